@@ -1,0 +1,41 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS = -s -w -X notifyctl/cmd.version=$(VERSION)
+
+# Runs a command beside a throwaway PostgreSQL.
+WITH_POSTGRES = go run ./internal/pgtest/withpostgres
+# The race detector needs cgo, which Go turns off where there is no C compiler.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build test test-pgbouncer test-browser lint demo soak bench dist clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/notifyctl .
+
+test:
+	$(WITH_POSTGRES) go test $(RACE) ./...
+
+# Needs pgbouncer.
+test-pgbouncer:
+	$(WITH_POSTGRES) go test -tags pgbouncer -run PgBouncer ./internal/faulttest/
+
+# Needs chromium.
+test-browser:
+	$(WITH_POSTGRES) go test -tags browser -run Browser ./...
+
+lint:
+	scripts/lint.sh
+
+demo: build
+	$(WITH_POSTGRES) scripts/demo.sh
+
+soak:
+	$(WITH_POSTGRES) go test -tags soak -timeout 60m -run Soak ./internal/faulttest/
+
+bench: build
+	$(WITH_POSTGRES) -durable go -C bench run . -binary ../bin/notifyctl $(BENCHFLAGS)
+
+dist: build
+	scripts/dist.sh '$(VERSION)' '$(LDFLAGS)'
+
+clean:
+	rm -rf bin dist
