@@ -1,0 +1,198 @@
+package letter
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+)
+
+// Gaps between two pieces of text. Where several are asked for, the widest wins.
+const (
+	noGap = iota
+	spaceGap
+	lineGap
+	paragraphGap
+)
+
+// textWriter sets an HTML tree as plain text.
+type textWriter struct {
+	out strings.Builder
+	gap int
+	// keepLines keeps the line ends of the source, which in Markdown the author chose.
+	keepLines bool
+}
+
+func plainText(parent *html.Node, keepLines bool) string {
+	w := textWriter{keepLines: keepLines}
+	w.children(parent)
+	return w.out.String()
+}
+
+func (w *textWriter) separate(gap int) { w.gap = max(w.gap, gap) }
+
+func (w *textWriter) write(text string) {
+	if text == "" {
+		return
+	}
+	if w.out.Len() > 0 {
+		w.out.WriteString([...]string{"", " ", "\n", "\n\n"}[w.gap])
+	}
+	w.gap = noGap
+	w.out.WriteString(text)
+}
+
+func (w *textWriter) block(text string, gap int) {
+	w.separate(gap)
+	w.write(text)
+	w.separate(gap)
+}
+
+func (w *textWriter) children(parent *html.Node) {
+	for node := range parent.ChildNodes() {
+		if node.Type == html.TextNode {
+			w.words(node.Data)
+		} else if node.Type == html.ElementNode && !isHidden(node) {
+			w.element(node)
+		}
+	}
+}
+
+func (w *textWriter) separated(parent *html.Node, gap int) {
+	w.separate(gap)
+	w.children(parent)
+	w.separate(gap)
+}
+
+func (w *textWriter) words(text string) {
+	start := 0
+	for i := range len(text) {
+		if c := text[i]; c == ' ' || c == '\n' || c == '\t' || c == '\r' {
+			w.write(text[start:i])
+			start = i + 1
+			w.separate(spaceGap)
+			if c == '\n' && w.keepLines {
+				w.separate(lineGap)
+			}
+		}
+	}
+	w.write(text[start:])
+}
+
+func (w *textWriter) element(node *html.Node) {
+	switch node.DataAtom {
+	case atom.Head, atom.Script, atom.Style, atom.Template, atom.Title:
+	case atom.Br:
+		w.gap = min(max(w.gap+1, lineGap), paragraphGap)
+	case atom.Hr:
+		w.block(strings.Repeat("-", 24), paragraphGap)
+	case atom.A:
+		w.link(node)
+	case atom.Img:
+		w.words(attribute(node, "alt"))
+	case atom.Del, atom.S, atom.Strike:
+		// Unmarked, a struck-out price would read as the real one.
+		w.write("~" + plainText(node, w.keepLines) + "~")
+	case atom.Pre:
+		w.block(indent(strings.Trim(rawText(node), "\n"), "    ", "    "), paragraphGap)
+	case atom.Blockquote:
+		w.block(indent(plainText(node, w.keepLines), "> ", "> "), paragraphGap)
+	case atom.Ul, atom.Ol:
+		w.list(node)
+	case atom.Table:
+		w.table(node)
+	case atom.P, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6, atom.Dl, atom.Figure:
+		w.separated(node, paragraphGap)
+	case atom.Div, atom.Center, atom.Li, atom.Tr, atom.Dt, atom.Dd, atom.Caption, atom.Figcaption,
+		atom.Section, atom.Article, atom.Header, atom.Footer, atom.Main, atom.Address:
+		w.separated(node, lineGap)
+	case atom.Td, atom.Th:
+		w.separated(node, spaceGap)
+	default:
+		w.children(node)
+	}
+}
+
+func (w *textWriter) link(anchor *html.Node) {
+	start := w.out.Len()
+	w.children(anchor)
+	label, target := strings.TrimSpace(w.out.String()[start:]), strings.TrimSpace(attribute(anchor, "href"))
+	switch {
+	case target == "" || strings.HasPrefix(target, "#") || spellsOut(label, target):
+	case label == "":
+		w.block(target, spaceGap)
+	default:
+		w.out.WriteString(" (" + target + ")")
+	}
+}
+
+// spellsOut reports whether label already tells the reader the whole target.
+func spellsOut(label, target string) bool {
+	if hasPrefixFold(target, "mailto:") && !strings.Contains(target, "?") || strings.HasPrefix(target, markerPrefix) && markerPattern.FindString(target) == target {
+		target = withRole(target, roleText)
+		label = withRole(label, roleText)
+	}
+	decoded, _ := url.PathUnescape(target)
+	return label != "" && (label == target || label == decoded || "mailto:"+label == target || "http://"+label == target)
+}
+
+func (w *textWriter) list(list *html.Node) {
+	gap := paragraphGap
+	if list.Parent.DataAtom == atom.Li {
+		gap = lineGap
+	}
+	number, err := strconv.Atoi(attribute(list, "start"))
+	if err != nil {
+		number = 1
+	}
+	w.separate(gap)
+	for item := range list.ChildNodes() {
+		bullet := "- "
+		switch {
+		case item.Type == html.TextNode:
+			w.words(item.Data)
+			continue
+		case item.DataAtom != atom.Li:
+			w.element(item)
+			continue
+		case list.DataAtom == atom.Ol:
+			bullet = strconv.Itoa(number) + ". "
+			number++
+		}
+		w.block(indent(plainText(item, w.keepLines), bullet, strings.Repeat(" ", len(bullet))), lineGap)
+	}
+	w.separate(gap)
+}
+
+// isHidden finds, above all, the preview line that applications hide at the top of a mail.
+func isHidden(node *html.Node) bool {
+	style := attribute(node, "style")
+	return strings.Contains(style, "display:none") || strings.Contains(style, "display: none")
+}
+
+func rawText(parent *html.Node) string {
+	var out strings.Builder
+	for node := range parent.Descendants() {
+		if node.Type == html.TextNode {
+			out.WriteString(node.Data)
+		} else if node.DataAtom == atom.Br {
+			out.WriteByte('\n')
+		}
+	}
+	return out.String()
+}
+
+func indent(text, first, rest string) string {
+	var out strings.Builder
+	prefix := first
+	for line := range strings.Lines(text) {
+		if line == "\n" {
+			prefix = strings.TrimRight(prefix, " ")
+		}
+		out.WriteString(prefix + line)
+		prefix = rest
+	}
+	return out.String()
+}

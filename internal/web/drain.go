@@ -1,0 +1,69 @@
+package web
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"strings"
+	"time"
+)
+
+func (r routes) drain(w http.ResponseWriter, request *http.Request) {
+	if r.CronSecret == "" {
+		http.Error(w, "this route is off; set NOTIFY_CRON_SECRET", http.StatusServiceUnavailable)
+		return
+	}
+	if !hasBearer(request, r.CronSecret) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, "wrong or missing secret; send NOTIFY_CRON_SECRET as a bearer token", http.StatusUnauthorized)
+		return
+	}
+
+	// A run outlasts the server's write timeout. A writer without deadlines has none to lift.
+	response := http.NewResponseController(w)
+	_ = response.SetWriteDeadline(time.Time{})
+	ctx, cancel := r.drainContext(request)
+	defer cancel()
+	summary, err := r.Drain(ctx)
+	_ = response.SetWriteDeadline(time.Now().Add(writeTimeout))
+
+	status := http.StatusOK
+	if err != nil {
+		r.Log.Error("drain failed", "error", err)
+		status = http.StatusInternalServerError
+		if len(summary) == 0 {
+			http.Error(w, "the drain failed; see the server's log", status)
+			return
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(summary)
+}
+
+// drainContext ends at shutdown or when the run is overdue, but not when the
+// client hangs up: many schedulers wait less than a run takes.
+func (r routes) drainContext(request *http.Request) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request.Context()))
+	var overdue <-chan time.Time
+	if r.DrainTime > 0 {
+		overdue = time.After(r.DrainTime + drainGrace)
+	}
+	go func() {
+		defer cancel()
+		select {
+		case <-r.stopping:
+		case <-overdue:
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+// hasBearer compares digests, so that not even the secret's length shows in the time taken.
+func hasBearer(request *http.Request, secret string) bool {
+	scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(secret))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+}
