@@ -82,7 +82,7 @@ func (s headerSearch) rows() iter.Seq[*records] {
 func (s headerSearch) namedHeader() (best header, ok bool) {
 	for row := range s.rows() {
 		if slices.ContainsFunc(row.cells, looksLikeAddress) {
-			if ok && best.fields.has(fieldEmail) {
+			if ok && looksLikeAddress(cell(row.cells, best.fields[fieldEmail])) {
 				break // the data has begun
 			}
 			continue

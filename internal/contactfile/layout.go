@@ -35,7 +35,7 @@ func newLayout(h header, mapped mapping) *layout {
 			l.columns.OptOut = append(l.columns.OptOut, title)
 		}
 		// A copy of an opt-out would go stale; a status is of use in itself.
-		if name := l.attributeName(column); name != "" && (rule == notOptOut || rule == outWhenNamed) {
+		if name := l.attributeName(column); name != "" && (rule == notOptOut || rule.lenient()) {
 			l.attributeColumns, names = append(l.attributeColumns, column), append(names, name)
 		}
 	}
@@ -54,7 +54,7 @@ func (l *layout) optOutRule(column int, mapped mapping) optOutRule {
 	}
 	rule := optOutRuleFor(l.cells[column])
 	// "--map subscribed=" says that no column records consent. Refusals always count.
-	if header, chosen := mapped[fieldSubscribed]; chosen && header == "" && rule == outWhenFalse {
+	if header, chosen := mapped[fieldSubscribed]; chosen && header == "" && (rule == outWhenFalse || rule == outWhenNo) {
 		return outWhenNamed
 	}
 	return rule
@@ -96,6 +96,9 @@ func (l *layout) row(cells []string) (Row, error) {
 	}
 	if row.ID == "" || l.fields[fieldID] == l.fields[fieldEmail] {
 		row.ID = row.Email
+	}
+	if strings.EqualFold(row.ID, "total") && !strings.Contains(row.Email, "@") {
+		return Row{}, nil // the sum under a spreadsheet's table
 	}
 	if err := l.checkWidth(cells, row.ID != ""); err != nil || row.ID == "" {
 		return Row{}, err

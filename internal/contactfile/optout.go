@@ -14,6 +14,7 @@ const (
 	outWhenTrue              // Unsubscribed, UNSUB_TIME, Do not email
 	outWhenFalse             // Subscribed, Accepts marketing, Email status
 	outWhenFilled            // Unsubscribe reason
+	outWhenNo                // Newsletter, which may also say "weekly"
 	outWhenNamed             // Status, which may be about anything else
 )
 
@@ -25,13 +26,19 @@ var (
 	consentHeader = regexp.MustCompile(`^(is|has)?(e?mail)?(marketing|newsletter)?(subscribed|opt(ed)?in|consent)(status|state)?$|` +
 		`^(subscribed|opt(ed)?in|consent)(to|for)(emails?|marketing|newsletter)|^(accepts?|allows?|receives?|wants)(emails?|marketing|emailmarketing)$|` +
 		`^(email(subscriber|subscription|marketing)?|marketing|newsletter|subscriber)status$|^(can|may|okto)(email|contact)$|^e?mailable$`)
-	statusHeader = regexp.MustCompile(`status$|^state$|^(email)?subscription$`)
+	detailHeader     = regexp.MustCompile(`(reason|suppressions|campaign|by|type)$`)
+	preferenceHeader = regexp.MustCompile(`^(email)?(newsletter|marketing|subscribe|subscriber|subscription)$|^mailinglist$`)
+	statusHeader     = regexp.MustCompile(`status$|^state$`)
 )
 
-// besideThePoint matches the snake_case of headers that are about another
-// channel, or only about the mechanics of opting out.
-var besideThePoint = regexp.MustCompile(`(^|_)(sms|text|phone|mobile|calls?|fax|whats_?app|push|postal|tracking|cookies?|` +
-	`url|link|token|code|id|ip|campaign|source|method|count|rate)(_|$)`)
+// These match a header's snake_case.
+var (
+	otherChannel = regexp.MustCompile(`(^|_)(sms|text|phone|mobile|calls?|fax|whats_?app|push|postal|tracking|cookies?)(_|$)`)
+	mechanics    = regexp.MustCompile(`_(url|link|token|code|id|ip|title|source|method|count|rate)$`)
+)
+
+// lenient rules are for columns that may hold other things, and so stay attributes.
+func (r optOutRule) lenient() bool { return r == outWhenNo || r == outWhenNamed }
 
 func optOutRuleFor(header string) optOutRule {
 	key := matchKey(header)
@@ -42,82 +49,22 @@ func optOutRuleFor(header string) optOutRule {
 	// HubSpot's "Opted out of email: Product calls" ends in a list's own name.
 	subject, _, _ := strings.Cut(header, ":")
 	refusal := refusalHeader.MatchString(key) || refusalHeader.MatchString(shortKey)
+	words := snakeCase(subject)
 	switch {
-	case besideThePoint.MatchString(snakeCase(subject)):
+	case mechanics.MatchString(words), otherChannel.MatchString(words) && !strings.Contains(key, "email"):
 		return notOptOut
-	case refusal && (strings.HasSuffix(shortKey, "reason") || strings.HasSuffix(shortKey, "suppressions")):
+	case refusal && detailHeader.MatchString(shortKey):
 		return outWhenFilled
 	case refusal:
 		return outWhenTrue
 	case consentHeader.MatchString(key) || consentHeader.MatchString(shortKey):
 		return outWhenFalse
+	case preferenceHeader.MatchString(shortKey):
+		return outWhenNo
 	case statusHeader.MatchString(shortKey):
 		return outWhenNamed
 	}
 	return notOptOut
-}
-
-// answer is what a value says, apart from the column that it is in.
-type answer int
-
-const (
-	unclear answer = iota
-	nothing
-	yes
-	no
-	wantsMail
-	wantsNoMail // wherever it stands
-	lapsed      // an opt-out only in a column about mail: a plan can be "cancelled" too
-)
-
-var answers = byKeyword(map[answer]string{
-	nothing:   "null nil none na nan nat",
-	yes:       "true t yes y on x checked ja j oui si sim wahr waar vrai verdadero",
-	no:        "false f no n off unchecked never nein nee non nao falsch onwaar faux falso",
-	wantsMail: "subscribed subscriber resubscribed active enabled confirmed optedin optin granted verified valid ok",
-	wantsNoMail: "unsub unsubbed optout optedout suppressed cleaned bounce bounced hardbounce hardbounced complained complaint " +
-		"spam spamcomplaint spamreport markedasspam junk donotemail donotmail donotcontact nonsubscribed notsubscribed " +
-		"neversubscribed abgemeldet afgemeld desabonne desinscrit",
-	lapsed: "cancelled canceled inactive disabled blocked archived deleted revoked denied withdrawn invalid pending unconfirmed transactional",
-})
-
-func byKeyword(lists map[answer]string) map[string]answer {
-	index := map[string]answer{}
-	for meaning, keywords := range lists {
-		for keyword := range strings.FieldsSeq(keywords) {
-			index[keyword] = meaning
-		}
-	}
-	return index
-}
-
-var (
-	refusalPhrase = regexp.MustCompile(`^(email|user|globally|auto)?(unsubscribe|optedout|(block|black)list)`)
-	// timeShape takes 2026-02-11, 11.2.26 and Feb 11, 2026, and Excel's and Unix's day and second counts.
-	timeShape = regexp.MustCompile(`^\d{1,4}[-/.]\d\d?[-/.]\d|^\d{5,}([.,]\d+)?$|\pL{3}.*\b(19|20)\d\d\b|^\d\d?-\pL{3}-\d\d|^\d{8}T\d`)
-)
-
-func interpret(value string) answer {
-	switch value {
-	case "", "-", "[]", `\N`:
-		return nothing
-	case "1", "1.0", "-1", "✓", "✔", "✅": // -1 is Access's true
-		return yes
-	case "0", "0.0":
-		return no
-	}
-	key := matchKey(value)
-	switch meaning, known := answers[key]; {
-	case known:
-		return meaning
-	case refusalPhrase.MatchString(key):
-		return wantsNoMail
-	case strings.HasPrefix(value, "0000-00-00") || strings.HasPrefix(value, "0001-01-01"): // MySQL's and Go's "never"
-		return nothing
-	case timeShape.MatchString(value):
-		return yes
-	}
-	return unclear
 }
 
 // optOutColumn is a column and the way to read it.
@@ -131,6 +78,8 @@ func (c optOutColumn) optedOut(value string) (bool, error) {
 	switch meaning := interpret(value); {
 	case meaning == wantsNoMail:
 		return true, nil
+	case c.rule == outWhenNo:
+		return meaning == no, nil
 	case meaning == nothing || meaning == wantsMail || c.rule == outWhenNamed:
 		return false, nil
 	case meaning == no:

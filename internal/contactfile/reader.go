@@ -90,7 +90,9 @@ func (r *Reader) Next() (Row, error) {
 		}
 		cells, line := r.records.filled(), r.records.firstLine
 		switch {
-		case len(cells) == 0 || slices.EqualFunc(cells, r.layout.cells, strings.EqualFold):
+		case len(cells) == 0 || len(cells) == 1 && cells[0] == "```":
+			continue // empty, or the end of a pasted code block
+		case slices.EqualFunc(cells, r.layout.cells, strings.EqualFold):
 			continue // joined files and paged reports repeat the header
 		case r.startsAnotherTable(cells):
 			return Row{}, fmt.Errorf("line %d: a second, different header; import each table as a file of its own", line)

@@ -105,21 +105,24 @@ func (r *records) unclosedQuote() error {
 }
 
 // swallowedRows reports whether two stray quotes have made one valid record of
-// several rows: its first line and a later one would each be a whole row.
+// several rows: one of its lines, taken alone, would be somebody else's row.
 func (r *records) swallowedRows(width, addressColumn int) bool {
-	if len(r.rawLines) == 1 || strings.Count(r.rawLines[0], string(r.separator))+1 < width {
+	if len(r.rawLines) == 1 {
 		return false
 	}
-	for _, line := range r.rawLines[1:] {
-		cells := strings.Split(line, string(r.separator))
-		if addressColumn == absent && len(cells) == width {
-			return true
+	_, own := splitMailbox(cell(r.cells, addressColumn))
+	wholeRows := 0
+	for _, line := range r.rawLines {
+		cells := strings.Split(strings.ReplaceAll(line, `"`, ""), string(r.separator))
+		if len(cells) < width {
+			continue
 		}
-		if addressColumn != absent && len(cells) >= width && looksLikeAddress(cleanText(cells[addressColumn])) {
+		wholeRows++
+		if _, address := splitMailbox(cleanText(cell(cells, addressColumn))); address != own && looksLikeAddress(address) {
 			return true
 		}
 	}
-	return false
+	return addressColumn == absent && wholeRows > 1
 }
 
 // filled is the record without its trailing empty cells.

@@ -101,7 +101,7 @@ func usableMajor(binDir string) int {
 	return major
 }
 
-// download fills the user's cache once. Its lease is held until the process ends.
+// download fills the user's cache the first time, and reads it after that.
 func download() (installation, error) {
 	request := postgres.BinaryRequest{Version: downloadedVersion, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH}
 	cached, err := postgres.DownloadProvider{}.Acquire(context.Background(), request)
