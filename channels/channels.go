@@ -19,7 +19,7 @@ const (
 	TryLater
 	Throttled
 	Unavailable
-	// Withdrawn means that Request.Proceed said no, and nothing left.
+	// Withdrawn means that Request.Proceed said no or the context ended first, and nothing left.
 	Withdrawn
 )
 
@@ -48,6 +48,11 @@ type Request struct {
 	// request, the SMTP body, the file's creation. It is asked at most once and
 	// may block, so a sender first hands back every result that it already has.
 	Proceed func() bool
+}
+
+// MayProceed asks Proceed, if there is one. A context that ends before or meanwhile also says no.
+func (r Request) MayProceed(ctx context.Context) bool {
+	return ctx.Err() == nil && (r.Proceed == nil || r.Proceed()) && ctx.Err() == nil
 }
 
 // Result describes the whole request.

@@ -1,0 +1,137 @@
+package eml
+
+import (
+	"encoding/base64"
+	"net/mail"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"notifyctl/channels"
+)
+
+const (
+	// OneClick is the value of List-Unsubscribe-Post (RFC 8058).
+	OneClick = "List-Unsubscribe=One-Click"
+
+	// idDomain is not the sender's, so that a repeat keeps its Message-ID when the sender changes.
+	idDomain        = "notifyctl.invalid"
+	maxAddressBytes = 254
+	// maxLiteralBytes keeps a line under 998 even if every byte needs a backslash and an address follows.
+	maxLiteralBytes = 300
+	// wordBytes keeps "Subject: " and one encoded word within RFC 2047's 76 columns.
+	wordBytes = 39
+)
+
+func appendHeaders(dst []byte, message channels.Message, date time.Time) []byte {
+	m := message.Mail
+	dst = appendMailbox(append(dst, "From: "...), m.From)
+	dst = appendAll(dst, "\r\nTo: ", m.To)
+	if m.ReplyTo != "" {
+		dst = appendAll(dst, "\r\nReply-To: ", m.ReplyTo)
+	}
+	dst = append(dst, "\r\nSubject: "...)
+	if subject := OneLine(m.Subject); isLiteral(subject) {
+		dst = append(dst, subject...)
+	} else {
+		dst = appendEncodedWords(dst, subject)
+	}
+	dst = date.AppendFormat(append(dst, "\r\nDate: "...), time.RFC1123Z)
+	dst = appendAll(dst, "\r\nMessage-ID: <", message.ID, "@"+idDomain+">")
+	if m.UnsubscribeURL != "" {
+		dst = appendBracketedURL(append(dst, "\r\nList-Unsubscribe: "...), m.UnsubscribeURL)
+		dst = append(dst, "\r\nList-Unsubscribe-Post: "+OneClick...)
+	}
+	return append(dst, "\r\nMIME-Version: 1.0\r\n"...)
+}
+
+// IsAddress reports whether address can stand bare in a header and an SMTP
+// command, and mean exactly one mailbox there.
+func IsAddress(address string) bool {
+	at := strings.IndexByte(address, '@')
+	if at < 1 || at == len(address)-1 || len(address) > maxAddressBytes {
+		return false
+	}
+	for i := range len(address) {
+		switch c := address[i]; c {
+		case '(', ')', '<', '>', '[', ']', ':', ';', '\\', ',', '"', '@':
+			if i != at {
+				return false
+			}
+		default:
+			if c <= ' ' || c > '~' {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// OneLine makes text fit for a header: control characters and line breaks become spaces.
+func OneLine(text string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || r == '\u2028' || r == '\u2029' {
+			return ' '
+		}
+		return r
+	}, text))
+}
+
+// ListUnsubscribe is the value of that header for url.
+func ListUnsubscribe(url string) string {
+	return string(appendBracketedURL(nil, url))
+}
+
+// appendBracketedURL never folds or word-encodes: mailbox providers take the URL as it stands.
+func appendBracketedURL(dst []byte, url string) []byte {
+	dst = append(dst, '<')
+	for i := range len(url) {
+		if c := url[i]; c <= ' ' || c > '~' || c == '<' || c == '>' {
+			dst = appendEscape(dst, '%', c)
+		} else {
+			dst = append(dst, c)
+		}
+	}
+	return append(dst, '>')
+}
+
+func appendMailbox(dst []byte, mailbox mail.Address) []byte {
+	name := OneLine(mailbox.Name)
+	if name == "" {
+		return append(dst, mailbox.Address...)
+	}
+	if !isLiteral(name) {
+		return appendAll(appendEncodedWords(dst, name), "\r\n <", mailbox.Address, ">")
+	}
+	dst = append(dst, '"')
+	for i := range len(name) {
+		if name[i] == '"' || name[i] == '\\' {
+			dst = append(dst, '\\')
+		}
+		dst = append(dst, name[i])
+	}
+	return appendAll(dst, "\" <", mailbox.Address, ">")
+}
+
+// isLiteral reports whether a line reads back as itself without encoding.
+// Text that resembles an encoded word would be decoded by the reader.
+func isLiteral(line string) bool {
+	return len(line) <= maxLiteralBytes && countUnusual(line) == 0 && !strings.Contains(line, "=?")
+}
+
+// appendEncodedWords writes valid UTF-8 as RFC 2047 words, one to a line, each of whole characters.
+func appendEncodedWords(dst []byte, text string) []byte {
+	for {
+		end := min(wordBytes, len(text))
+		for end < len(text) && !utf8.RuneStart(text[end]) {
+			end--
+		}
+		dst = base64.StdEncoding.AppendEncode(append(dst, "=?utf-8?b?"...), []byte(text[:end]))
+		dst = append(dst, "?="...)
+		if text = text[end:]; text == "" {
+			return dst
+		}
+		dst = append(dst, "\r\n "...)
+	}
+}

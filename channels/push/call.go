@@ -1,0 +1,114 @@
+package push
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"notifyctl/channels"
+	"notifyctl/channels/internal/httpcall"
+)
+
+const (
+	maxReplyBytes = 4 << 10
+	// A shorter piece of an endpoint is a word such as "send", and no secret by itself.
+	minSecretBytes = 6
+)
+
+var (
+	errWithdrawn = errors.New("withdrawn")
+	// tokenLike catches a secret that a service echoes re-encoded, or that our limit cut in two.
+	tokenLike = regexp.MustCompile(`[\w%+-]{28,}`)
+)
+
+// call is one message's request. It is the HTTP client that webpush-go is given.
+type call struct {
+	client   *http.Client
+	request  channels.Request
+	endpoint *url.URL
+	origin   *origin
+	visit    *visit
+	// progress is nil until the request is made.
+	progress *httpcall.Progress
+}
+
+// Do makes the request that webpush-go has encrypted, and reads a bounded reply.
+func (c *call) Do(request *http.Request) (*http.Response, error) {
+	if !c.request.MayProceed(request.Context()) {
+		return nil, errWithdrawn
+	}
+	request.Header.Set("Authorization", c.origin.authorization(request.Header.Get("Authorization")))
+	ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
+	defer cancel()
+	ctx, c.progress = httpcall.Watch(ctx)
+	response, err := c.client.Do(request.WithContext(ctx))
+	if err != nil {
+		c.origin.record(c.visit, httpcall.TimedOut(err))
+		return nil, err
+	}
+	// The status is the verdict, whatever becomes of the words after it.
+	words, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	c.origin.record(c.visit, httpcall.TimedOut(err))
+	_ = response.Body.Close()
+	response.Body = io.NopCloser(bytes.NewReader(words))
+	return response, nil
+}
+
+func (c *call) classifyError(ctx context.Context, err error) channels.Result {
+	switch {
+	case errors.Is(err, errWithdrawn):
+		return channels.Result{Outcome: channels.Withdrawn}
+	case c.progress == nil:
+		return c.result(channels.Rejected, "has a subscription that we cannot encrypt for")
+	case c.progress.MayHaveArrived():
+		return c.result(channels.Unknown, "gave no answer: "+httpcall.Cause(err))
+	case errors.Is(err, errGuarded):
+		return c.result(channels.Rejected, "is "+errGuarded.Error())
+	case errors.Is(ctx.Err(), context.Canceled):
+		return channels.Result{Outcome: channels.Withdrawn}
+	}
+	return c.result(channels.TryLater, "cannot be reached: "+httpcall.Cause(err))
+}
+
+func (c *call) classifyReply(response *http.Response) channels.Result {
+	status := response.StatusCode
+	if status/100 == 2 {
+		// The Location that a service gives the message is as secret as the endpoint.
+		return channels.Result{Outcome: channels.Accepted, ProviderIDs: []string{c.endpoint.Hostname() + " " + strconv.Itoa(status)}}
+	}
+	words, _ := io.ReadAll(response.Body)
+	if len(bytes.TrimSpace(words)) == 0 {
+		words = []byte(http.StatusText(status))
+	}
+	result := c.result(channels.Rejected, "answered "+strconv.Itoa(status)+": "+string(words))
+	switch {
+	case status == http.StatusNotFound, status == http.StatusGone:
+		result.Gone = true
+	// Windows throttles with 406.
+	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status == http.StatusNotAcceptable,
+		status >= http.StatusInternalServerError:
+		result.Outcome, result.RetryAfter = channels.TryLater, httpcall.RetryAfter(response.Header.Get("Retry-After"))
+	}
+	return result
+}
+
+// result names the service, and nothing else of the subscription.
+func (c *call) result(outcome channels.Outcome, what string) channels.Result {
+	subscription := c.request.Messages[0].Push.Subscription
+	secrets := append(c.request.Content(), subscription.Endpoint, subscription.Auth, subscription.P256dh)
+	// Services quote the path alone, or with its slashes escaped.
+	pieces := strings.FieldsFunc(c.endpoint.RequestURI()+"/"+c.endpoint.Path, func(r rune) bool { return strings.ContainsRune("/?&=", r) })
+	for _, piece := range pieces {
+		if len(piece) >= minSecretBytes {
+			secrets = append(secrets, piece)
+		}
+	}
+	what = tokenLike.ReplaceAllString(channels.Scrub(what, secrets...), "[redacted]")
+	return channels.Result{Outcome: outcome, Reason: channels.Scrub("push service " + c.endpoint.Hostname() + " " + what)}
+}

@@ -1,0 +1,81 @@
+package resend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	sdk "github.com/resend/resend-go/v2"
+
+	"notifyctl/channels"
+)
+
+const (
+	// testDomain is Resend's own, which any team may send from.
+	testDomain = "resend.dev"
+	// A drain may be using most of the rate while Check runs.
+	maxThrottledTries = 3
+	maxDomainPages    = 20
+)
+
+var errSendOnlyKey = errors.New("the key may only send")
+
+// Check proves the key and, if the key may list domains, that the sender's is verified.
+func (s *Sender) Check(ctx context.Context) error {
+	domain := strings.ToLower(s.from.Address[strings.LastIndexByte(s.from.Address, '@')+1:])
+	options := &sdk.ListOptions{Limit: new(100)}
+	for range maxDomainPages {
+		page, err := s.listDomains(ctx, options)
+		if errors.Is(err, errSendOnlyKey) {
+			return nil
+		}
+		if err != nil || domain == "" || domain == testDomain {
+			return err
+		}
+		for _, listed := range page.Data {
+			if strings.EqualFold(listed.Name, domain) {
+				return checkStatus(domain, listed.Status)
+			}
+		}
+		if !page.HasMore || len(page.Data) == 0 {
+			break
+		}
+		options.After = &page.Data[len(page.Data)-1].Id
+	}
+	return fmt.Errorf("the sender's domain %s is not in this Resend account; add it at https://resend.com/domains, or change NOTIFY_FROM", domain)
+}
+
+func checkStatus(domain, status string) error {
+	if status == "verified" || status == "partially_verified" {
+		return nil
+	}
+	return fmt.Errorf("the sender's domain %s is not verified at Resend (%s); finish its DNS records at https://resend.com/domains",
+		domain, channels.Scrub(status))
+}
+
+func (s *Sender) listDomains(ctx context.Context, options *sdk.ListOptions) (sdk.ListDomainsResponse, error) {
+	var page sdk.ListDomainsResponse
+	for try := 1; ; try++ {
+		call := perform(ctx, func(ctx context.Context) (err error) {
+			page, err = s.api.Domains.ListWithOptions(ctx, options)
+			return err
+		})
+		switch result := call.classify(); {
+		case result.Outcome == channels.Accepted:
+			return page, nil
+		case ctx.Err() != nil:
+			return page, fmt.Errorf("no answer from Resend: %w", ctx.Err())
+		case call.status == http.StatusUnauthorized && call.refusal().Name == "restricted_api_key":
+			return page, errSendOnlyKey
+		case result.Outcome != channels.Throttled || try == maxThrottledTries:
+			return page, errors.New(channels.Scrub(result.Reason, s.api.ApiKey))
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
+}

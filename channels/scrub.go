@@ -1,0 +1,75 @@
+package channels
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	maxReasonBytes = 300
+	// A shorter subject or title is likelier to be one of the provider's own words than a quotation.
+	minQuotedBytes = 8
+)
+
+// addressPattern is loose, since providers quote the very addresses that they find malformed.
+var addressPattern = regexp.MustCompile(`(?:"[^"@]{1,64}"|[^\s<>()\[\],;:"'` + "`" + `@][^\s<>()\[\],;:"` + "`" + `@]*)@`)
+
+// Scrub makes a provider's words safe to log and to store: one short line of
+// valid UTF-8, without the secrets and with addresses masked.
+func Scrub(text string, secrets ...string) string {
+	text = printable(text)
+	for _, secret := range longestFirst(secrets) {
+		// Flattened like the text, a secret is found although it was wrapped over lines.
+		if secret = printable(secret); secret != "" {
+			text = strings.ReplaceAll(text, secret, "[redacted]")
+		}
+	}
+	if strings.Contains(text, "@") {
+		text = addressPattern.ReplaceAllStringFunc(text, MaskAddress)
+	}
+	if len(text) <= maxReasonBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxReasonBytes-len("…")], "") + "…"
+}
+
+// MaskAddress keeps the first character and the domain: a***@example.org.
+func MaskAddress(address string) string {
+	local, domain := address, ""
+	if at := strings.LastIndexByte(address, '@'); at >= 0 {
+		local, domain = address[:at], address[at:]
+	}
+	_, first := utf8.DecodeRuneInString(local)
+	return printable(local[:first] + "***" + domain)
+}
+
+// Content lists what a provider might quote from the request, for Scrub to remove.
+func (r Request) Content() []string {
+	var content []string
+	for _, m := range r.Messages {
+		if m.Mail != nil {
+			content = append(content, m.Mail.Subject, m.Mail.UnsubscribeURL)
+		} else if m.Push != nil {
+			content = append(content, m.Push.Title, m.Push.Body, m.Push.Link)
+		}
+	}
+	return slices.DeleteFunc(content, func(s string) bool { return len(s) < minQuotedBytes })
+}
+
+// longestFirst keeps a secret that is part of another from breaking the other's match.
+func longestFirst(secrets []string) []string {
+	sorted := slices.Clone(secrets)
+	slices.SortFunc(sorted, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return sorted
+}
+
+// printable turns each run of spaces and invisible characters into one space.
+func printable(text string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool {
+		return r == ' ' || !unicode.IsPrint(r)
+	}), " ")
+}
