@@ -1,0 +1,229 @@
+package fakeresend
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/mail"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	maxBatch      = 100
+	rateLimitName = "rate_limit_exceeded"
+)
+
+// keyUse is what is remembered under an idempotency key. Its answer is nil while the call runs.
+type keyUse struct {
+	payload [sha256.Size]byte
+	answer  *answer
+}
+
+type sentID struct {
+	ID string `json:"id"`
+}
+
+func (s *Server) serveBatch(w http.ResponseWriter, r *http.Request) {
+	index, allowed := s.arrive(w.Header(), r.Header.Get("Idempotency-Key"))
+	var body bytes.Buffer
+	if _, err := body.ReadFrom(r.Body); err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	var a answer
+	switch {
+	case !s.authorized(r):
+		a = BadKey.spoil(a)
+	case !allowed:
+		a = RateLimited.spoil(a)
+	default:
+		a = s.answerBatch(r.Header.Get("Idempotency-Key"), body.Bytes())
+	}
+	s.mu.Lock()
+	s.calls[index].Status = a.status
+	s.mu.Unlock()
+	s.write(w, r, a)
+}
+
+func (s *Server) authorized(r *http.Request) bool {
+	return r.Header.Get("Authorization") == "Bearer "+s.APIKey
+}
+
+// arrive records a call and counts it against the current second.
+func (s *Server) arrive(header http.Header, key string) (index int, allowed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	s.calls = append(s.calls, Call{At: now, Key: key})
+	if now.Unix() != s.window {
+		s.window, s.windowCalls = now.Unix(), 0
+	}
+	s.windowCalls++
+	limit := s.config.RateLimit
+	if limit > 0 {
+		header.Set("Ratelimit-Limit", strconv.Itoa(limit))
+		header.Set("Ratelimit-Remaining", strconv.Itoa(max(limit-s.windowCalls, 0)))
+		header.Set("Ratelimit-Reset", "1")
+	}
+	return len(s.calls) - 1, limit == 0 || s.windowCalls <= limit
+}
+
+func (s *Server) answerBatch(key string, body []byte) answer {
+	request := Request{Key: key}
+	if err := json.Unmarshal(body, &request.Mails); err != nil || len(request.Mails) == 0 || len(request.Mails) > maxBatch {
+		return refusal(http.StatusUnprocessableEntity, "validation_error", "The body must be an array of 1 to 100 emails.")
+	}
+	s.mu.Lock()
+	hook := s.hook
+	request.Replay = s.keys[key] != nil && s.keys[key].answer != nil
+	s.mu.Unlock()
+	fault := None
+	if hook != nil {
+		fault = hook(request)
+	}
+	if !fault.accepts() && fault != Error500Cached {
+		return fault.spoil(answer{})
+	}
+	if earlier := s.claimKey(key, sha256.Sum256(body)); earlier != nil {
+		return fault.spoil(*earlier)
+	}
+	// The call runs to its end even if the client has died meanwhile.
+	select {
+	case <-time.After(s.config.Latency):
+	case <-s.closed:
+	}
+	return fault.spoil(s.run(request, fault))
+}
+
+// claimKey returns the answer that the key's earlier use dictates, or nil for a new key.
+func (s *Server) claimKey(key string, payload [sha256.Size]byte) *answer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch use := s.keys[key]; {
+	case key == "":
+		return nil
+	case use == nil:
+		s.keys[key] = &keyUse{payload: payload}
+		return nil
+	case use.payload != payload:
+		return new(ConflictPayload.spoil(answer{}))
+	case use.answer == nil:
+		return new(ConflictConcurrent.spoil(answer{}))
+	default:
+		return use.answer
+	}
+}
+
+// run accepts all of a request or none, and settles its key.
+func (s *Server) run(request Request, fault Fault) answer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var a answer
+	if field := s.invalidField(request.Mails); fault == Error500Cached {
+		a = fault.spoil(a)
+	} else if field != "" {
+		a = refusal(http.StatusUnprocessableEntity, "validation_error", "Invalid `"+field+"` field.")
+	} else {
+		a = s.accept(request)
+	}
+	if a.status == http.StatusUnprocessableEntity && !s.config.CacheRefusals {
+		delete(s.keys, request.Key)
+	} else if use := s.keys[request.Key]; use != nil {
+		use.answer = &a
+	}
+	return a
+}
+
+func (s *Server) invalidField(mails []Mail) string {
+	for _, m := range mails {
+		if _, err := mail.ParseAddress(m.From); err != nil {
+			return "from"
+		}
+		if len(m.To) == 0 || slices.ContainsFunc(m.To, s.refuses) {
+			return "to"
+		}
+		if m.Subject == "" || strings.ContainsAny(m.Subject, "\r\n") {
+			return "subject"
+		}
+		if m.Text == "" && m.HTML == "" {
+			return "html"
+		}
+	}
+	return ""
+}
+
+func (s *Server) refuses(address string) bool {
+	return s.refused[strings.ToLower(address)] || !strings.Contains(address, "@") ||
+		strings.ContainsFunc(address, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+func (s *Server) accept(request Request) answer {
+	ids := make([]sentID, len(request.Mails))
+	for i, m := range request.Mails {
+		s.count++
+		m.ID, m.Key, m.At = fmt.Sprintf("00000000-0000-4000-8000-%012d", s.count), request.Key, time.Now()
+		ids[i].ID = m.ID
+		if !s.config.Discard {
+			s.mails = append(s.mails, m)
+		}
+	}
+	return jsonAnswer(http.StatusOK, map[string][]sentID{"data": ids})
+}
+
+func (s *Server) serveDomains(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case !s.authorized(r):
+		s.write(w, r, BadKey.spoil(answer{}))
+	case s.config.Domains == nil:
+		s.write(w, r, refusal(http.StatusUnauthorized, "restricted_api_key", "This API key is restricted to only send emails"))
+	default:
+		s.write(w, r, s.listDomains(r.URL.Query().Get("after")))
+	}
+}
+
+// listDomains gives one page, in which a domain's name is also its id.
+func (s *Server) listDomains(after string) answer {
+	const pageSize = 100
+	var page struct {
+		Data    []map[string]string `json:"data"`
+		HasMore bool                `json:"has_more"`
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.config.Domains)) {
+		if len(page.Data) == pageSize {
+			page.HasMore = true
+		} else if name > after {
+			page.Data = append(page.Data, map[string]string{"id": name, "name": name, "status": s.config.Domains[name]})
+		}
+	}
+	return jsonAnswer(http.StatusOK, page)
+}
+
+func (s *Server) write(w http.ResponseWriter, r *http.Request, a answer) {
+	if a.hangs {
+		select {
+		case <-r.Context().Done():
+		case <-s.closed:
+		}
+	}
+	if a.status == 0 {
+		panic(http.ErrAbortHandler)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(a.body)))
+	if bytes.Contains(a.body, []byte(rateLimitName)) {
+		w.Header().Set("Retry-After", "1")
+	}
+	if a.status == http.StatusFound {
+		w.Header().Set("Location", "/domains")
+	}
+	w.WriteHeader(a.status)
+	if a.truncated {
+		a.body = a.body[:len(a.body)/2]
+	}
+	_, _ = w.Write(a.body)
+}

@@ -1,0 +1,168 @@
+// Package fakeresend is Resend's batch endpoint on loopback, with its limits and its ways of failing.
+package fakeresend
+
+import (
+	"cmp"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// DefaultAPIKey is the key that a server takes unless its Config names another.
+const DefaultAPIKey = "re_fake_0123456789" //nolint:gosec // It opens nothing but this fake.
+
+// Config is how the server behaves when nothing goes wrong. The zero value is quick and unlimited.
+type Config struct {
+	APIKey string
+	// RateLimit is the requests allowed in each second of the clock; zero for no limit and no rate headers.
+	RateLimit int
+	// Latency passes while a request runs, before its mails are accepted.
+	Latency time.Duration
+	// CacheRefusals keeps a 422 under its key too. Resend does not document whether it does.
+	CacheRefusals bool
+	// Domains maps names to statuses such as "verified", for GET /domains. Nil makes the key send-only.
+	Domains map[string]string
+	// Discard counts mails without keeping them, for benchmarks.
+	Discard bool
+}
+
+// Mail is one mail of a request. The fields after Tags are set once it is accepted.
+type Mail struct {
+	From    string            `json:"from"`
+	To      []string          `json:"to"`
+	ReplyTo string            `json:"reply_to"`
+	Subject string            `json:"subject"`
+	Text    string            `json:"text"`
+	HTML    string            `json:"html"`
+	Headers map[string]string `json:"headers"`
+	Tags    []Tag             `json:"tags"`
+
+	ID  string    `json:"-"`
+	Key string    `json:"-"`
+	At  time.Time `json:"-"`
+}
+
+// Tag is a label on a mail.
+type Tag struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Request is what a hook sees of a call that has passed the key and the rate limit.
+type Request struct {
+	Key   string
+	Mails []Mail
+	// Replay is set when an answer is cached under the key.
+	Replay bool
+}
+
+// Call is the record of one POST, whatever came of it.
+type Call struct {
+	At  time.Time
+	Key string
+	// Status is zero while the call runs, and if it got no answer.
+	Status int
+}
+
+// Server is a running fake. Its methods are safe for concurrent use.
+type Server struct {
+	URL    string
+	APIKey string
+
+	config Config
+	http   *httptest.Server
+	closed chan struct{}
+	once   sync.Once
+
+	mu          sync.Mutex
+	hook        func(Request) Fault
+	refused     map[string]bool
+	keys        map[string]*keyUse
+	calls       []Call
+	mails       []Mail
+	count       int
+	window      int64
+	windowCalls int
+}
+
+// Start listens on a free port of loopback, and panics if there is none.
+func Start(config Config) *Server {
+	s := &Server{
+		APIKey:  cmp.Or(config.APIKey, DefaultAPIKey),
+		config:  config,
+		closed:  make(chan struct{}),
+		refused: map[string]bool{},
+		keys:    map[string]*keyUse{},
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /emails/batch", s.serveBatch)
+	mux.HandleFunc("GET /domains", s.serveDomains)
+	s.http = httptest.NewServer(mux)
+	s.URL = s.http.URL
+	return s
+}
+
+// Close ends hanging calls and stops the server. It may be called again.
+func (s *Server) Close() {
+	s.once.Do(func() {
+		close(s.closed)
+		s.http.CloseClientConnections()
+		s.http.Close()
+	})
+}
+
+// SetHook lets hook choose each request's fault; nil mends the server.
+// Hooks run concurrently, and may block or call the server's methods.
+func (s *Server) SetHook(hook func(Request) Fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hook = hook
+}
+
+// Refuse answers 422 to any request that holds one of the addresses, without saying which.
+// It replaces the earlier list.
+func (s *Server) Refuse(addresses ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.refused)
+	for _, address := range addresses {
+		s.refused[strings.ToLower(address)] = true
+	}
+}
+
+// Mails returns what was accepted, in order. A mail sent twice under two keys is there twice.
+func (s *Server) Mails() []Mail {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.mails)
+}
+
+// Count is how many mails were accepted.
+func (s *Server) Count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.count
+}
+
+// Calls returns every POST so far, in order of arrival.
+func (s *Server) Calls() []Call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.calls)
+}
+
+// PeakRate is the most calls that arrived within any one second.
+func (s *Server) PeakRate() int {
+	calls := s.Calls()
+	peak, first := 0, 0
+	for last, call := range calls {
+		for call.At.Sub(calls[first].At) >= time.Second {
+			first++
+		}
+		peak = max(peak, last-first+1)
+	}
+	return peak
+}
