@@ -1,0 +1,126 @@
+-- Ending deliveries, and what follows from that for their fallbacks and their content.
+
+-- Moves rows from queue to history. notes has each row's provider id if it was sent, else its
+-- reason. Returns those that need a follow-up, which a plain batch's never do.
+create or replace function notify.move_to_history(ids bigint[], outcome notify.final_status, notes text[])
+returns notify.ended[] language plpgsql as $$
+declare
+    result notify.ended[];
+begin
+    with gone as (
+        delete from notify.work w using unnest(ids, notes) as given (id, note)
+        where w.id = given.id
+        returning w.id, w.batch_id, w.notification_id, w.origin, w.contact_ref, w.subscription_id, w.created_at,
+            w.expires_at, w.tenant_id, w.kind_id, w.channel, w.attempts, w.step, w.optional, w.attempt_key,
+            w.address, w.key, w.field_values, w.tries, given.note,
+            w.maybe_duplicate or (outcome in ('cancelled', 'skipped') and w.in_doubt) as maybe_duplicate,
+            outcome = 'cancelled' and given.note = 'contact_removed' as erased
+    ), moved as (
+        insert into notify.history (id, batch_id, notification_id, contact_ref, subscription_id, created_at,
+            expires_at, tenant_id, kind_id, channel, status, attempts, step, optional, maybe_duplicate, attempt_key,
+            address, key, field_values, tries, reason, provider_id)
+        select id, batch_id, notification_id, contact_ref, subscription_id, created_at,
+            expires_at, tenant_id, kind_id, channel, outcome, attempts + (outcome = 'sent')::integer, step, optional,
+            maybe_duplicate, attempt_key,
+            case when not erased then address end,
+            case when not erased then key end,
+            case when outcome = 'failed' then field_values end,
+            case when not erased then tries end,
+            case when outcome <> 'sent' then note end,
+            case when outcome = 'sent' then nullif(note, '') end
+        from gone
+    )
+    select array_agg((contact_ref, origin, channel, step, outcome)::notify.ended) into result
+    from gone where notification_id is not null or step > 0;
+    return result;
+end $$;
+
+-- Ends rows that all have the same reason.
+create or replace function notify.end_deliveries(ids bigint[], outcome notify.final_status, reason text)
+returns notify.ended[] language plpgsql as $$
+begin
+    if coalesce(cardinality(ids), 0) = 0 then
+        return null;
+    end if;
+    return notify.move_to_history(ids, outcome, array_fill(reason, array[cardinality(ids)]));
+end $$;
+
+-- Erases the text of notifications that no delivery can need. A failed one can: it may be retried.
+create or replace function notify.erase_content(ended notify.ended[]) returns void
+language plpgsql as $$
+begin
+    delete from notify.content where ctid = any (array(
+        select c.ctid
+        from unnest(ended) e, lateral (
+            select c.ctid from notify.content c
+            where c.id = e.origin
+                and not exists (select from notify.queue q where q.contact_ref = e.contact_ref and q.origin = e.origin offset 0)
+                and not exists (select from notify.history h
+                    where h.contact_ref = e.contact_ref and h.origin = e.origin and h.status = 'failed' offset 0)
+            for update skip locked) c));
+end $$;
+
+-- Applications must not call this: it takes a lock that drains wait for.
+create or replace function notify.follow_up(ended notify.ended[]) returns void
+language plpgsql as $$
+declare
+    unfinished notify.ended[];
+begin
+    if ended is null then
+        return;
+    end if;
+    select array_agg(e) into unfinished from unnest(ended) e
+    where exists (select from notify.queue q where q.contact_ref = e.contact_ref and q.origin = e.origin offset 0);
+
+    if unfinished is not null then
+        -- Two runs that end a person's last two deliveries at once would each see the other's
+        -- still queued. Under the lock, the later one sees both gone.
+        perform pg_advisory_xact_lock(hashtext('notify'), hashtext('follow_up'));
+
+        perform notify.end_deliveries(array(
+            select distinct w.id from unnest(unfinished) e, lateral (
+                select w.id from notify.work w
+                where w.contact_ref = e.contact_ref and w.origin = e.origin and w.step > 0 and w.channel <> e.channel
+                    and not w.claimed and w.attempt_key is null
+                for update skip locked) w
+            where e.status = 'sent' and e.step > 0), 'skipped', 'fallback_not_needed');
+
+        update notify.queue q set due_at = now()
+        from unnest(unfinished) e
+        where e.step = 1 and q.contact_ref = e.contact_ref and q.origin = e.origin and q.deferred
+            and not exists (select from notify.queue s
+                where s.contact_ref = e.contact_ref and s.origin = e.origin and s.step = 1 offset 0);
+    end if;
+    perform notify.erase_content(ended);
+end $$;
+
+-- Cancels a removed contact's queued deliveries and erases their data from the history.
+-- It runs inside applications' transactions, so it leaves alone whatever a drain may write:
+-- claimed rows, and the fallbacks of rows that are still queued.
+create or replace function notify.erase_deliveries(removed bigint) returns void
+language plpgsql as $$
+begin
+    perform notify.end_deliveries(array(
+        select id from notify.work
+        where contact_ref = removed and step <> 2 and not claimed and attempt_key is null
+        for update skip locked), 'cancelled', 'contact_removed');
+    perform notify.end_deliveries(array(
+        select id from notify.work w
+        where contact_ref = removed and not claimed and attempt_key is null
+            and not exists (select from notify.queue s where s.contact_ref = removed and s.origin = w.origin and s.step = 1 offset 0)
+        for update skip locked), 'cancelled', 'contact_removed');
+    perform notify.erase_history(array(select id from notify.history where contact_ref = removed));
+end $$;
+
+create or replace function notify.erase_history(ids bigint[]) returns void
+language sql as $$
+    with erased as (
+        update notify.history
+        set address = null, key = null, field_values = null, tries = null, provider_detail = null,
+            reason = case when status = 'failed' then 'erased' else reason end
+        where id = any (array(select id from notify.history where id = any (ids) for update skip locked))
+        returning notification_id
+    )
+    delete from notify.content
+    where id = any (array(select id from notify.content where id in (select notification_id from erased) for update skip locked))
+$$;

@@ -1,0 +1,122 @@
+-- Contacts and groups, for applications and for the CLI.
+
+-- A null argument leaves the stored value alone and an empty one clears it. Attributes merge,
+-- and a null or empty attribute is removed.
+create or replace function notify.upsert_contact(
+    tenant text, contact text, email text default null, name text default null, attributes jsonb default null)
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    address text := notify.normal_address(email);
+    cleared text[];
+begin
+    perform notify.require_no(notify.contact_problem(contact, address, name, attributes));
+    cleared := array(select a.key from jsonb_each_text(attributes) a where coalesce(a.value, '') = '');
+    insert into notify.contact as c (tenant_id, id, email, name, attributes)
+    values (notify.ensure_tenant(tenant), contact, address, coalesce(name, ''), coalesce(attributes, '{}') - cleared)
+    on conflict (tenant_id, id) do update set
+        email = case when upsert_contact.email is null then c.email else excluded.email end,
+        name = coalesce(upsert_contact.name, c.name),
+        attributes = (c.attributes || excluded.attributes) - cleared;
+end $$;
+
+-- Returns whether there was such a contact, so that a delete trigger never fails.
+create or replace function notify.remove_contact(tenant text, contact text) returns boolean
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    removed notify.contact;
+    bare_queued bigint[];
+    bare_finished bigint[];
+begin
+    delete from notify.contact c
+    where c.tenant_id = (select t.id from notify.tenant t where t.name = tenant) and c.id = contact
+    returning c.* into removed;
+    if not found then
+        return false;
+    end if;
+    delete from notify.membership where contact_ref = removed.ref;
+    delete from notify.preference where contact_ref = removed.ref;
+    delete from notify.subscription where contact_ref = removed.ref;
+    insert into notify.erasure values (removed.ref);
+    perform notify.erase_deliveries(removed.ref);
+
+    -- Mail to the bare address is this person's too, unless another contact has the address.
+    bare_queued := array(
+        select id from notify.work
+        where address = removed.email and contact_ref = 0 and tenant_id = removed.tenant_id and not claimed and attempt_key is null
+        for update skip locked);
+    bare_finished := array(
+        select id from notify.history where address = removed.email and contact_ref = 0 and tenant_id = removed.tenant_id);
+    if cardinality(bare_queued || bare_finished) > 0
+        and not exists (select from notify.contact where tenant_id = removed.tenant_id and email = removed.email)
+    then
+        perform notify.end_deliveries(bare_queued, 'cancelled', 'contact_removed');
+        perform notify.erase_history(bare_queued || bare_finished);
+    end if;
+    return true;
+end $$;
+
+create or replace function notify.add_to_group(tenant text, group_name text, contact text default null, subgroup text default null)
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    parent integer := notify.ensure_group(tenant, group_name);
+begin
+    if contact is not null then
+        insert into notify.membership (group_id, contact_ref)
+        values (parent, (notify.find_contact(tenant, contact)).ref) on conflict do nothing;
+    end if;
+    if subgroup is not null then
+        insert into notify.subgroup values (parent, notify.find_group(tenant, subgroup)) on conflict do nothing;
+    end if;
+end $$;
+
+create or replace function notify.remove_from_group(tenant text, group_name text, contact text default null, subgroup text default null)
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    parent integer := notify.find_group(tenant, group_name);
+    member bigint;
+begin
+    if contact is not null then
+        member := (notify.find_contact(tenant, contact)).ref;
+        delete from notify.membership where group_id = parent and contact_ref = member;
+    end if;
+    if subgroup is not null then
+        member := notify.find_group(tenant, subgroup);
+        delete from notify.subgroup where parent_id = parent and child_id = member;
+    end if;
+end $$;
+
+create or replace function notify.delete_group(tenant text, group_name text) returns void
+language plpgsql as $$
+declare
+    doomed integer := notify.find_group(tenant, group_name);
+begin
+    delete from notify.membership where group_id = doomed;
+    delete from notify.contact_group where id = doomed;
+end $$;
+
+-- The groups and all those nested in them. UNION ends a cycle.
+create or replace function notify.with_subgroups(roots integer[]) returns integer[]
+language sql stable as $$
+    with recursive reached (id) as (
+        select unnest(roots)
+        union
+        select s.child_id from reached r join notify.subgroup s on s.parent_id = r.id
+    )
+    select array(select id from reached)
+$$;
+
+create or replace function notify.set_tenant(tenant text, new_from_name text, new_reply_to text) returns void
+language plpgsql as $$
+declare
+    changed integer := notify.ensure_tenant(tenant);
+begin
+    if new_from_name <> '' then
+        perform notify.require_no(notify.name_problem('the sender name', new_from_name));
+    end if;
+    if new_reply_to <> '' then
+        new_reply_to := notify.valid_address(new_reply_to);
+    end if;
+    update notify.tenant
+    set from_name = nullif(coalesce(new_from_name, from_name), ''), reply_to = nullif(coalesce(new_reply_to, reply_to), '')
+    where id = changed;
+end $$;

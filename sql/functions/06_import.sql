@@ -1,0 +1,148 @@
+-- An import is copied into a temporary table, checked, and merged, in one transaction.
+
+create or replace function notify.import_begin(tenant text) returns void
+language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock(hashtext('notify import'), notify.ensure_tenant(tenant));
+    create temporary table import_row (
+        line       integer not null,
+        opted_out  boolean not null,
+        id         text collate "C" not null,
+        email      text collate "C",
+        name       text not null,
+        attributes jsonb not null,
+        groups     text[] collate "C"
+    ) on commit drop;
+end $$;
+
+-- Takes the bad rows out of the import and returns them. Their opt-outs still count.
+create or replace function notify.import_check(tenant text) returns table (line integer, problem text)
+language plpgsql set work_mem = '256MB' set jit = off as $$
+#variable_conflict use_column
+declare
+    owner integer := notify.find_tenant(tenant);
+begin
+    analyze pg_temp.import_row (id, opted_out);
+
+    insert into notify.opt_out (tenant_id, address)
+    select distinct owner, a.address
+    from pg_temp.import_row r
+    left join notify.contact c on c.tenant_id = owner and c.id = r.id,
+    lateral (values (r.email), (c.email)) a (address)
+    where r.opted_out and notify.address_problem(a.address) is null
+    order by 2
+    on conflict do nothing;
+
+    return query
+    with bad as (
+        select r.ctid as place, coalesce(
+            notify.contact_problem(r.id, r.email, r.name, r.attributes),
+            case when r.groups is not null then
+                (select min(notify.name_problem('group', g)) from unnest(r.groups) g) end) as problem
+        from pg_temp.import_row r
+    )
+    delete from pg_temp.import_row r using bad where r.ctid = bad.place and bad.problem is not null
+    returning r.line, bad.problem;
+
+    create temporary table import_repeat on commit drop as
+    select id, min(line) as first_line from pg_temp.import_row group by id having count(*) > 1;
+
+    return query
+    delete from pg_temp.import_row r
+    using pg_temp.import_repeat p join pg_temp.import_row f on f.id = p.id and f.line = p.first_line
+    where r.id = p.id and r.email is distinct from f.email
+    returning r.line, 'id ' || notify.shown(r.id) || ' has another address on line ' || f.line;
+end $$;
+
+-- Rows for the same person become one; of two values the later wins. Returns how many rows went.
+create or replace function notify.import_fold_repeats() returns bigint
+language plpgsql as $$
+declare
+    folded bigint;
+begin
+    with repeats as (
+        delete from pg_temp.import_row r using pg_temp.import_repeat p where r.id = p.id returning r.*
+    ), merged as (
+        insert into pg_temp.import_row (line, opted_out, id, email, name, attributes, groups)
+        select p.line, p.opted_out, id, p.email, coalesce(p.name, ''), coalesce(a.attributes, '{}'), g.groups
+        from (
+            select id, min(line) as line, bool_or(opted_out) as opted_out, min(email) as email,
+                (array_agg(name order by line desc) filter (where name <> ''))[1] as name
+            from repeats group by id) p
+        left join (
+            select id, jsonb_object_agg(a.key, a.value order by line) as attributes
+            from repeats, jsonb_each(attributes) a group by id) a using (id)
+        left join (select id, array_agg(distinct g) as groups from repeats, unnest(groups) g group by id) g using (id)
+        returning id
+    )
+    select (select count(*) from repeats) - (select count(*) from merged) into folded;
+    return folded;
+end $$;
+
+-- Columns that the file lacks leave the stored values alone; an empty cell clears one.
+create or replace function notify.import_merge(
+    tenant text, has_email boolean, has_name boolean, attribute_names text[], into_group text, sync boolean,
+    out added bigint, out existing bigint, out changed bigint, out addresses_changed bigint, out repeated bigint,
+    out unsubscribed bigint, out suppressed bigint, out joined bigint, out members_before bigint, out removed bigint)
+language plpgsql set work_mem = '256MB' set jit = off set plan_cache_mode = force_custom_plan as $$
+declare
+    owner integer := notify.find_tenant(tenant);
+    target integer := case when into_group is not null then notify.ensure_group(tenant, into_group) end;
+begin
+    repeated := notify.import_fold_repeats();
+    perform notify.ensure_group(tenant, g) from (select distinct unnest(groups) as g from pg_temp.import_row order by 1) named;
+
+    create temporary table import_match on commit drop as
+    select c.ref, r.groups, c.email as old_email, new.*,
+        (c.email, c.name, c.attributes) is distinct from (new.email, new.name, new.attributes) as differs
+    from pg_temp.import_row r
+    join notify.contact c on c.tenant_id = owner and c.id = r.id,
+    lateral (select
+        case when has_email then r.email else c.email end as email,
+        case when has_name then r.name else c.name end as name,
+        (c.attributes - attribute_names) || r.attributes as attributes) new;
+    analyze pg_temp.import_match (ref, differs);
+
+    select count(*), count(*) filter (where differs), count(*) filter (where old_email is distinct from email and old_email is not null)
+    into existing, changed, addresses_changed from pg_temp.import_match;
+
+    update notify.contact c set email = m.email, name = m.name, attributes = m.attributes
+    from (select * from pg_temp.import_match where differs order by ref) m where c.ref = m.ref;
+
+    select count(*) into members_before from notify.membership where sync and group_id = target;
+    delete from notify.membership m
+    where sync and m.group_id = target and not exists (select from pg_temp.import_match k where k.ref = m.contact_ref);
+    get diagnostics removed = row_count;
+
+    create temporary table import_new on commit drop as
+    select nextval('notify.contact_ref_seq') as ref, fresh.*
+    from (
+        select r.id, r.email, r.name, r.attributes, r.groups from pg_temp.import_row r
+        where existing = 0 or not exists (select from notify.contact c where c.tenant_id = owner and c.id = r.id)
+        order by r.line) fresh;
+    insert into notify.contact (ref, tenant_id, id, email, name, attributes) overriding system value
+    select ref, owner, id, email, name, attributes from pg_temp.import_new;
+    get diagnostics added = row_count;
+
+    with people as not materialized (
+        select ref, groups, true as known from pg_temp.import_match
+        union all select ref, groups, false from pg_temp.import_new
+    ), wanted as (
+        select ref, target as group_id, known from people where target is not null
+        union all
+        select distinct p.ref, g.id, p.known
+        from (select ref, known, unnest(groups) as name from people) p
+        join notify.contact_group g on g.tenant_id = owner and g.name = p.name
+        where g.id is distinct from target
+    )
+    insert into notify.membership (contact_ref, group_id)
+    select ref, group_id from wanted w
+    where not (known and exists (select from notify.membership m where m.contact_ref = w.ref and m.group_id = w.group_id))
+    order by ref;
+    get diagnostics joined = row_count;
+
+    select count(*) filter (where b.reason = 'unsubscribed'), count(*) filter (where b.reason = 'suppressed')
+    into unsubscribed, suppressed
+    from (select email from pg_temp.import_match union all select email from pg_temp.import_new) people,
+        notify.consent_block(owner, people.email, true) b;
+end $$;

@@ -1,0 +1,132 @@
+-- Opt-outs, kinds and preferences.
+
+create or replace function notify.set_unsubscribed(tenant text, email text, unsubscribed boolean default true)
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    normal text := notify.valid_address(email);
+    owner integer := notify.ensure_tenant(tenant);
+begin
+    if unsubscribed is null then
+        perform notify.bad_input('unsubscribed must be true or false');
+    elsif unsubscribed then
+        insert into notify.opt_out (tenant_id, address) values (owner, normal) on conflict do nothing;
+    else
+        delete from notify.opt_out where tenant_id = owner and address = normal;
+    end if;
+end $$;
+
+-- A token is a tenant's id and an address under deterministic authenticated encryption, so
+-- nothing is stored for it. store/token.go makes tokens and describes the format.
+create or replace function notify.token_mac(secret bytea, message bytea) returns bytea
+language sql immutable as $$
+    select sha256(substr(secret, 65, 64) || sha256(substr(secret, 1, 64) || message))
+$$;
+
+-- Returns no row for a token that this installation did not make.
+create or replace function notify.read_token(token text) returns table (tenant_id integer, address text)
+language plpgsql stable as $$
+declare
+    secret bytea := (select token_secret from notify.installation);
+    tag bytea;
+    plain bytea;
+    stream bytea := '';
+begin
+    if token is null or length(token) not between 28 and 400 or length(token) % 4 = 1 or token !~ '^[A-Za-z0-9_-]+$' then
+        return;
+    end if;
+    plain := decode(translate(token, '-_', '+/') || repeat('=', -length(token) & 3), 'base64');
+    tag := substr(plain, 1, 16);
+    plain := substr(plain, 17);
+    for block in 1 .. (length(plain) + 31) / 32 loop
+        stream := stream || notify.token_mac(secret, set_byte('\x00', 0, block) || tag);
+    end loop;
+    for i in 0 .. length(plain) - 1 loop
+        plain := set_byte(plain, i, get_byte(plain, i) # get_byte(stream, i));
+    end loop;
+    -- Hashing both sides keeps the comparison's timing from telling anything about the tag.
+    if sha256(substr(notify.token_mac(secret, '\x00'::bytea || plain), 1, 16)) = sha256(tag) then
+        return query select ('x' || encode(substr(plain, 1, 4), 'hex'))::bit(32)::integer, convert_from(substr(plain, 5), 'UTF8');
+    end if;
+end $$;
+
+create or replace function notify.unsubscribe(token text) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    perform notify.set_unsubscribed(t.name, r.address) from notify.read_token(token) r join notify.tenant t on t.id = r.tenant_id;
+    if not found then
+        perform notify.bad_input('unknown unsubscribe token');
+    end if;
+end $$;
+
+-- channels is the chain in order. Empty turns the kind off, and null goes back to its recommendation.
+create or replace function notify.set_preference(tenant text, contact text, kind text, channels text[])
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    person bigint := (notify.find_contact(tenant, contact)).ref;
+    chosen integer := (notify.find_kind(kind)).id;
+begin
+    if channels is null then
+        delete from notify.preference where contact_ref = person and kind_id = chosen;
+    else
+        insert into notify.preference values (person, chosen, notify.valid_channels(channels))
+        on conflict (contact_ref, kind_id) do update set channels = excluded.channels;
+    end if;
+end $$;
+
+create or replace function notify.sync_kinds(application text, kinds jsonb, out active integer, out deactivated integer)
+language plpgsql as $$
+declare
+    declared record;
+    names text[] := '{}';
+    full_name text;
+begin
+    if coalesce(application, '') !~ '^[A-Za-z0-9_-]{1,100}$' then
+        perform notify.bad_input('app ' || notify.shown(application) || ' must be 1 to 100 letters, digits, _ or -');
+    end if;
+    perform pg_advisory_xact_lock(hashtext('notify kinds'), hashtext(application));
+    for declared in
+        select k.key, k.label, k.description, coalesce(k.required, '{}') as required,
+            coalesce(k.recommended, '{}') as recommended, coalesce(k.meta, '{}') as meta
+        from jsonb_to_recordset(kinds) k (key text, label text, description text, required text[], recommended text[], meta jsonb)
+    loop
+        full_name := application || '.' || declared.key;
+        perform notify.require_no(case
+            when coalesce(declared.key, '') !~ '^[A-Za-z0-9_.-]{1,100}$' then
+                'key ' || notify.shown(declared.key) || ' must be 1 to 100 letters, digits, _, . or -'
+            when full_name = any (names) then 'kind ' || full_name || ' is declared twice'
+            when declared.required && declared.recommended then 'kind ' || full_name || ' has a channel that is both required and recommended'
+            when declared.required = '{}' and declared.recommended = '{}' then 'kind ' || full_name || ' has no required or recommended channel'
+        end);
+        names := names || full_name;
+        insert into notify.kind (name, app, label, description, required, recommended, meta, active)
+        values (full_name, application, coalesce(nullif(declared.label, ''), declared.key), coalesce(declared.description, ''),
+            notify.valid_channels(declared.required), notify.valid_channels(declared.recommended), declared.meta, true)
+        on conflict (name) do update set label = excluded.label, description = excluded.description,
+            required = excluded.required, recommended = excluded.recommended, meta = excluded.meta, active = true;
+    end loop;
+    active := cardinality(names);
+    update notify.kind k set active = false where k.app = application and k.active and k.name <> all (names);
+    get diagnostics deactivated = row_count;
+end $$;
+
+-- Records what a webhook reported. Events repeat and come out of order, so a graver one stays.
+create or replace function notify.record_event(provider text, event text, proves_dead boolean, detail text, happened timestamptz)
+returns boolean language plpgsql as $$
+declare
+    gravity constant text[] := '{delivered,failed,suppressed,bounced,complained}';
+    delivery notify.history;
+begin
+    select * into delivery from notify.history where provider_id = provider and attempt_key is not null limit 1 for update;
+    if not found then
+        return false;
+    end if;
+    if (event, happened) is distinct from (delivery.provider_status, delivery.provider_at) and proves_dead and delivery.address is not null then
+        insert into notify.suppression (address, reason) values (delivery.address, event) on conflict do nothing;
+    end if;
+    if array_position(gravity, event) >= coalesce(array_position(gravity, delivery.provider_status), 0) then
+        update notify.history
+        set provider_status = event, provider_at = happened, provider_detail = case when address is not null then nullif(detail, '') end
+        where id = delivery.id;
+    end if;
+    return true;
+end $$;

@@ -1,0 +1,107 @@
+-- Enqueueing a notification. It only inserts, so it neither waits for a drain nor holds one up.
+
+-- The CLI passes the content already sealed. Through SQL it stays in clear until the next drain.
+create or replace function notify.enqueue(
+    tenant text, contact text, email text, kind text, key text,
+    subject text, body text, html text, url text, push_title text, push_body text,
+    send_at timestamptz, expires_at timestamptz, sealed bytea, sealed_with bigint,
+    out id bigint, out created boolean)
+language plpgsql as $$
+#variable_conflict use_variable
+declare
+    person notify.contact;
+    declared notify.kind;
+    problem text;
+    fingerprint uuid;
+    routed record;
+    next_id bigint;
+    queued boolean := false;
+    due timestamptz := coalesce(send_at, now());
+begin
+    email := notify.normal_address(email);
+    key := nullif(key, '');
+    url := nullif(url, '');
+    problem := coalesce(
+        case
+            when (contact is null) = (email is null) then 'give either a contact or an email'
+            when subject is null or subject !~ '[^[:space:][:cntrl:]]' then 'the subject is empty'
+            when not isfinite(due) or not isfinite(expires_at) then 'send_at and expires_at must be finite'
+            when expires_at <= send_at then 'expires_at must be after send_at'
+        end,
+        case when email is not null then notify.address_problem(email) end,
+        case when key is not null then notify.name_problem('key', key) end,
+        notify.link_problem(url),
+        notify.size_problem('subject', subject, 2000),
+        notify.size_problem('body', body, 524288),
+        notify.size_problem('html', html, 1048576),
+        notify.size_problem('push_title', push_title, 2000),
+        notify.size_problem('push_body', push_body, 16384));
+    if problem is not null then
+        perform notify.bad_input(problem);
+    end if;
+
+    if contact is not null then
+        person := notify.find_contact(tenant, contact);
+    else
+        person.ref := 0;
+        person.tenant_id := notify.ensure_tenant(tenant);
+        person.email := email;
+    end if;
+    if kind is not null then
+        declared := notify.find_kind(kind);
+    else
+        declared.required := '{email}';
+        declared.recommended := '{}';
+    end if;
+
+    id := nextval('notify.delivery_id');
+    created := true;
+    if key is not null then
+        fingerprint := encode(substr(sha256(convert_to(
+            json_build_array(person.tenant_id, declared.id, contact, email, key)::text, 'UTF8')), 1, 16), 'hex')::uuid;
+        insert into notify.dedupe values (fingerprint, id) on conflict do nothing;
+        if not found then
+            select d.notification_id, false into id, created from notify.dedupe d where d.digest = fingerprint;
+            return;
+        end if;
+    end if;
+
+    next_id := id;
+    for routed in
+        select r.*
+        from (select * from notify.reach(person.tenant_id, person.ref, person.email, declared.id, declared.required, declared.recommended) offset 0) p,
+            notify.route(person.ref, person.email, declared.recommended[1], p.email_rank, p.push_rank, p.email_block, p.push_block) r
+    loop
+        next_id := coalesce(next_id, nextval('notify.delivery_id'));
+        if routed.reason is null then
+            insert into notify.queue (id, notification_id, contact_ref, subscription_id, tenant_id, kind_id, channel,
+                step, optional, address, key, expires_at, deferred, due_at, ready)
+            values (next_id, id, person.ref, routed.subscription_id, person.tenant_id, declared.id, routed.channel,
+                routed.step, routed.optional, routed.address, key, expires_at, routed.step = 2,
+                case when routed.step = 2 then 'infinity' else due end, routed.step <> 2 and due <= now());
+            queued := true;
+        else
+            insert into notify.history (id, notification_id, contact_ref, tenant_id, kind_id, channel, address, key, status, reason)
+            values (next_id, id, person.ref, person.tenant_id, declared.id, routed.channel, routed.address, key, 'skipped', routed.reason);
+        end if;
+        next_id := null;
+    end loop;
+
+    if queued then
+        insert into notify.content values (id, coalesce(sealed, convert_to(json_build_object(
+            'subject', subject, 'body', body, 'html', html, 'url', url, 'push_title', push_title, 'push_body', push_body)::text, 'UTF8')),
+            sealed_with);
+    end if;
+end $$;
+
+create or replace function notify.send(
+    tenant text default null, contact text default null, kind text default null,
+    subject text default null, body text default null, url text default null, key text default null,
+    email text default null, html text default null, push_title text default null, push_body text default null,
+    send_at timestamptz default null, expires_at timestamptz default null)
+returns bigint language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+begin
+    return (notify.enqueue(coalesce(tenant, notify.implied_tenant()), contact, email, kind, key,
+        subject, body, html, url, push_title, push_body, send_at, expires_at, null, null)).id;
+end $$;

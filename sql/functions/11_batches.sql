@@ -1,0 +1,186 @@
+-- A batch's state and counts.
+
+create or replace function notify.unknown_batch(batch bigint) returns void
+language sql as $$
+    select notify.bad_input('unknown batch ' || batch, '`notifyctl batch list` shows the batches')
+$$;
+
+create or replace function notify.batch_spec(batch bigint) returns jsonb
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    result jsonb := (select spec from notify.batch where id = batch);
+begin
+    if result is null then
+        perform notify.unknown_batch(batch);
+    end if;
+    return result;
+end $$;
+
+create or replace function notify.lock_batch(batch bigint) returns notify.batch
+language plpgsql as $$
+declare
+    result notify.batch;
+begin
+    select * into result from notify.batch where id = batch and spec is not null for update;
+    if not found then
+        perform notify.unknown_batch(batch);
+    end if;
+    return result;
+end $$;
+
+-- A batch's unfinished deliveries, which sit in two partial indexes.
+create or replace function notify.batch_work(batch bigint) returns table (id bigint, contact_ref bigint)
+language sql stable as $$
+    select id, contact_ref from notify.queue where ready and channel = 'email' and lane = batch
+    union all
+    select id, contact_ref from notify.queue where ready and channel = 'push' and lane = batch
+    union all
+    select id, contact_ref from notify.queue where not ready and batch_id = batch
+$$;
+
+create or replace function notify.batch_has_work(batch bigint) returns boolean
+language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off as $$
+begin
+    return exists (select from notify.batch_work(batch));
+end $$;
+
+-- People who are pending, sent, failed, skipped and cancelled. With a kind a person may have
+-- several deliveries, and counts under the first of pending, sent, failed, cancelled and skipped.
+create or replace function notify.batch_counts(b notify.batch) returns integer[]
+language plpgsql stable set work_mem = '256MB' set jit = off set plan_cache_mode = force_custom_plan as $$
+declare
+    finished integer[];
+begin
+    if b.final_counts is not null or b.state = 'draft' then
+        return coalesce(b.final_counts, '{0,0,0,0,0}');
+    elsif b.spec ->> 'kind' is null then
+        select array[count(*) filter (where status = 'sent'), count(*) filter (where status = 'failed'),
+            count(*) filter (where status = 'skipped'), count(*) filter (where status = 'cancelled')]
+        into finished from notify.history where batch_id = b.id;
+    else
+        select array[count(*) filter (where best = 1), count(*) filter (where best = 2),
+            count(*) filter (where best = 4), count(*) filter (where best = 3)]
+        into finished
+        from (
+            select min(array_position('{sent,failed,cancelled,skipped}', status)) as best
+            from notify.history h
+            where batch_id = b.id and not exists (select from notify.queue q where q.contact_ref = h.contact_ref and q.origin = h.origin)
+            group by contact_ref) people;
+    end if;
+    -- Finalize gives everyone a row, so the rest of the target is still queued.
+    return (b.target - finished[1] - finished[2] - finished[3] - finished[4]) || finished;
+end $$;
+
+create or replace view notify.batches as
+select b.id, t.name as tenant, b.subject, b.spec ->> 'kind' as kind, b.key,
+    case
+        when b.state in ('draft', 'cancelled') then b.state::text
+        when n[1] > 0 and b.state = 'paused' then 'paused'
+        when n[1] > 0 and b.started_at is null then 'ready'
+        when n[1] > 0 then 'running'
+        when n[2] = 0 then 'failed'
+        when n[3] > 0 then 'completed_with_errors'
+        else 'completed'
+    end as status,
+    b.target, n[1] as pending, n[2] as sent, n[3] as failed, n[4] as skipped, n[5] as cancelled,
+    b.fingerprint, b.last_error, b.created_by, b.finalized_by, b.created_at, b.finalized_at, b.starts_at,
+    b.started_at, b.paused_at, b.cancelled_at, b.finished_at, b.spec is null as pruned
+from notify.batch b
+join notify.tenant t on t.id = b.tenant_id,
+notify.batch_counts(b) n;
+
+-- Freezes the counts of batches whose last delivery has ended.
+create or replace function notify.close_batches() returns void
+language plpgsql as $$
+declare
+    b notify.batch;
+begin
+    for b in
+        select * from notify.batch
+        where finished_at is null and state <> 'draft' and (starts_at <= now() or state = 'cancelled') and not notify.batch_has_work(id)
+        for update skip locked
+    loop
+        -- A retry may have committed between the look and the lock.
+        update notify.batch set finished_at = now(), final_counts = notify.batch_counts(b)
+        where id = b.id and not notify.batch_has_work(b.id);
+    end loop;
+end $$;
+
+create or replace function notify.create_batch(
+    new_spec jsonb, digest bytea, new_key text, people integer, actor text, out id bigint, out created boolean)
+language plpgsql as $$
+begin
+    if new_key is not null then
+        perform notify.require_no(notify.name_problem('key', new_key));
+    end if;
+    insert into notify.batch as b (tenant_id, key, spec, spec_digest, subject, target, created_by)
+    values (notify.find_tenant(new_spec ->> 'tenant'), new_key, new_spec, digest, new_spec ->> 'subject', people, actor)
+    on conflict (tenant_id, key) do nothing
+    returning b.id into id;
+    created := found;
+    if not created then
+        id := notify.batch_by_key(new_spec ->> 'tenant', new_key, digest);
+    end if;
+end $$;
+
+-- The batch made earlier under this key, or null.
+create or replace function notify.batch_by_key(tenant text, wanted text, digest bytea) returns bigint
+language plpgsql as $$
+declare
+    earlier notify.batch;
+begin
+    select b.* into earlier from notify.batch b join notify.tenant t on t.id = b.tenant_id where t.name = tenant and b.key = wanted;
+    if earlier.spec_digest <> digest then
+        perform notify.refuse('key ' || notify.shown(wanted) || ' belongs to batch ' || earlier.id || ', whose content or selection differs',
+            case when earlier.state = 'draft' then 'delete that draft, or use a new key' else 'use a new key to send a new batch' end);
+    end if;
+    return earlier.id;
+end $$;
+
+-- Pause, resume and cancel write the batch row alone, so they take hold at once.
+create or replace function notify.set_batch_state(batch bigint, wanted notify.batch_state) returns void
+language plpgsql as $$
+declare
+    b notify.batch := notify.lock_batch(batch);
+begin
+    if b.state = 'draft' then
+        perform notify.refuse('batch ' || batch || ' is a draft', 'finalize it, or remove it with `notifyctl batch delete ' || batch || '`');
+    elsif b.state = wanted and (wanted = 'cancelled' or notify.batch_has_work(batch)) then
+        return;
+    elsif b.state = 'cancelled' then
+        perform notify.refuse('batch ' || batch || ' is cancelled', 'reach the others with a new batch and `--rest-of ' || batch || '`');
+    elsif not notify.batch_has_work(batch) then
+        perform notify.refuse('batch ' || batch || ' has already finished');
+    end if;
+    update notify.batch set state = wanted,
+        paused_at = case when wanted = 'paused' then now() end,
+        cancelled_at = case when wanted = 'cancelled' then now() end
+    where id = batch;
+end $$;
+
+create or replace function notify.delete_batch(batch bigint) returns void
+language plpgsql as $$
+begin
+    if (notify.lock_batch(batch)).state <> 'draft' then
+        perform notify.refuse('batch ' || batch || ' is not a draft', 'stop it with `notifyctl batch cancel ' || batch || '`');
+    end if;
+    delete from notify.batch where id = batch;
+end $$;
+
+create or replace function notify.retry_batch(batch bigint, contact text) returns bigint
+language plpgsql as $$
+declare
+    b notify.batch := notify.lock_batch(batch);
+    person bigint := case when contact is not null then (notify.find_contact(b.spec ->> 'tenant', contact)).ref end;
+    revived bigint;
+begin
+    if b.state in ('draft', 'cancelled') then
+        perform notify.refuse('batch ' || batch || ' is ' || case b.state when 'draft' then 'a draft' else 'cancelled' end || ', so it cannot be retried');
+    end if;
+    revived := notify.revive(array(
+        select id from notify.history where batch_id = batch and status = 'failed' and (person is null or contact_ref = person)));
+    if revived = 0 then
+        perform notify.refuse('batch ' || batch || ' has no failed recipient to retry');
+    end if;
+    return revived;
+end $$;

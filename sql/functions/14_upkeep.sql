@@ -1,0 +1,138 @@
+-- Retrying, cancelling and pruning, in steps small enough to run beside drains.
+
+-- Puts failed deliveries back in the queue, and returns how many. Those of a cancelled batch or a
+-- removed contact stay failed, as do those whose person was reached by the chain's other channel.
+create or replace function notify.revive(ids bigint[]) returns bigint
+language plpgsql as $$
+declare
+    revived bigint;
+begin
+    perform from notify.batch where id in (select batch_id from notify.history where id = any (ids)) order by id for update;
+    with failed as (
+        delete from notify.history h
+        where h.id = any (ids) and h.status = 'failed' and h.address is not null
+            and (h.batch_id is null or exists (select from notify.batch b where b.id = h.batch_id and b.state <> 'cancelled' and b.spec is not null))
+            and not (h.step > 0 and exists (select from notify.history s
+                where s.contact_ref = h.contact_ref and s.origin = h.origin and s.status = 'sent' and s.step > 0 and s.channel <> h.channel))
+        returning h.*
+    ), queued as (
+        insert into notify.queue (id, batch_id, notification_id, contact_ref, subscription_id, created_at, expires_at, tenant_id,
+            kind_id, channel, step, optional, maybe_duplicate, address, key, field_values, reason, tries, due_at, deferred, ready)
+        select id, batch_id, notification_id, contact_ref, subscription_id, created_at, expires_at, tenant_id,
+            kind_id, channel, step, optional, maybe_duplicate, address, key, field_values, reason, tries, now(), false, true
+        from failed
+    ), reopened as (
+        update notify.batch set finished_at = null, final_counts = null where id in (select batch_id from failed)
+    )
+    select count(*) into revived from failed;
+
+    -- A chain starts again from its first step, or both of its channels could succeed at once.
+    update notify.queue f set deferred = true, ready = false, due_at = 'infinity'
+    where f.id = any (ids) and f.step = 2 and f.run_id = 0 and f.attempts = 0
+        and exists (select from notify.queue s where s.contact_ref = f.contact_ref and s.origin = f.origin and s.step = 1);
+    return revived;
+end $$;
+
+-- Marks deliveries for cancelling, with the fallbacks that they would otherwise release. A running
+-- drain drops those that it holds; notify.sweep ends them.
+create or replace function notify.request_cancel(ids bigint[]) returns bigint
+language plpgsql as $$
+declare
+    marked bigint;
+    fallbacks bigint;
+begin
+    update notify.queue set cancel_requested = true
+    where id = any (array(select id from notify.queue where id = any (ids) order by id for update));
+    get diagnostics marked = row_count;
+    update notify.queue f set cancel_requested = true
+    from notify.queue c
+    where c.id = any (ids) and c.step = 1 and f.contact_ref = c.contact_ref and f.origin = c.origin
+        and f.deferred and not f.cancel_requested
+        and not exists (select from notify.queue s
+            where s.contact_ref = c.contact_ref and s.origin = c.origin and s.step = 1 and not s.cancel_requested);
+    get diagnostics fallbacks = row_count;
+    return marked + fallbacks;
+end $$;
+
+-- Ends some of the cancelled work that no run holds, and tidies up. Returns whether more may be left.
+create or replace function notify.sweep(most integer) returns boolean
+language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
+set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    ids bigint[];
+    swept integer := 0;
+    removed bigint;
+begin
+    if exists (select from notify.queue where cancel_requested) then
+        ids := array(
+            select id from notify.work where cancel_requested and not claimed and attempt_key is null limit most for update skip locked);
+        perform notify.follow_up(notify.end_deliveries(ids, 'cancelled', 'cancelled'));
+        swept := cardinality(ids);
+    end if;
+
+    if exists (select from notify.batch where finished_at is null and state = 'cancelled') then
+        ids := array(
+            select w.id from notify.batch b, notify.batch_work(b.id) q, lateral (
+                select w.id from notify.work w where w.id = q.id and not w.claimed and w.attempt_key is null for update skip locked) w
+            where b.finished_at is null and b.state = 'cancelled' limit most);
+        perform notify.end_deliveries(ids, 'cancelled', 'batch_cancelled');
+        swept := swept + cardinality(ids);
+    end if;
+
+    for removed in select contact_ref from notify.erasure limit most for update skip locked loop
+        -- Looking before erasing leaves no gap for a delivery that a drain is recording right now.
+        delete from notify.erasure where contact_ref = removed and not exists (select from notify.queue where contact_ref = removed);
+        swept := swept + found::integer;
+        perform notify.erase_deliveries(removed);
+    end loop;
+
+    delete from notify.subscription where id = any (array(
+        select id from notify.subscription where expires_at <= now() and expires_at < 'infinity' limit most for update skip locked));
+    perform notify.close_batches();
+    return swept >= most;
+end $$;
+
+create or replace function notify.is_prunable(person bigint, notification bigint, cutoff timestamptz)
+returns table (whole boolean) language sql stable as $$
+    select not exists (select from notify.queue q where q.contact_ref = person and q.origin = notification offset 0)
+        and not exists (select from notify.history h
+            where h.contact_ref = person and h.origin = notification and h.finished_at >= cutoff offset 0)
+$$;
+
+-- Deletes finished notifications among the next rows of the history, each with all its deliveries.
+create or replace function notify.prune_notifications(
+    cutoff timestamptz, after_id bigint, most integer, out last_id bigint, out deleted bigint)
+language plpgsql set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off as $$
+begin
+    with page as (
+        select id, contact_ref, origin, notification_id, finished_at from notify.history where id > after_id order by id limit most
+    ), whole as (
+        select contact_ref, origin from page p, notify.is_prunable(p.contact_ref, p.origin, cutoff) i
+        where notification_id = id and finished_at < cutoff and i.whole
+    ), gone as (
+        delete from notify.history h using whole w where h.contact_ref = w.contact_ref and h.origin = w.origin returning h.id
+    ), erased as (
+        -- A retry that won the race for the first delivery keeps the text.
+        delete from notify.content where id in (select id from gone)
+    )
+    select (select max(id) from page), (select count(*) from gone) into last_id, deleted;
+end $$;
+
+-- Deletes some deliveries of a batch that finished before the cutoff. The batch loses its content
+-- first, which hides it. One with a key stays as a stub, so that its pipeline never sends it again.
+create or replace function notify.prune_batch(batch bigint, cutoff timestamptz, most integer) returns bigint
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off as $$
+declare
+    deleted bigint;
+begin
+    perform from notify.batch where id = batch and finished_at < cutoff for update;
+    if not found then
+        return 0;
+    end if;
+    update notify.batch set spec = null, subject = '', last_error = null where id = batch and spec is not null;
+    delete from notify.history where ctid = any (array(select ctid from notify.history where batch_id = batch limit most));
+    get diagnostics deleted = row_count;
+    delete from notify.batch where id = batch and deleted < most and key is null;
+    return deleted;
+end $$;

@@ -1,0 +1,177 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"notifyctl/internal/problem"
+)
+
+const sampleSize = 5
+
+// Spec is a batch's content and selection. Its JSON is stored, and its digest with it, so a new
+// field must be left out when empty.
+type Spec struct {
+	Tenant        string   `json:"tenant"`
+	Kind          string   `json:"kind,omitempty"`
+	Subject       string   `json:"subject,omitempty"`
+	Body          string   `json:"body,omitempty"`
+	URL           string   `json:"url,omitempty"`
+	PushBody      string   `json:"push_body,omitempty"`
+	Groups        []string `json:"groups,omitempty"`
+	ExcludeGroups []string `json:"exclude_groups,omitempty"`
+	Contacts      []string `json:"contacts,omitempty"`
+	All           bool     `json:"all,omitempty"`
+	RestOf        int64    `json:"rest_of,omitempty"`
+	// Fields are those that the subject and the body use, in the order of a recipient's values.
+	Fields []string `json:"fields,omitempty"`
+}
+
+// canonical is the same for the same selection, however it was written.
+func (s Spec) canonical() []byte {
+	for _, names := range []*[]string{&s.Groups, &s.ExcludeGroups, &s.Contacts} {
+		*names = slices.Compact(slices.Sorted(slices.Values(*names)))
+	}
+	encoded, err := json.Marshal(s)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}
+
+func (s Spec) digest() []byte {
+	sum := sha256.Sum256(s.canonical())
+	return sum[:]
+}
+
+// Person is one of a preview's sample.
+type Person struct {
+	ID    string `json:"id"`
+	Email string `json:"email"`
+	Name  string `json:"name"`
+}
+
+// Preview is who a batch would reach.
+type Preview struct {
+	Target           int64  `json:"target"`
+	Deliverable      int64  `json:"deliverable"`
+	NoAddress        int64  `json:"no_address"`
+	DuplicateAddress int64  `json:"duplicate_address"`
+	Suppressed       int64  `json:"suppressed"`
+	Unsubscribed     int64  `json:"unsubscribed"`
+	Overlap          int64  `json:"overlap"`
+	Fingerprint      string `json:"fingerprint"`
+	// MissingFields counts the deliverable contacts who lack each field.
+	MissingFields map[string]int64 `json:"missing_fields"`
+	Optional      bool             `json:"optional"`
+	Sample        []Person         `json:"sample"`
+}
+
+// audienceSlice is a row of notify.preview and notify.queue_batch.
+type audienceSlice struct {
+	Verdict         string
+	Lacking         []string
+	People, Overlap int64
+	HashSum         string
+	Person
+	Optional bool
+}
+
+// Preview counts an audience. It writes nothing.
+func (s *Store) Preview(ctx context.Context, spec Spec) (Preview, error) {
+	parts, err := all[audienceSlice](ctx, s.pool, `select * from notify.preview($1)`, spec.canonical())
+	if err != nil {
+		return Preview{}, err
+	}
+	return summarize(spec, parts)
+}
+
+func summarize(spec Spec, parts []audienceSlice) (Preview, error) {
+	p := Preview{MissingFields: map[string]int64{}, Sample: []Person{}, Optional: true}
+	counts := map[string]*int64{
+		"deliverable": &p.Deliverable, "no_address": &p.NoAddress, "duplicate_address": &p.DuplicateAddress,
+		"suppressed": &p.Suppressed, "unsubscribed": &p.Unsubscribed,
+	}
+	recipients := new(big.Int)
+	for _, part := range parts {
+		p.Target += part.People
+		p.Overlap += part.Overlap
+		p.Optional = part.Optional
+		*counts[part.Verdict] += part.People
+		if part.Verdict != "deliverable" {
+			continue
+		}
+		hashSum, _ := new(big.Int).SetString(part.HashSum, 10)
+		recipients.Add(recipients, hashSum)
+		for _, field := range part.Lacking {
+			p.MissingFields[field] += part.People
+		}
+		if len(p.Sample) < sampleSize {
+			p.Sample = append(p.Sample, part.Person)
+		}
+	}
+	// The count is in clear, so that a refusal can say how it moved.
+	sum := sha256.Sum256(recipients.Append(spec.digest(), 10))
+	p.Fingerprint = fmt.Sprintf("%d-%x", p.Deliverable, sum[:8])
+
+	for _, field := range spec.Fields {
+		if field != "name" && p.Deliverable > 0 && p.MissingFields[field] == p.Deliverable {
+			return p, problem.Input.Errorf("no recipient has the field %q", field).
+				Then("check its spelling against `notifyctl contact list --json`")
+		}
+	}
+	return p, nil
+}
+
+// Addressee is one contact of an audience, under the heading that preview counts them.
+type Addressee struct {
+	Contact string  `json:"contact"`
+	Address *string `json:"address"`
+	Verdict string  `json:"status"`
+}
+
+// Addressees lists an audience by address. It writes nothing.
+func (s *Store) Addressees(ctx context.Context, spec Spec) iter.Seq2[Addressee, error] {
+	return stream[Addressee](ctx, s.pool, `select * from notify.preview_list($1)`, spec.canonical())
+}
+
+// CountRange bounds a count, both ends included.
+type CountRange struct{ Min, Max int64 }
+
+// Expectation is what an audience must be like. The zero value accepts any.
+type Expectation struct {
+	Fingerprint string
+	Count       *CountRange
+}
+
+// Check refuses an audience that is not as expected.
+func (e Expectation) Check(p Preview) error {
+	const hint = "look at `notifyctl batch preview` again"
+	if e.Count != nil && (p.Deliverable < e.Count.Min || p.Deliverable > e.Count.Max) {
+		wanted := strconv.FormatInt(e.Count.Min, 10)
+		if e.Count.Max != e.Count.Min {
+			wanted += ".." + strconv.FormatInt(e.Count.Max, 10)
+		}
+		return problem.Refusal.Errorf("expected %s deliverable, found %d", wanted, p.Deliverable).Then(hint)
+	}
+	if e.Fingerprint == "" || e.Fingerprint == p.Fingerprint {
+		return nil
+	}
+	count, _, _ := strings.Cut(e.Fingerprint, "-")
+	before, err := strconv.ParseInt(count, 10, 64)
+	switch {
+	case err != nil:
+		return problem.Refusal.Errorf("the fingerprint is %s, not %q (%d deliverable)", p.Fingerprint, e.Fingerprint, p.Deliverable).Then(hint)
+	case before == p.Deliverable:
+		return problem.Refusal.Errorf("the batch drifted: still %d deliverable, but the people, their addresses or the text differ", before).Then(hint)
+	default:
+		return problem.Refusal.Errorf("the audience drifted: deliverable went from %d to %d", before, p.Deliverable).Then(hint)
+	}
+}

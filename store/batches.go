@@ -1,0 +1,168 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"notifyctl/internal/problem"
+)
+
+// BatchStatus is where a batch stands.
+type BatchStatus string
+
+// The statuses of a batch.
+const (
+	BatchDraft               BatchStatus = "draft"
+	BatchReady               BatchStatus = "ready"
+	BatchRunning             BatchStatus = "running"
+	BatchPaused              BatchStatus = "paused"
+	BatchCompleted           BatchStatus = "completed"
+	BatchCompletedWithErrors BatchStatus = "completed_with_errors"
+	BatchFailed              BatchStatus = "failed"
+	BatchCancelled           BatchStatus = "cancelled"
+)
+
+// Batch is a batch's state. Its counts are of people, and once it is finalized they add up to Target.
+type Batch struct {
+	ID          int64       `json:"id"`
+	Tenant      string      `json:"tenant"`
+	Subject     string      `json:"subject"`
+	Kind        *string     `json:"kind"`
+	Key         *string     `json:"key"`
+	Status      BatchStatus `json:"status"`
+	Target      int64       `json:"target"`
+	Pending     int64       `json:"pending"`
+	Sent        int64       `json:"sent"`
+	Failed      int64       `json:"failed"`
+	Skipped     int64       `json:"skipped"`
+	Cancelled   int64       `json:"cancelled"`
+	Fingerprint *string     `json:"fingerprint"`
+	LastError   *string     `json:"last_error"`
+	CreatedBy   string      `json:"created_by"`
+	FinalizedBy *string     `json:"finalized_by"`
+	CreatedAt   time.Time   `json:"created_at"`
+	FinalizedAt *time.Time  `json:"finalized_at"`
+	StartsAt    *time.Time  `json:"starts_at"`
+	StartedAt   *time.Time  `json:"started_at"`
+	PausedAt    *time.Time  `json:"paused_at"`
+	CancelledAt *time.Time  `json:"cancelled_at"`
+	FinishedAt  *time.Time  `json:"finished_at"`
+}
+
+const selectBatches = `select id, tenant, subject, kind, key, status, target, pending, sent, failed, skipped, cancelled,
+	fingerprint, last_error, created_by, finalized_by, created_at, finalized_at, starts_at, started_at, paused_at, cancelled_at, finished_at
+	from notify.batches `
+
+// Batch returns one batch, with exact counts.
+func (s *Store) Batch(ctx context.Context, id int64) (Batch, error) {
+	batch, err := one[Batch](ctx, s.pool, selectBatches+`where id = $1`, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = exec(ctx, s.pool, `select notify.unknown_batch($1)`, id)
+	}
+	return batch, err
+}
+
+// Batches lists batches, newest first. An empty tenant or status matches all.
+func (s *Store) Batches(ctx context.Context, tenant string, status BatchStatus) iter.Seq2[Batch, error] {
+	return stream[Batch](ctx, s.pool, selectBatches+`
+		where not pruned and ($1 = '' or tenant = $1) and ($2 = '' or status = $2) order by id desc`, tenant, status)
+}
+
+// BatchSpec returns a batch's content and selection.
+func (s *Store) BatchSpec(ctx context.Context, id int64) (Spec, error) {
+	return value[Spec](ctx, s.pool, `select notify.batch_spec($1)`, id)
+}
+
+// CreateBatch stores a draft, unless its key names an earlier batch with the same spec.
+func (s *Store) CreateBatch(ctx context.Context, spec Spec, key, actor string) (Enqueued, error) {
+	// The key is tried first, so that a pipeline run again does not depend on today's audience.
+	earlier, err := value[*int64](ctx, s.pool, `select notify.batch_by_key($1, $2, $3)`, spec.Tenant, orNull(key), spec.digest())
+	if err != nil {
+		return Enqueued{}, err
+	} else if earlier != nil {
+		return Enqueued{ID: *earlier}, nil
+	}
+	preview, err := s.Preview(ctx, spec)
+	if err != nil {
+		return Enqueued{}, err
+	}
+	if preview.Deliverable == 0 {
+		return Enqueued{}, nobodyToSendTo(problem.Input, preview)
+	}
+	return one[Enqueued](ctx, s.pool, `select * from notify.create_batch($1, $2, $3, $4, $5)`,
+		spec.canonical(), spec.digest(), orNull(key), preview.Target, actor)
+}
+
+func nobodyToSendTo(kind problem.Kind, p Preview) error {
+	return kind.Errorf("there is nobody to send to: 0 of %d selected are deliverable", p.Target).Then("`notifyctl batch preview` says why")
+}
+
+// Finalization is how a draft is to be queued.
+type Finalization struct {
+	Expect Expectation
+	// At is zero for now.
+	At     time.Time
+	Spread time.Duration
+	Actor  string
+}
+
+// Finalize freezes and queues a draft's audience, if it meets the expectation. It reports false for
+// a batch that was finalized before.
+func (s *Store) Finalize(ctx context.Context, id int64, how Finalization) (queued bool, err error) {
+	err = s.transaction(ctx, func(tx pgx.Tx) error {
+		locked, err := one[struct {
+			IsDraft  bool
+			Spec     Spec
+			StartsAt time.Time
+		}](ctx, tx, `select state = 'draft', spec, greatest($2, now()) from notify.lock_batch($1)`, id, orNull(how.At))
+		if err != nil || !locked.IsDraft {
+			return err
+		}
+		parts, err := all[audienceSlice](ctx, tx, `select * from notify.queue_batch($1, $2, $3)`, id, locked.StartsAt, how.Spread)
+		if err != nil {
+			return err
+		}
+		frozen, unusable := summarize(locked.Spec, parts)
+		if err := how.Expect.Check(frozen); err != nil {
+			return err
+		} else if unusable != nil {
+			return unusable
+		} else if frozen.Deliverable == 0 {
+			return nobodyToSendTo(problem.Refusal, frozen)
+		}
+		queued = true
+		return exec(ctx, tx, `
+			update notify.batch set state = 'active', target = $2, fingerprint = $3, starts_at = $4, finalized_by = $5, finalized_at = now()
+			where id = $1`, id, frozen.Target, frozen.Fingerprint, locked.StartsAt, how.Actor)
+	})
+	return queued, err
+}
+
+// PauseBatch holds a batch's unsent deliveries.
+func (s *Store) PauseBatch(ctx context.Context, id int64) error {
+	return exec(ctx, s.pool, `select notify.set_batch_state($1, 'paused')`, id)
+}
+
+// ResumeBatch reverses PauseBatch.
+func (s *Store) ResumeBatch(ctx context.Context, id int64) error {
+	return exec(ctx, s.pool, `select notify.set_batch_state($1, 'active')`, id)
+}
+
+// CancelBatch stops a batch for good. Sweep then ends its deliveries.
+func (s *Store) CancelBatch(ctx context.Context, id int64) error {
+	return exec(ctx, s.pool, `select notify.set_batch_state($1, 'cancelled')`, id)
+}
+
+// DeleteBatch removes a draft.
+func (s *Store) DeleteBatch(ctx context.Context, id int64) error {
+	return exec(ctx, s.pool, `select notify.delete_batch($1)`, id)
+}
+
+// RetryBatch queues a batch's failed deliveries again, or one contact's, and returns how many.
+func (s *Store) RetryBatch(ctx context.Context, id int64, contact string) (int64, error) {
+	return value[int64](ctx, s.pool, `select notify.retry_batch($1, $2)`, id, orNull(contact))
+}

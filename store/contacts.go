@@ -1,0 +1,72 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Contact is a person.
+type Contact struct {
+	ID           string          `json:"id"`
+	Email        *string         `json:"email"`
+	Name         string          `json:"name"`
+	Attributes   json.RawMessage `json:"attributes"`
+	Unsubscribed bool            `json:"unsubscribed"`
+	Suppressed   bool            `json:"suppressed"`
+}
+
+// ContactDetail adds what only `contact show` tells.
+type ContactDetail struct {
+	Contact
+	Groups      []string            `json:"groups"`
+	Browsers    int64               `json:"browsers"`
+	Preferences map[string][]string `json:"preferences"`
+}
+
+const contactColumns = `c.id, c.email, c.name, c.attributes,
+	exists (select from notify.opt_out o where o.tenant_id = c.tenant_id and o.address = c.email),
+	exists (select from notify.suppression s where s.address = c.email)`
+
+// Contacts lists a tenant's contacts by id, or with a group those in it at any depth.
+func (s *Store) Contacts(ctx context.Context, tenant, group string) iter.Seq2[Contact, error] {
+	if group == "" {
+		return stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c
+			where c.tenant_id = (select id from notify.tenant where name = $1) order by c.id`, tenant)
+	}
+	groups, err := value[[]int32](ctx, s.pool, `select notify.with_subgroups(array[notify.find_group($1, $2)])`, tenant, group)
+	if err != nil {
+		return failedStream[Contact](err)
+	}
+	return stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c
+		where c.ref in (select contact_ref from notify.membership where group_id = any ($1)) order by c.id`, groups)
+}
+
+// Contact returns one contact in full.
+func (s *Store) Contact(ctx context.Context, tenant, id string) (ContactDetail, error) {
+	return one[ContactDetail](ctx, s.pool, `select `+contactColumns+`,
+			array(select g.name from notify.membership m join notify.contact_group g on g.id = m.group_id where m.contact_ref = c.ref order by 1),
+			(select count(*) from notify.subscription s where s.contact_ref = c.ref and s.expires_at > now()),
+			(select coalesce(jsonb_object_agg(k.name, p.channels), '{}')
+				from notify.preference p join notify.kind k on k.id = p.kind_id where p.contact_ref = c.ref)
+		from notify.find_contact($1, $2) c`, tenant, id)
+}
+
+// FieldValues returns a contact's values for a template's fields, as finalize would freeze them.
+func (s *Store) FieldValues(ctx context.Context, tenant, id string, fields []string) ([]string, error) {
+	return value[[]string](ctx, s.pool, `
+		select array(select notify.field_value(f, c.id, c.email, c.name, c.attributes) from unnest($3::text[]) f)
+		from notify.find_contact($1, $2) c`, tenant, id, fields)
+}
+
+// RemoveContact cancels a contact's queued mail and erases their data.
+func (s *Store) RemoveContact(ctx context.Context, tenant, id string) error {
+	return s.transaction(ctx, func(tx pgx.Tx) error {
+		if err := exec(ctx, tx, `select notify.find_contact($1, $2)`, tenant, id); err != nil {
+			return err
+		}
+		return exec(ctx, tx, `select notify.remove_contact($1, $2)`, tenant, id)
+	})
+}

@@ -1,0 +1,206 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"notifyctl/internal/problem"
+)
+
+// Channel is a way to reach a person.
+type Channel string
+
+// The channels.
+const (
+	Email Channel = "email"
+	Push  Channel = "push"
+)
+
+// Status is where a delivery stands.
+type Status string
+
+// The statuses of a delivery. The last four are final.
+const (
+	Deferred  Status = "deferred"
+	Pending   Status = "pending"
+	Sending   Status = "sending"
+	Sent      Status = "sent"
+	Failed    Status = "failed"
+	Skipped   Status = "skipped"
+	Cancelled Status = "cancelled"
+)
+
+// Delivery is one message to one destination.
+type Delivery struct {
+	ID             int64      `json:"id"`
+	Tenant         string     `json:"tenant"`
+	Contact        *string    `json:"contact"`
+	Channel        Channel    `json:"channel"`
+	Address        *string    `json:"address"`
+	Status         Status     `json:"status"`
+	Reason         *string    `json:"reason"`
+	Attempts       int        `json:"attempts"`
+	Kind           *string    `json:"kind"`
+	Key            *string    `json:"key"`
+	NotificationID *int64     `json:"notification_id"`
+	BatchID        *int64     `json:"batch_id"`
+	MaybeDuplicate bool       `json:"maybe_duplicate"`
+	ProviderID     *string    `json:"provider_id"`
+	ProviderStatus *string    `json:"provider_status"`
+	CreatedAt      time.Time  `json:"created_at"`
+	DueAt          *time.Time `json:"due_at"`
+	ExpiresAt      *time.Time `json:"expires_at"`
+	FinishedAt     *time.Time `json:"finished_at"`
+}
+
+const selectDeliveries = `select id, tenant, contact, channel, address, status, reason, attempts, kind, key, notification_id, batch_id,
+	maybe_duplicate, provider_id, provider_status, created_at, due_at, expires_at, finished_at from notify.deliveries `
+
+// Try is one unsuccessful try of a delivery.
+type Try struct {
+	At             time.Time `json:"at"`
+	Outcome        string    `json:"outcome"`
+	Reason         string    `json:"reason"`
+	IdempotencyKey string    `json:"idempotency_key,omitempty"`
+}
+
+// Story is all that is known of one delivery.
+type Story struct {
+	Delivery
+	Trail
+	// Related are the other deliveries of the same message to the same person.
+	Related []Delivery `json:"related"`
+}
+
+// Trail is what passed between a delivery and its provider.
+type Trail struct {
+	Tries          []Try      `json:"tries"`
+	IdempotencyKey *string    `json:"idempotency_key"`
+	ProviderDetail *string    `json:"provider_detail"`
+	ProviderAt     *time.Time `json:"provider_at"`
+}
+
+// Story returns one delivery in full.
+func (s *Store) Story(ctx context.Context, id int64) (story Story, err error) {
+	story.Delivery, err = one[Delivery](ctx, s.pool, selectDeliveries+`where id = $1`, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return story, problem.Input.Errorf("unknown delivery %d", id).Then("`notifyctl delivery list` shows the deliveries")
+	} else if err != nil {
+		return story, err
+	}
+	story.Trail, err = one[Trail](ctx, s.pool,
+		`select coalesce(tries, '[]'), attempt_key::text, provider_detail, provider_at from notify.delivery_rows where id = $1`, id)
+	if err != nil {
+		return story, err
+	}
+	story.Related, err = all[Delivery](ctx, s.pool, selectDeliveries+`where id = any (array(
+		select r.id from notify.delivery_rows d, lateral (
+			select r.id from notify.delivery_rows r where r.contact_ref = d.contact_ref and r.origin = d.origin offset 0) r
+		where d.id = $1 and r.id <> $1)) order by id`, id)
+	return story, err
+}
+
+// Filter selects deliveries. An empty field matches all.
+type Filter struct {
+	ID, Batch                         int64
+	Tenant, Contact, Email, Kind, Key string
+	Channel                           Channel
+	Status                            Status
+	Since                             time.Duration
+}
+
+// where checks the filter's names and turns it into a condition on notify.deliveries.
+func (s *Store) where(ctx context.Context, f Filter) (condition string, args []any, err error) {
+	if _, err := s.findTenant(ctx, f.Tenant); err != nil {
+		return "", nil, err
+	}
+	if f.Kind != "" {
+		if err := exec(ctx, s.pool, `select notify.find_kind($1)`, f.Kind); err != nil {
+			return "", nil, err
+		}
+	}
+	conditions := []string{"true"}
+	add := func(given bool, condition string, arg any) {
+		if given {
+			args = append(args, arg)
+			conditions = append(conditions, fmt.Sprintf(condition, len(args)))
+		}
+	}
+	if f.Contact != "" {
+		refs, err := value[[]int64](ctx, s.pool, `select array(
+			select c.ref from notify.tenant t, lateral (select ref from notify.contact where tenant_id = t.id and id = $2 offset 0) c
+			where $1 = '' or t.name = $1)`, f.Tenant, f.Contact)
+		if err != nil {
+			return "", nil, err
+		}
+		add(true, "id = any (array(select id from notify.delivery_rows where contact_ref = any ($%d)))", refs)
+	}
+	add(f.ID != 0, "id = $%d", f.ID)
+	add(f.Batch != 0, "batch_id = $%d", f.Batch)
+	add(f.Tenant != "", "tenant = $%d", f.Tenant)
+	add(f.Email != "", "channel = 'email' and address = notify.normal_address($%d)", f.Email)
+	add(f.Kind != "", "kind = $%d", f.Kind)
+	add(f.Key != "", "key = $%d", f.Key)
+	add(f.Channel != "", "channel = $%d", f.Channel)
+	add(f.Status != "", "status = $%d", f.Status)
+	add(f.Since != 0, "created_at >= now() - $%d::interval", f.Since)
+	return "where " + strings.Join(conditions, " and "), args, nil
+}
+
+// Deliveries lists the matching deliveries, newest first. A limit of 0 lists all.
+func (s *Store) Deliveries(ctx context.Context, filter Filter, limit int) iter.Seq2[Delivery, error] {
+	where, args, err := s.where(ctx, filter)
+	if err != nil {
+		return failedStream[Delivery](err)
+	}
+	return stream[Delivery](ctx, s.pool,
+		fmt.Sprintf(`%s %s order by id desc limit $%d`, selectDeliveries, where, len(args)+1), append(args, orNull(limit))...)
+}
+
+// Recipients lists a batch's deliveries, failures first. An empty status matches all.
+func (s *Store) Recipients(ctx context.Context, batch int64, status Status) iter.Seq2[Delivery, error] {
+	if _, err := s.BatchSpec(ctx, batch); err != nil {
+		return failedStream[Delivery](err)
+	}
+	return stream[Delivery](ctx, s.pool,
+		selectDeliveries+`where batch_id = $1 and ($2 = '' or status = $2) order by status <> 'failed', id`, batch, status)
+}
+
+// Matching returns the ids of the matching deliveries that have one of these statuses, in order.
+func (s *Store) Matching(ctx context.Context, filter Filter, statuses ...Status) ([]int64, error) {
+	where, args, err := s.where(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	return value[[]int64](ctx, s.pool,
+		fmt.Sprintf(`select array(select id from notify.deliveries %s and status = any ($%d) order by id)`, where, len(args)+1),
+		append(args, statuses)...)
+}
+
+// Retry queues failed deliveries again, and returns how many it could.
+func (s *Store) Retry(ctx context.Context, ids []int64) (int64, error) {
+	return s.inSteps(ctx, `select notify.revive($1)`, ids)
+}
+
+// Cancel marks unfinished deliveries as cancelled, and returns how many. Sweep then ends them.
+func (s *Store) Cancel(ctx context.Context, ids []int64) (int64, error) {
+	return s.inSteps(ctx, `select notify.request_cancel($1)`, ids)
+}
+
+// inSteps keeps each transaction short, since a drain may be waiting to record one of the rows.
+func (s *Store) inSteps(ctx context.Context, sql string, ids []int64) (total int64, err error) {
+	for step := range slices.Chunk(ids, stepRows) {
+		done, err := value[int64](ctx, s.pool, sql, step)
+		if total += done; err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"notifyctl/internal/contactfile"
+	"notifyctl/internal/problem"
+)
+
+// An import names this many of its bad rows, and counts the rest.
+const namedBadRows = 20
+
+// ImportOptions says where an import goes and how strict it is.
+type ImportOptions struct {
+	Tenant, Group             string
+	Sync, SkipInvalid, DryRun bool
+	// Approve sees the result before it is committed. An error rolls it back.
+	Approve func(Imported) error
+}
+
+// BadRow is a row that could not be imported.
+type BadRow struct {
+	Line  int    `json:"line"`
+	Cause string `json:"cause"`
+}
+
+// Imported is an import's summary.
+type Imported struct {
+	Added            int64 `json:"added"`
+	Changed          int64 `json:"changed"`
+	Unchanged        int64 `json:"unchanged"`
+	AddressesChanged int64 `json:"addresses_changed"`
+	// Repeated counts rows that were merged into an earlier one for the same person.
+	Repeated int64 `json:"repeated"`
+	// Unsubscribed and Suppressed count the file's contacts who are so now, for whatever reason.
+	Unsubscribed int64 `json:"unsubscribed"`
+	Suppressed   int64 `json:"suppressed"`
+	// Joined counts new group memberships, and Removed those that --sync ended, of MembersBefore.
+	Joined        int64 `json:"joined"`
+	Removed       int64 `json:"removed"`
+	MembersBefore int64 `json:"-"`
+	// Skipped counts rows with neither an id nor an address.
+	Skipped     int64    `json:"skipped"`
+	Invalid     int64    `json:"invalid"`
+	InvalidRows []BadRow `json:"invalid_rows"`
+	DryRun      bool     `json:"dry_run"`
+}
+
+func (i *Imported) noteBad(row BadRow) {
+	i.Invalid++
+	i.InvalidRows = append(i.InvalidRows, row)
+	slices.SortFunc(i.InvalidRows, func(a, b BadRow) int { return cmp.Compare(a.Line, b.Line) })
+	i.InvalidRows = i.InvalidRows[:min(len(i.InvalidRows), namedBadRows)]
+}
+
+// Import merges a contact file in one transaction.
+func (s *Store) Import(ctx context.Context, file *contactfile.Reader, options ImportOptions) (Imported, error) {
+	result := Imported{DryRun: options.DryRun, InvalidRows: []BadRow{}}
+	errDryRun := errors.New("dry run")
+	err := s.transaction(ctx, func(tx pgx.Tx) error {
+		if err := stage(ctx, tx, file, options.Tenant, &result); err != nil {
+			return err
+		}
+		if result.Invalid > 0 && !options.SkipInvalid {
+			first := result.InvalidRows[0]
+			return problem.Input.Errorf("line %d: %s", first.Line, first.Cause).
+				Then("nothing was imported (bad rows: %d); mend the file or pass --skip-invalid", result.Invalid)
+		}
+		if err := merge(ctx, tx, file.Columns(), options, &result); err != nil {
+			return err
+		}
+		if options.DryRun {
+			return errDryRun
+		}
+		return options.Approve(result)
+	})
+	switch {
+	case errors.Is(err, errDryRun):
+		return result, nil
+	case hasCode(err, "23505"):
+		return result, problem.Failure.Errorf("an application added one of these contacts or memberships during the import").
+			Then("nothing was imported; run it again")
+	case err == nil && result.Added+result.Joined >= 1000:
+		// A preview often follows at once, before autovacuum has told the planner of the new rows.
+		err = exec(ctx, s.pool, `analyze (skip_locked) notify.contact (ref, tenant_id), notify.membership, notify.opt_out (tenant_id)`)
+	}
+	return result, err
+}
+
+// stage copies the file into the database and takes out its bad rows.
+func stage(ctx context.Context, tx pgx.Tx, file *contactfile.Reader, tenant string, result *Imported) error {
+	if err := exec(ctx, tx, `select notify.import_begin($1)`, tenant); err != nil {
+		return err
+	}
+	var unreadable error
+	_, err := tx.CopyFrom(ctx, pgx.Identifier{"pg_temp", "import_row"},
+		[]string{"line", "opted_out", "id", "email", "name", "attributes", "groups"},
+		pgx.CopyFromFunc(func() ([]any, error) {
+			for {
+				row, err := file.Next()
+				if bad, ok := errors.AsType[*contactfile.RowError](err); ok {
+					result.noteBad(BadRow{bad.Line, bad.Cause})
+					continue
+				} else if errors.Is(err, io.EOF) {
+					return nil, nil
+				} else if err != nil {
+					unreadable = problem.Input.Errorf("%w", err)
+					return nil, err
+				}
+				return []any{row.Line, row.OptedOut, row.ID, orNull(row.Email), row.Name, row.Attributes, row.Groups}, nil
+			}
+		}))
+	if err != nil {
+		return cmp.Or(unreadable, err)
+	}
+	result.Skipped = int64(file.Skipped())
+	for bad, err := range stream[BadRow](ctx, tx, `select * from notify.import_check($1)`, tenant) {
+		if err != nil {
+			return err
+		}
+		result.noteBad(bad)
+	}
+	return nil
+}
+
+func merge(ctx context.Context, tx pgx.Tx, columns contactfile.Columns, options ImportOptions, r *Imported) error {
+	return tx.QueryRow(ctx, `
+		select added, changed, existing - changed, addresses_changed, repeated, unsubscribed, suppressed, joined, removed, members_before
+		from notify.import_merge($1, $2, $3, coalesce($4::text[], '{}'), $5, $6)`,
+		options.Tenant, columns.Email, columns.Name, columns.Attributes, orNull(options.Group), options.Sync,
+	).Scan(&r.Added, &r.Changed, &r.Unchanged, &r.AddressesChanged, &r.Repeated, &r.Unsubscribed, &r.Suppressed, &r.Joined, &r.Removed, &r.MembersBefore)
+}

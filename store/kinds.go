@@ -1,0 +1,82 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+)
+
+// KindDeclaration is one entry of an application's kinds file.
+type KindDeclaration struct {
+	Key         string          `json:"key"`
+	Label       string          `json:"label"`
+	Description string          `json:"description"`
+	Required    []string        `json:"required"`
+	Recommended []string        `json:"recommended"`
+	Meta        json.RawMessage `json:"meta"`
+}
+
+// Kind is a declared type of notification.
+type Kind struct {
+	ID          string          `json:"id"`
+	App         string          `json:"app"`
+	Label       string          `json:"label"`
+	Description string          `json:"description"`
+	Required    []string        `json:"required"`
+	Recommended []string        `json:"recommended"`
+	Meta        json.RawMessage `json:"meta"`
+}
+
+// KindSync is what SyncKinds did.
+type KindSync struct {
+	App         string `json:"app"`
+	Active      int    `json:"active"`
+	Deactivated int    `json:"deactivated"`
+}
+
+// SyncKinds makes these the application's active kinds.
+func (s *Store) SyncKinds(ctx context.Context, app string, kinds []KindDeclaration) (KindSync, error) {
+	return one[KindSync](ctx, s.pool, `select $1::text, * from notify.sync_kinds($1, $2)`, app, kinds)
+}
+
+// Kinds lists the active kinds.
+func (s *Store) Kinds(ctx context.Context) iter.Seq2[Kind, error] {
+	return stream[Kind](ctx, s.pool, `select id, app, label, description, required, recommended, meta from notify.kinds order by id`)
+}
+
+// Preference is the chain that a contact chose for a kind. Empty means off.
+type Preference struct {
+	Contact  string   `json:"contact"`
+	Kind     string   `json:"kind"`
+	Channels []string `json:"channels"`
+}
+
+// SetPreference stores a choice. Nil channels go back to the kind's recommendation.
+func (s *Store) SetPreference(ctx context.Context, tenant string, p Preference) error {
+	return exec(ctx, s.pool, `select notify.set_preference($1, $2, $3, $4)`, tenant, p.Contact, p.Kind, p.Channels)
+}
+
+// ResetPreferences forgets all of a contact's choices.
+func (s *Store) ResetPreferences(ctx context.Context, tenant, contact string) error {
+	return exec(ctx, s.pool, `
+		with person as (select ref from notify.find_contact($1, $2)),
+			forgotten as (delete from notify.preference where contact_ref = (select ref from person))
+		select from person`, tenant, contact)
+}
+
+// Preferences lists a tenant's choices, or one contact's.
+func (s *Store) Preferences(ctx context.Context, tenant, contact string) iter.Seq2[Preference, error] {
+	if err := s.checkContact(ctx, tenant, contact); err != nil {
+		return failedStream[Preference](err)
+	}
+	return stream[Preference](ctx, s.pool, `select contact, kind, channels from notify.preferences
+		where tenant = $1 and ($2 = '' or contact = $2) order by contact, kind`, tenant, contact)
+}
+
+// checkContact refuses an unknown contact, so that a typo does not list as nothing.
+func (s *Store) checkContact(ctx context.Context, tenant, contact string) error {
+	if contact == "" {
+		return nil
+	}
+	return exec(ctx, s.pool, `select notify.find_contact($1, $2)`, tenant, contact)
+}

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Content is a notification's text. notify.enqueue writes the same JSON.
+type Content struct {
+	Subject   string `json:"subject"`
+	Body      string `json:"body,omitempty"`
+	HTML      string `json:"html,omitempty"`
+	URL       string `json:"url,omitempty"`
+	PushTitle string `json:"push_title,omitempty"`
+	PushBody  string `json:"push_body,omitempty"`
+}
+
+// Notification is one message to one person.
+type Notification struct {
+	Content
+	Tenant, Contact, Email, Kind, Key string
+	SendAt, ExpiresAt                 time.Time
+	// Line is where it came from, for errors; zero if it stands alone.
+	Line int
+}
+
+// Enqueued says which notification a key or a call stands for.
+type Enqueued struct {
+	ID      int64 `json:"id"`
+	Created bool  `json:"created"`
+}
+
+// One round trip carries this many notifications, or this much content.
+const (
+	enqueueCalls = 500
+	enqueueBytes = 2 << 20
+)
+
+// Enqueue queues the notifications in one transaction: all of them, or none.
+func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notification, error]) ([]Enqueued, error) {
+	var results []Enqueued
+	err := s.transaction(ctx, func(tx pgx.Tx) error {
+		if err := exec(ctx, tx, `set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off; set local jit = off`); err != nil {
+			return err
+		}
+		batch, size := &pgx.Batch{}, 0
+		for n, err := range notifications {
+			if err != nil {
+				return err
+			}
+			content, err := json.Marshal(n.Content)
+			if err != nil {
+				return err
+			}
+			batch.Queue(`select * from notify.enqueue($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+				n.Tenant, orNull(n.Contact), orNull(n.Email), orNull(n.Kind), n.Key,
+				n.Subject, n.Body, n.HTML, n.URL, n.PushTitle, n.PushBody,
+				orNull(n.SendAt), orNull(n.ExpiresAt), s.seal(contents, content), s.keys.Newest(),
+			).QueryRow(func(row pgx.Row) error {
+				var result Enqueued
+				err := translate(row.Scan(&result.ID, &result.Created))
+				if results = append(results, result); err != nil && n.Line > 0 {
+					return fmt.Errorf("line %d: %w", n.Line, err)
+				}
+				return err
+			})
+			if size += len(content); batch.Len() == enqueueCalls || size > enqueueBytes {
+				if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+					return err
+				}
+				batch, size = &pgx.Batch{}, 0
+			}
+		}
+		return tx.SendBatch(ctx, batch).Close()
+	})
+	return results, err
+}

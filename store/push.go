@@ -1,0 +1,83 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"notifyctl/internal/seal"
+)
+
+// VAPIDKey is the installation's key pair, in base64url.
+type VAPIDKey struct{ Public, Private string }
+
+// VAPIDKey returns the pair, or the zero value if there is none yet.
+func (s *Store) VAPIDKey(ctx context.Context) (VAPIDKey, error) {
+	stored, err := one[struct {
+		Public string
+		Sealed []byte
+		KeyID  *seal.KeyID
+	}](ctx, s.pool, `select public_key, secret, key_id from notify.vapid_key`)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return VAPIDKey{}, nil
+	} else if err != nil {
+		return VAPIDKey{}, err
+	}
+	private, err := s.open(ctx, vapidKeys, secret{stored.Sealed, stored.KeyID})
+	return VAPIDKey{stored.Public, string(private)}, err
+}
+
+// StoreVAPIDKey returns the public key in use afterwards. A pair that was not imported yields to one already there.
+func (s *Store) StoreVAPIDKey(ctx context.Context, key VAPIDKey, imported bool) (string, error) {
+	return value[string](ctx, s.pool, `select notify.store_vapid_key($1, $2, $3, $4)`,
+		key.Public, s.seal(vapidKeys, []byte(key.Private)), s.keys.Newest(), imported)
+}
+
+// UsesPush reports whether anyone has subscribed a browser.
+func (s *Store) UsesPush(ctx context.Context) (bool, error) {
+	return value[bool](ctx, s.pool, `select exists (select from notify.subscription where expires_at > now())`)
+}
+
+// Browser is a push subscription, without its secrets.
+type Browser struct {
+	ID        int64      `json:"id"`
+	Contact   string     `json:"contact"`
+	Label     string     `json:"label"`
+	CreatedAt time.Time  `json:"created_at"`
+	ExpiresAt *time.Time `json:"expires_at"`
+}
+
+const selectBrowsers = `select id, contact, label, created_at, expires_at from notify.browsers `
+
+// Subscribe gives a contact the browser that this PushSubscription JSON describes.
+func (s *Store) Subscribe(ctx context.Context, tenant, contact, label string, subscription []byte) (Browser, error) {
+	id, err := value[int64](ctx, s.pool, `select notify.add_subscription($1, $2, $3, $4, $5, $6)`,
+		tenant, contact, subscription, orNull(label), s.seal(subscriptions, subscription), s.keys.Newest())
+	if err != nil {
+		return Browser{}, err
+	}
+	return one[Browser](ctx, s.pool, selectBrowsers+`where id = $1`, id)
+}
+
+// UnsubscribeEndpoint reports whether the contact had the browser with this endpoint.
+func (s *Store) UnsubscribeEndpoint(ctx context.Context, tenant, contact, endpoint string) (bool, error) {
+	return value[bool](ctx, s.pool, `select notify.push_unsubscribe($1, $2, $3)`, tenant, contact, endpoint)
+}
+
+// UnsubscribeBrowser reports whether the contact had the browser with this id.
+func (s *Store) UnsubscribeBrowser(ctx context.Context, tenant, contact string, id int64) (bool, error) {
+	removed, err := affected(ctx, s.pool,
+		`delete from notify.subscription where id = $3 and contact_ref = (select ref from notify.find_contact($1, $2))`, tenant, contact, id)
+	return removed > 0, err
+}
+
+// Browsers lists a tenant's subscriptions, or one contact's.
+func (s *Store) Browsers(ctx context.Context, tenant, contact string) iter.Seq2[Browser, error] {
+	if err := s.checkContact(ctx, tenant, contact); err != nil {
+		return failedStream[Browser](err)
+	}
+	return stream[Browser](ctx, s.pool, selectBrowsers+`where tenant = $1 and ($2 = '' or contact = $2) order by contact, id`, tenant, contact)
+}

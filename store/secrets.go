@@ -1,0 +1,193 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"notifyctl/internal/problem"
+	"notifyctl/internal/seal"
+)
+
+// secretTable is a table with the columns id, secret and key_id. Its name is also the seal's purpose.
+type secretTable string
+
+const (
+	contents      secretTable = "content"
+	subscriptions secretTable = "subscription"
+	attempts      secretTable = "attempt"
+	vapidKeys     secretTable = "vapid_key"
+)
+
+// A step of resealing ends at whichever it reaches first.
+const (
+	resealRows  = 1000
+	resealBytes = 4 << 20
+)
+
+// ErrUnreadable marks a stored value that cannot be opened. It concerns that row alone.
+var ErrUnreadable = errors.New("cannot be read")
+
+// secret is a stored value, in clear while KeyID is nil.
+type secret struct {
+	Bytes []byte
+	KeyID *seal.KeyID
+}
+
+// CheckKeys refuses a ring that lacks a key which the database has seen in use. It writes nothing.
+func (s *Store) CheckKeys(ctx context.Context, ring *seal.Keyring) (recorded []seal.KeyID, err error) {
+	recorded, err = value[[]seal.KeyID](ctx, s.pool, `select array(select key_id from notify.secret_key)`)
+	for _, id := range recorded {
+		if !slices.Contains(ring.IDs(), id) {
+			return nil, problem.Failure.Errorf("NOTIFY_SECRET_KEY lacks a key that sealed this database's secrets").
+				Then("set the key that is in use; to change keys, list both, newest first, and run `notifyctl key rotate`")
+		}
+	}
+	return recorded, err
+}
+
+// UseKeys checks the ring, records its newest key's check value, and seals with it from now on.
+func (s *Store) UseKeys(ctx context.Context, ring *seal.Keyring) error {
+	for {
+		recorded, err := s.CheckKeys(ctx, ring)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(recorded, ring.Newest()) {
+			s.keys = ring
+			return nil
+		}
+		if err := exec(ctx, s.pool, `select notify.record_key($1, $2)`, ring.Newest(), ring.IDs()); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Store) seal(table secretTable, plain []byte) []byte {
+	return s.keys.Seal(string(table), plain)
+}
+
+func (s *Store) open(ctx context.Context, table secretTable, stored secret) ([]byte, error) {
+	if stored.KeyID == nil {
+		return stored.Bytes, nil
+	}
+	plain, err := s.keys.Open(string(table), *stored.KeyID, stored.Bytes)
+	if errors.Is(err, seal.ErrUnknownKey) {
+		// A newer key came into use after this process started: that is not the row's fault.
+		if _, err := s.CheckKeys(ctx, s.keys); err != nil {
+			return nil, err
+		}
+	}
+	if err != nil {
+		return nil, unreadable(table, err.Error())
+	}
+	return plain, nil
+}
+
+func unreadable(table secretTable, why string) error {
+	return fmt.Errorf("the stored %s %w: %s", table, ErrUnreadable, why)
+}
+
+// resealStep seals the next rows below the id before that match the condition, newest first because
+// the oldest are about to be sent and erased. It returns the lowest id that it saw, or 0 at the end.
+func (s *Store) resealStep(ctx context.Context, table secretTable, condition string, before int64) (lowest, resealed int64, err error) {
+	rows, err := all[struct {
+		ID      int64
+		Version uint32
+		Bytes   []byte
+		KeyID   *seal.KeyID
+	}](ctx, s.pool, fmt.Sprintf(`
+		select id, xmin, secret, key_id from (
+			select *, sum(octet_length(secret)) over (order by id desc) - octet_length(secret) as bytes_before
+			from (select id, xmin, secret, key_id from notify.%s where %s and id < $1 order by id desc limit $2) page
+		) counted where bytes_before < $3 order by id desc`, table, condition), before, resealRows, resealBytes)
+	if err != nil || len(rows) == 0 {
+		return 0, 0, err
+	}
+	var ids []int64
+	var versions []uint32
+	var sealed [][]byte
+	for _, row := range rows {
+		plain, err := s.open(ctx, table, secret{row.Bytes, row.KeyID})
+		if errors.Is(err, ErrUnreadable) {
+			continue
+		} else if err != nil {
+			return 0, 0, err
+		}
+		ids, versions, sealed = append(ids, row.ID), append(versions, row.Version), append(sealed, s.seal(table, plain))
+	}
+	// A row that has changed since it was read, or that an application has locked, waits for the next pass.
+	resealed, err = affected(ctx, s.pool, fmt.Sprintf(`
+		update notify.%[1]s t set secret = new.secret, key_id = $4
+		from unnest($1::bigint[], $2::xid[], $3::bytea[]) new (id, version, secret),
+			lateral (select l.id from notify.%[1]s l where l.id = new.id and l.xmin = new.version for update skip locked) locked
+		where t.id = locked.id and t.id = any ($1)`, table), ids, versions, sealed, s.keys.Newest())
+	return rows[len(rows)-1].ID, resealed, err
+}
+
+// reseal calls between after each step, and stops early if that returns false.
+func (s *Store) reseal(ctx context.Context, tables []secretTable, condition string, between func() bool) (total int64, err error) {
+	for _, table := range tables {
+		for before := int64(1) << 62; ; {
+			var resealed int64
+			before, resealed, err = s.resealStep(ctx, table, condition, before)
+			if total += resealed; err != nil {
+				return total, err
+			}
+			if before == 0 {
+				break
+			}
+			if !between() {
+				return total, nil
+			}
+		}
+	}
+	return total, nil
+}
+
+// SealPending seals what applications wrote through SQL, in steps, for as long as between returns true.
+func (s *Store) SealPending(ctx context.Context, between func() bool) error {
+	_, err := s.reseal(ctx, []secretTable{subscriptions, contents}, "key_id is null", between)
+	return err
+}
+
+// Rotation is what Rotate did.
+type Rotation struct {
+	Resealed int64 `json:"resealed"`
+	// Remaining counts rows under an older key: changed meanwhile, or locked.
+	Remaining int64 `json:"remaining"`
+	// OlderDrains counts running drains that still seal with an older key.
+	OlderDrains    int64 `json:"older_drains"`
+	OlderKeysCanGo bool  `json:"older_keys_can_go"`
+}
+
+// Rotate reseals everything with the newest key, and forgets the older ones once nothing needs them.
+func (s *Store) Rotate(ctx context.Context) (Rotation, error) {
+	tables := []secretTable{vapidKeys, attempts, subscriptions, contents}
+	condition := fmt.Sprintf("key_id is distinct from %d", s.keys.Newest())
+	// Counted first: a drain that ends after this may still leave something under its key.
+	olderDrains, err := value[int64](ctx, s.pool, `select count(*) from notify.run where lease_until > now() and key_id <> $1`, s.keys.Newest())
+	if err != nil {
+		return Rotation{}, err
+	}
+	result := Rotation{OlderDrains: olderDrains}
+	if result.Resealed, err = s.reseal(ctx, tables, condition, func() bool { return true }); err != nil {
+		return result, err
+	}
+	for _, table := range tables {
+		// What no key can open does not need the older ones either.
+		for row, err := range stream[secret](ctx, s.pool, fmt.Sprintf(`select secret, key_id from notify.%s where key_id <> $1`, table), s.keys.Newest()) {
+			if err != nil {
+				return result, err
+			}
+			if _, err := s.open(ctx, table, row); !errors.Is(err, ErrUnreadable) {
+				result.Remaining++
+			}
+		}
+	}
+	if result.OlderKeysCanGo = result.Remaining == 0 && result.OlderDrains == 0; result.OlderKeysCanGo {
+		err = exec(ctx, s.pool, `delete from notify.secret_key where key_id = any ($1) and key_id <> $2`, s.keys.IDs(), s.keys.Newest())
+	}
+	return result, err
+}

@@ -1,0 +1,44 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"encoding/binary"
+)
+
+// Tokens makes unsubscribe tokens, which notify.read_token reads back.
+//
+// A token is tag || ciphertext in base64url, in the manner of SIV. The plain text is the tenant's
+// id (4 bytes) and the address. tag is the first 16 bytes of mac(0 || plain), and the key stream is
+// mac(1 || tag), mac(2 || tag) and so on. mac is HMAC-SHA-256's nested construction over two
+// independent 64-byte keys, because that is what PostgreSQL can compute without an extension.
+type Tokens struct{ secret []byte }
+
+// Tokens returns the installation's token maker.
+func (s *Store) Tokens(ctx context.Context) (Tokens, error) {
+	secret, err := value[[]byte](ctx, s.pool, `select token_secret from notify.installation`)
+	return Tokens{secret}, err
+}
+
+// For returns the token that unsubscribes the address from the tenant.
+func (t Tokens) For(tenant TenantID, address string) string {
+	const tagBytes = 16
+	token := make([]byte, tagBytes, 128)
+	token = append(binary.BigEndian.AppendUint32(token, uint32(tenant)), address...)
+	tag, text := token[:tagBytes], token[tagBytes:]
+	sum := t.mac(0, text)
+	copy(tag, sum[:])
+	for block := byte(1); len(text) > 0; block++ {
+		keyStream := t.mac(block, tag)
+		text = text[subtle.XORBytes(text, text, keyStream[:]):]
+	}
+	return base64.RawURLEncoding.EncodeToString(token)
+}
+
+func (t Tokens) mac(domain byte, message []byte) [sha256.Size]byte {
+	buffer := make([]byte, 0, 192)
+	inner := sha256.Sum256(append(append(append(buffer, t.secret[:64]...), domain), message...))
+	return sha256.Sum256(append(append(buffer, t.secret[64:]...), inner[:]...))
+}

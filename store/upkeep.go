@@ -1,0 +1,83 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// stepRows is the size of a step of bulk work beside live drains: some tens of milliseconds.
+const stepRows = 2000
+
+// Sweep ends cancelled work that no run holds, finishes erasures and closes finished batches.
+// It works in steps, for as long as between returns true.
+func (s *Store) Sweep(ctx context.Context, between func() bool) error {
+	for {
+		more, err := value[bool](ctx, s.pool, `select notify.sweep($1)`, stepRows)
+		if err != nil || !more || !between() {
+			return err
+		}
+	}
+}
+
+// Pruned is what Prune removed.
+type Pruned struct {
+	Deliveries int64     `json:"deliveries"`
+	Batches    int64     `json:"batches"`
+	Before     time.Time `json:"before"`
+}
+
+// Prunable counts what Prune would remove.
+func (s *Store) Prunable(ctx context.Context, age time.Duration) (Pruned, error) {
+	return one[Pruned](ctx, s.pool, `
+		with old as (select id, spec is not null as listed from notify.batch where finished_at < now() - $1::interval)
+		select (select count(*) from notify.history h where batch_id in (select id from old))
+				+ (select count(*) from notify.history h, notify.is_prunable(h.contact_ref, h.origin, now() - $1::interval) p
+					where h.batch_id is null and h.finished_at < now() - $1::interval and p.whole),
+			(select count(*) from old where listed), now() - $1::interval`, age)
+}
+
+// Prune removes batches and notifications whose every delivery finished at least age ago.
+// It tells progress how many deliveries each step removed.
+func (s *Store) Prune(ctx context.Context, age time.Duration, progress func(deliveries int64)) (result Pruned, err error) {
+	if result.Before, err = value[time.Time](ctx, s.pool, `select now() - $1::interval`, age); err != nil {
+		return result, err
+	}
+	removed := func(deliveries int64) {
+		result.Deliveries += deliveries
+		progress(deliveries)
+	}
+	batches, err := all[struct {
+		ID     int64
+		Listed bool
+	}](ctx, s.pool, `
+		select id, spec is not null from notify.batch b
+		where finished_at < $1 and (spec is not null or key is null or exists (select from notify.history where batch_id = b.id))
+		order by id`, result.Before)
+	if err != nil {
+		return result, err
+	}
+	for _, batch := range batches {
+		for deleted := int64(stepRows); deleted == stepRows; removed(deleted) {
+			if deleted, err = value[int64](ctx, s.pool, `select notify.prune_batch($1, $2, $3)`, batch.ID, result.Before, stepRows); err != nil {
+				return result, err
+			}
+		}
+		if batch.Listed {
+			result.Batches++
+		}
+	}
+	for after := new(int64); after != nil; {
+		step, err := one[struct {
+			LastID  *int64
+			Deleted int64
+		}](ctx, s.pool, `select * from notify.prune_notifications($1, $2, $3)`, result.Before, *after, stepRows)
+		if err != nil {
+			return result, err
+		}
+		removed(step.Deleted)
+		after = step.LastID
+	}
+	// A crashed run's row is what marks its claims as in doubt, so it stays while it has any.
+	return result, exec(ctx, s.pool, `
+		delete from notify.run r where lease_until < $1 and not exists (select from notify.queue q where q.run_id = r.id)`, result.Before)
+}
