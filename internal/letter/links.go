@@ -16,7 +16,7 @@ const urlTail = `[\pL\pN\[][-\pL\pN\pM._~:/?#@!$&'()*+,;=%\[\]|^{}]*`
 var (
 	leadingWebURL = regexp.MustCompile(`^https?://` + urlTail)
 	leadingWWW    = regexp.MustCompile(`^www\.` + urlTail)
-	bareURL       = regexp.MustCompile(`(?i)\b(?:https?://|ftp://|www\.|mailto:)` + urlTail)
+	bareURL       = regexp.MustCompile(`(?i)(?:https?://|ftp://|\bwww\.|\bmailto:)` + urlTail)
 	urlScheme     = regexp.MustCompile(`^([a-zA-Z][-+.a-zA-Z0-9]*):`)
 )
 

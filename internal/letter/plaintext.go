@@ -130,7 +130,9 @@ func (w *textWriter) link(anchor *html.Node) {
 
 // spellsOut reports whether label already tells the reader the whole target.
 func spellsOut(label, target string) bool {
-	if hasPrefixFold(target, "mailto:") && !strings.Contains(target, "?") || strings.HasPrefix(target, markerPrefix) && markerPattern.FindString(target) == target {
+	isAddress := hasPrefixFold(target, "mailto:") && !strings.Contains(target, "?")
+	isOneValue := hasMarker(target) && markerPattern.FindString(target) == target
+	if isAddress || isOneValue {
 		target = withRole(target, roleText)
 		label = withRole(label, roleText)
 	}

@@ -1,0 +1,36 @@
+//go:build browser
+
+package letter
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"notifyctl/internal/browsertest"
+)
+
+func TestLayoutFitsPhoneAndDesktop(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("wide", 40)
+	page := renderBody(t, noticeTemplate(t).bodySource+"\n\nhttps://club.example/"+long+"\n\n    "+long+"\n\n| a |\n|--|\n| "+long, noticeReader()).HTML
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, page)
+	}))
+	t.Cleanup(server.Close)
+
+	tab := browsertest.Start(t)
+	for screen, wantCard := range map[int64]int64{360: 344, 1200: 600} {
+		tab.Do(chromedp.EmulateViewport(screen, 800, chromedp.EmulateMobile), chromedp.Navigate(server.URL))
+		if width := browsertest.Evaluate[int64](tab, `document.documentElement.scrollWidth`); width != screen {
+			t.Errorf("the mail is %d wide on a screen of %d", width, screen)
+		}
+		if card := browsertest.Evaluate[int64](tab, `document.querySelector("[dir]").offsetWidth`); card != wantCard {
+			t.Errorf("the card is %d wide on a screen of %d, want %d", card, screen, wantCard)
+		}
+	}
+}
