@@ -22,7 +22,7 @@ var (
 		`(sender( address)?|client host|helo command) rejected|sender verify failed|` +
 		`authenticat(ion|e) (is )?(required|first|failure)|not (authenticated|logged in)|must issue a starttls|` +
 		`not verified|unverified (sender|domain)|verified sender|(not (allowed|authorized)|permissions?) to send as|` +
-		`(daily|monthly|sending|message) (\w+ )?(quota|limit)|account (is |has been )?(suspended|paused)`)
+		`(hourly|daily|monthly|sending) (\w+ )?(quota|limit)|account (is |has been )?(suspended|paused)`)
 )
 
 // classify turns a failure into a result without a Reason.

@@ -12,7 +12,7 @@ import (
 )
 
 // DefaultAPIKey is the key that a server takes unless its Config names another.
-const DefaultAPIKey = "re_fake_0123456789" //nolint:gosec // It opens nothing but this fake.
+const DefaultAPIKey = "re_fake_0123456789"
 
 // Config is how the server behaves when nothing goes wrong. The zero value is quick and unlimited.
 type Config struct {
