@@ -123,7 +123,7 @@ func writeLine(out *strings.Builder, line string) {
 }
 
 // writeLinked escapes text and makes links of its URLs, which not every mail
-// client does in HTML. It avoids bareURL, which would cost twenty times the rest.
+// client does in HTML. It avoids bareURL, as a regexp is too slow for every mail.
 func writeLinked(out *strings.Builder, text string) {
 	for {
 		before, after, found := strings.Cut(text, "://")

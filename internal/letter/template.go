@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxCachedBytes holds about 700 variants of a 2 KB body.
+	// maxCachedBytes holds about 600 variants of a 2 KB body.
 	maxCachedBytes = 4 << 20
 	// noSubject stands in when a contact lacks all that the subject is made of: providers refuse an empty one.
 	noSubject = "(no subject)"

@@ -161,7 +161,8 @@ func TestIfSpansBlocks(t *testing.T) {
 func TestVariantsStayRightAndBoundedUnderConcurrency(t *testing.T) {
 	t.Parallel()
 	const bits = 7
-	body := "```\n" + strings.Repeat("filler ", 3000) + "\n```\n"
+	// Quotes grow fivefold in HTML, which fills the cache with little parsing.
+	body := "```\n" + strings.Repeat(`"`, 6000) + "\n```\n"
 	for bit := range bits {
 		body += fmt.Sprintf("{{if .f%d}}1{{else}}0{{end}}", bit)
 	}
