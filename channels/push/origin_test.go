@@ -15,6 +15,11 @@ func timeOut(t *testing.T, o *origin, meanwhile func()) {
 	o.leave(v)
 }
 
+func admitsTwoAtOnce(t *testing.T, o *origin) bool {
+	first, second := o.enter(t.Context()), o.enter(t.Context())
+	return first != nil && second != nil
+}
+
 func TestASilentServiceGetsOneProbeUntilItAnswers(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
@@ -33,7 +38,7 @@ func TestASilentServiceGetsOneProbeUntilItAnswers(t *testing.T) {
 			o.record(probe, false)
 			o.leave(probe)
 		}()
-		if o.enter(t.Context()) == nil || o.enter(t.Context()) == nil {
+		if !admitsTwoAtOnce(t, &o) {
 			t.Error("a request was turned away although the probe was answered")
 		}
 	})
@@ -52,7 +57,7 @@ func TestHangingBrowsersDoNotSilenceAServiceThatAnswersOthers(t *testing.T) {
 		for _, v := range hanging {
 			o.record(v, true)
 		}
-		if o.enter(t.Context()) == nil || o.enter(t.Context()) == nil {
+		if !admitsTwoAtOnce(t, &o) {
 			t.Error("a request was turned away")
 		}
 	})
