@@ -94,7 +94,7 @@ func (s *Store) Preview(ctx context.Context, spec Spec) (Preview, error) {
 }
 
 func summarize(spec Spec, parts []audienceSlice) (Preview, error) {
-	p := Preview{MissingFields: map[string]int64{}, Sample: []Person{}, Optional: true}
+	p := Preview{MissingFields: map[string]int64{}, Sample: []Person{}}
 	counts := map[string]*int64{
 		"deliverable": &p.Deliverable, "no_address": &p.NoAddress, "duplicate_address": &p.DuplicateAddress,
 		"suppressed": &p.Suppressed, "unsubscribed": &p.Unsubscribed,
@@ -113,7 +113,7 @@ func summarize(spec Spec, parts []audienceSlice) (Preview, error) {
 		for _, field := range part.Lacking {
 			p.MissingFields[field] += part.People
 		}
-		if len(p.Sample) < sampleSize {
+		if part.People > 0 && len(p.Sample) < sampleSize {
 			p.Sample = append(p.Sample, part.Person)
 		}
 	}

@@ -77,6 +77,11 @@ func (s *Store) BatchSpec(ctx context.Context, id int64) (Spec, error) {
 	return value[Spec](ctx, s.pool, `select notify.batch_spec($1)`, id)
 }
 
+// BatchTenant returns whose a batch is.
+func (s *Store) BatchTenant(ctx context.Context, id int64) (string, error) {
+	return value[string](ctx, s.pool, `select notify.batch_tenant($1)`, id)
+}
+
 // CreateBatch stores a draft, unless its key names an earlier batch with the same spec.
 func (s *Store) CreateBatch(ctx context.Context, spec Spec, key, actor string) (Enqueued, error) {
 	// The key is tried first, so that a pipeline run again does not depend on today's audience.

@@ -194,6 +194,11 @@ func (s *Store) Cancel(ctx context.Context, ids []int64) (int64, error) {
 	return s.inSteps(ctx, `select notify.request_cancel($1)`, ids)
 }
 
+// CancelsSettled reports whether every delivery marked as cancelled has ended.
+func (s *Store) CancelsSettled(ctx context.Context) (bool, error) {
+	return value[bool](ctx, s.pool, `select not exists (select from notify.queue where cancel_requested)`)
+}
+
 // inSteps keeps each transaction short, since a drain may be waiting to record one of the rows.
 func (s *Store) inSteps(ctx context.Context, sql string, ids []int64) (total int64, err error) {
 	for step := range slices.Chunk(ids, stepRows) {

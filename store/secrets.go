@@ -35,8 +35,8 @@ type secret struct {
 	KeyID *seal.KeyID
 }
 
-// CheckKeys refuses a ring that lacks a key which the database has seen in use. It writes nothing.
-func (s *Store) CheckKeys(ctx context.Context, ring *seal.Keyring) (recorded []seal.KeyID, err error) {
+// checkKeys refuses a ring that lacks a key which the database has seen in use. It writes nothing.
+func (s *Store) checkKeys(ctx context.Context, ring *seal.Keyring) (recorded []seal.KeyID, err error) {
 	recorded, err = value[[]seal.KeyID](ctx, s.pool, `select array(select key_id from notify.secret_key)`)
 	for _, id := range recorded {
 		if !slices.Contains(ring.IDs(), id) {
@@ -47,10 +47,20 @@ func (s *Store) CheckKeys(ctx context.Context, ring *seal.Keyring) (recorded []s
 	return recorded, err
 }
 
+// ReadWithKeys checks the ring and opens secrets with it, but records nothing. It reports whether
+// the database has seen any key yet.
+func (s *Store) ReadWithKeys(ctx context.Context, ring *seal.Keyring) (inUse bool, err error) {
+	recorded, err := s.checkKeys(ctx, ring)
+	if err == nil {
+		s.keys = ring
+	}
+	return len(recorded) > 0, err
+}
+
 // UseKeys checks the ring, records its newest key's check value, and seals with it from now on.
 func (s *Store) UseKeys(ctx context.Context, ring *seal.Keyring) error {
 	for {
-		recorded, err := s.CheckKeys(ctx, ring)
+		recorded, err := s.checkKeys(ctx, ring)
 		if err != nil {
 			return err
 		}
@@ -75,7 +85,7 @@ func (s *Store) open(ctx context.Context, table secretTable, stored secret) ([]b
 	plain, err := s.keys.Open(string(table), *stored.KeyID, stored.Bytes)
 	if errors.Is(err, seal.ErrUnknownKey) {
 		// A newer key came into use after this process started: that is not the row's fault.
-		if _, err := s.CheckKeys(ctx, s.keys); err != nil {
+		if _, err := s.checkKeys(ctx, s.keys); err != nil {
 			return nil, err
 		}
 	}

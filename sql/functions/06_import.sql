@@ -99,7 +99,7 @@ begin
     join notify.contact c on c.tenant_id = owner and c.id = r.id,
     lateral (select
         case when has_email then r.email else c.email end as email,
-        case when has_name then r.name else c.name end as name,
+        case when has_name or r.name <> '' then r.name else c.name end as name,
         (c.attributes - attribute_names) || r.attributes as attributes) new;
     analyze pg_temp.import_match (ref, differs);
 

@@ -117,13 +117,16 @@ begin
         from notify.audience(s, false) a group by a.verdict, a.lacking, a.place % 5));
 end $$;
 
+-- Always returns a row, so that an empty audience still says whether its mail is optional.
 create or replace function notify.describe_slices(s notify.selection, slices notify.audience_slice[])
 returns table (verdict text, lacking text[], people bigint, overlap bigint, hash_sum text, id text, email text, name text, optional boolean)
 language sql stable strict as $$
     select a.verdict, a.lacking, a.people, a.overlap, a.hash_sum::text,
         coalesce(c.id, ''), coalesce(c.email, ''), coalesce(c.name, ''), 'email' <> all (s.required)
     from unnest(slices) a left join notify.contact c on c.ref = a.sample_ref
-    order by c.email, c.id
+    union all
+    select 'deliverable', null, 0, 0, '0', '', '', '', 'email' <> all (s.required) where slices = '{}'
+    order by 7, 6
 $$;
 
 create or replace function notify.preview_list(spec jsonb) returns table (id text, email text, verdict text)

@@ -1,47 +1,58 @@
 -- A batch's state and counts.
 
-create or replace function notify.unknown_batch(batch bigint) returns void
+create or replace function notify.unknown_batch(this_batch bigint) returns void
 language sql as $$
-    select notify.bad_input('unknown batch ' || batch, '`notifyctl batch list` shows the batches')
+    select notify.bad_input('unknown batch ' || this_batch, '`notifyctl batch list` shows the batches')
 $$;
 
-create or replace function notify.batch_spec(batch bigint) returns jsonb
+create or replace function notify.batch_spec(this_batch bigint) returns jsonb
 language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
 declare
-    result jsonb := (select spec from notify.batch where id = batch);
+    result jsonb := (select spec from notify.batch where id = this_batch);
 begin
     if result is null then
-        perform notify.unknown_batch(batch);
+        perform notify.unknown_batch(this_batch);
     end if;
     return result;
 end $$;
 
-create or replace function notify.lock_batch(batch bigint) returns notify.batch
+create or replace function notify.batch_tenant(this_batch bigint) returns text
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    result text := (select t.name from notify.batch b join notify.tenant t on t.id = b.tenant_id where b.id = this_batch);
+begin
+    if result is null then
+        perform notify.unknown_batch(this_batch);
+    end if;
+    return result;
+end $$;
+
+create or replace function notify.lock_batch(this_batch bigint) returns notify.batch
 language plpgsql as $$
 declare
     result notify.batch;
 begin
-    select * into result from notify.batch where id = batch and spec is not null for update;
+    select * into result from notify.batch where id = this_batch and spec is not null for update;
     if not found then
-        perform notify.unknown_batch(batch);
+        perform notify.unknown_batch(this_batch);
     end if;
     return result;
 end $$;
 
 -- A batch's unfinished deliveries, which sit in two partial indexes.
-create or replace function notify.batch_work(batch bigint) returns table (id bigint, contact_ref bigint)
+create or replace function notify.batch_work(this_batch bigint) returns table (id bigint, contact_ref bigint)
 language sql stable as $$
-    select id, contact_ref from notify.queue where ready and channel = 'email' and lane = batch
+    select id, contact_ref from notify.queue where ready and channel = 'email' and lane = this_batch
     union all
-    select id, contact_ref from notify.queue where ready and channel = 'push' and lane = batch
+    select id, contact_ref from notify.queue where ready and channel = 'push' and lane = this_batch
     union all
-    select id, contact_ref from notify.queue where not ready and batch_id = batch
+    select id, contact_ref from notify.queue where not ready and batch_id = this_batch
 $$;
 
-create or replace function notify.batch_has_work(batch bigint) returns boolean
+create or replace function notify.batch_has_work(this_batch bigint) returns boolean
 language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off as $$
 begin
-    return exists (select from notify.batch_work(batch));
+    return exists (select from notify.batch_work(this_batch));
 end $$;
 
 -- People who are pending, sent, failed, skipped and cancelled. With a kind a person may have
@@ -138,49 +149,49 @@ begin
 end $$;
 
 -- Pause, resume and cancel write the batch row alone, so they take hold at once.
-create or replace function notify.set_batch_state(batch bigint, wanted notify.batch_state) returns void
+create or replace function notify.set_batch_state(this_batch bigint, wanted notify.batch_state) returns void
 language plpgsql as $$
 declare
-    b notify.batch := notify.lock_batch(batch);
+    b notify.batch := notify.lock_batch(this_batch);
 begin
     if b.state = 'draft' then
-        perform notify.refuse('batch ' || batch || ' is a draft', 'finalize it, or remove it with `notifyctl batch delete ' || batch || '`');
-    elsif b.state = wanted and (wanted = 'cancelled' or notify.batch_has_work(batch)) then
+        perform notify.refuse('batch ' || this_batch || ' is a draft', 'finalize it, or remove it with `notifyctl batch delete ' || this_batch || '`');
+    elsif b.state = wanted and (wanted = 'cancelled' or notify.batch_has_work(this_batch)) then
         return;
     elsif b.state = 'cancelled' then
-        perform notify.refuse('batch ' || batch || ' is cancelled', 'reach the others with a new batch and `--rest-of ' || batch || '`');
-    elsif not notify.batch_has_work(batch) then
-        perform notify.refuse('batch ' || batch || ' has already finished');
+        perform notify.refuse('batch ' || this_batch || ' is cancelled', 'reach the others with a new batch and `--rest-of ' || this_batch || '`');
+    elsif not notify.batch_has_work(this_batch) then
+        perform notify.refuse('batch ' || this_batch || ' has already finished');
     end if;
     update notify.batch set state = wanted,
         paused_at = case when wanted = 'paused' then now() end,
         cancelled_at = case when wanted = 'cancelled' then now() end
-    where id = batch;
+    where id = this_batch;
 end $$;
 
-create or replace function notify.delete_batch(batch bigint) returns void
+create or replace function notify.delete_batch(this_batch bigint) returns void
 language plpgsql as $$
 begin
-    if (notify.lock_batch(batch)).state <> 'draft' then
-        perform notify.refuse('batch ' || batch || ' is not a draft', 'stop it with `notifyctl batch cancel ' || batch || '`');
+    if (notify.lock_batch(this_batch)).state <> 'draft' then
+        perform notify.refuse('batch ' || this_batch || ' is not a draft', 'stop it with `notifyctl batch cancel ' || this_batch || '`');
     end if;
-    delete from notify.batch where id = batch;
+    delete from notify.batch where id = this_batch;
 end $$;
 
-create or replace function notify.retry_batch(batch bigint, contact text) returns bigint
+create or replace function notify.retry_batch(this_batch bigint, contact text) returns bigint
 language plpgsql as $$
 declare
-    b notify.batch := notify.lock_batch(batch);
+    b notify.batch := notify.lock_batch(this_batch);
     person bigint := case when contact is not null then (notify.find_contact(b.spec ->> 'tenant', contact)).ref end;
     revived bigint;
 begin
     if b.state in ('draft', 'cancelled') then
-        perform notify.refuse('batch ' || batch || ' is ' || case b.state when 'draft' then 'a draft' else 'cancelled' end || ', so it cannot be retried');
+        perform notify.refuse('batch ' || this_batch || ' is ' || case b.state when 'draft' then 'a draft' else 'cancelled' end || ', so it cannot be retried');
     end if;
     revived := notify.revive(array(
-        select id from notify.history where batch_id = batch and status = 'failed' and (person is null or contact_ref = person)));
+        select id from notify.history where batch_id = this_batch and status = 'failed' and (person is null or contact_ref = person)));
     if revived = 0 then
-        perform notify.refuse('batch ' || batch || ' has no failed recipient to retry');
+        perform notify.refuse('batch ' || this_batch || ' has no failed recipient to retry');
     end if;
     return revived;
 end $$;

@@ -13,10 +13,10 @@ begin
 end $$;
 
 -- A lease that has lapsed stays lapsed: its claims may be another run's by now.
-create or replace function notify.renew_lease(run bigint, lease interval) returns boolean
+create or replace function notify.renew_lease(this_run bigint, lease interval) returns boolean
 language plpgsql as $$
 begin
-    update notify.run set lease_until = clock_timestamp() + lease where id = run and lease_until > clock_timestamp();
+    update notify.run set lease_until = clock_timestamp() + lease where id = this_run and lease_until > clock_timestamp();
     return found;
 end $$;
 
@@ -66,7 +66,7 @@ end $$;
 -- Each lane is read from a given position, which spares the walk over dead index entries while
 -- an old snapshot keeps them. Large content is left out, to bound a window's memory.
 create or replace function notify.take(
-    run bigint, wanted notify.channel, quotas integer[], firsts integer[], lasts integer[],
+    this_run bigint, wanted notify.channel, quotas integer[], firsts integer[], lasts integer[],
     lanes bigint[], from_due timestamptz[], from_id bigint[])
 returns table (
     id bigint, tenant_id integer, lane bigint, due_at timestamptz, created_at timestamptz, attempts integer,
@@ -79,7 +79,7 @@ set jit = off set plan_cache_mode = force_generic_plan set work_mem = '64MB' as 
 begin
     return query
     update notify.work w
-    set run_id = run, attempts = w.attempts + w.in_doubt::integer, maybe_duplicate = w.maybe_duplicate or w.in_doubt,
+    set run_id = this_run, attempts = w.attempts + w.in_doubt::integer, maybe_duplicate = w.maybe_duplicate or w.in_doubt,
         tries = case when w.in_doubt then notify.with_try(w.tries, 'unknown', 'the run that held it crashed or lost its lease', null) else w.tries end
     where w.place = any (array(
         select picked.place
@@ -110,32 +110,32 @@ begin
 end $$;
 
 -- Commits an attempt before its request goes out. False if the run no longer holds every member.
-create or replace function notify.open_attempt(run bigint, wanted notify.channel, new_key uuid, ids bigint[], payload bytea, sealed_with bigint)
+create or replace function notify.open_attempt(this_run bigint, wanted notify.channel, new_key uuid, ids bigint[], payload bytea, sealed_with bigint)
 returns boolean language plpgsql set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
-    held tid[] := array(select ctid from notify.queue where id = any (ids) and run_id = run and attempt_key is null order by id for update);
+    held tid[] := array(select ctid from notify.queue where id = any (ids) and run_id = this_run and attempt_key is null order by id for update);
 begin
     if cardinality(held) <> cardinality(ids) then
         return false;
     end if;
     update notify.queue set attempt_key = new_key where ctid = any (held);
-    insert into notify.attempt (key, channel, run_id, delivery_ids, secret, key_id) values (new_key, wanted, run, ids, payload, sealed_with);
+    insert into notify.attempt (key, channel, run_id, delivery_ids, secret, key_id) values (new_key, wanted, this_run, ids, payload, sealed_with);
     return true;
 end $$;
 
 -- Ends a refused attempt while the run keeps its members, to send them in smaller ones.
-create or replace function notify.dissolve_attempt(run bigint, refused uuid) returns boolean
+create or replace function notify.dissolve_attempt(this_run bigint, refused uuid) returns boolean
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     ids bigint[];
 begin
-    delete from notify.attempt where key = refused and run_id = run returning delivery_ids into ids;
+    delete from notify.attempt where key = refused and run_id = this_run returning delivery_ids into ids;
     update notify.queue set attempt_key = null where id = any (ids) and attempt_key = refused;
     return ids is not null;
 end $$;
 
 -- Takes over the oldest open attempt that is due for a replay and has at most this many members.
-create or replace function notify.take_attempt(run bigint, wanted notify.channel, most_members integer)
+create or replace function notify.take_attempt(this_run bigint, wanted notify.channel, most_members integer)
 returns table (key uuid, age interval, replays integer, server_errors integer, payload bytea, payload_key bigint,
     ids bigint[], attempts integer[], obstructed boolean)
 language plpgsql set enable_seqscan = off set jit = off as $$
@@ -143,7 +143,7 @@ language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     taken notify.attempt;
 begin
-    update notify.attempt set run_id = run, replays = replays + 1
+    update notify.attempt set run_id = this_run, replays = replays + 1
     where id = (
         select a.id from notify.attempt a, notify.leases l
         where a.channel = wanted and a.due_at <= now() and a.run_id <= l.newest and a.run_id <> all (l.live)
@@ -153,7 +153,7 @@ begin
     if not found then
         return;
     end if;
-    update notify.queue set run_id = run where id = any (taken.delivery_ids) and attempt_key = taken.key;
+    update notify.queue set run_id = this_run where id = any (taken.delivery_ids) and attempt_key = taken.key;
     return query
     select taken.key, now() - taken.created_at, taken.replays, taken.server_errors, taken.secret, taken.key_id,
         taken.delivery_ids, array_agg(coalesce(w.attempts, 0) order by m.n), bool_or(w.obstacle is not null)

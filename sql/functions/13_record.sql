@@ -21,7 +21,7 @@ $$;
 
 -- Everything but acceptances. Only the run that still holds a row may write it. next is a final
 -- status, 'pending' to hand the row back, or 'sending' to leave it in its open attempt.
-create or replace function notify.record_setbacks(run bigint, setbacks jsonb) returns notify.ended[]
+create or replace function notify.record_setbacks(this_run bigint, setbacks jsonb) returns notify.ended[]
 language plpgsql as $$
 declare
     ended notify.ended[];
@@ -42,7 +42,7 @@ begin
             ready = q.batch_id is not null or s.delay = 0
         from jsonb_to_recordset(setbacks) s (
             id bigint, next text, outcome text, reason text, costs_attempt boolean, in_doubt boolean, gone boolean, delay double precision)
-        where q.id = s.id and q.run_id = run
+        where q.id = s.id and q.run_id = this_run
         returning q.id, s.next, q.reason, s.gone, s.outcome, q.channel, q.address, q.subscription_id, q.batch_id, q.contact_ref, q.origin, q.step
     ), suppressed as (
         insert into notify.suppression (address, reason)
@@ -90,7 +90,7 @@ language sql as $$
 $$;
 
 -- Records one group of outcomes. Writing the same group twice changes nothing the second time.
-create or replace function notify.record(run bigint, sent_ids bigint[], provider_ids text[], setbacks jsonb, attempts jsonb)
+create or replace function notify.record(this_run bigint, sent_ids bigint[], provider_ids text[], setbacks jsonb, attempts jsonb)
 returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set jit = off set plan_cache_mode = force_generic_plan set work_mem = '64MB' as $$
@@ -103,18 +103,18 @@ begin
             select * from jsonb_to_recordset(attempts) a (key uuid, next text, delay double precision, server_errors integer)
         ), closed as (
             delete from notify.attempt a using given g
-            where a.key = g.key and (g.next = 'accepted' or g.next = 'ended' and a.run_id = run)
+            where a.key = g.key and (g.next = 'accepted' or g.next = 'ended' and a.run_id = this_run)
         )
         update notify.attempt a set run_id = 0, due_at = now() + make_interval(secs => g.delay), server_errors = g.server_errors
-        from given g where a.key = g.key and g.next = 'open' and a.run_id = run;
+        from given g where a.key = g.key and g.next = 'open' and a.run_id = this_run;
     end if;
     -- An acceptance is recorded whoever holds the row now.
     ended := notify.move_to_history(sent_ids, 'sent', provider_ids);
-    if not exists (select from notify.run where id = run and lease_until > clock_timestamp()) then
+    if not exists (select from notify.run where id = this_run and lease_until > clock_timestamp()) then
         perform notify.correct_to_sent(sent_ids, provider_ids);
     end if;
     if setbacks is not null then
-        ended := ended || notify.record_setbacks(run, setbacks);
+        ended := ended || notify.record_setbacks(this_run, setbacks);
     end if;
     perform notify.follow_up(ended);
 end $$;

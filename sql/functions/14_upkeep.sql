@@ -121,18 +121,18 @@ end $$;
 
 -- Deletes some deliveries of a batch that finished before the cutoff. The batch loses its content
 -- first, which hides it. One with a key stays as a stub, so that its pipeline never sends it again.
-create or replace function notify.prune_batch(batch bigint, cutoff timestamptz, most integer) returns bigint
+create or replace function notify.prune_batch(this_batch bigint, cutoff timestamptz, most integer) returns bigint
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off as $$
 declare
     deleted bigint;
 begin
-    perform from notify.batch where id = batch and finished_at < cutoff for update;
+    perform from notify.batch where id = this_batch and finished_at < cutoff for update;
     if not found then
         return 0;
     end if;
-    update notify.batch set spec = null, subject = '', last_error = null where id = batch and spec is not null;
-    delete from notify.history where ctid = any (array(select ctid from notify.history where batch_id = batch limit most));
+    update notify.batch set spec = null, subject = '', last_error = null where id = this_batch and spec is not null;
+    delete from notify.history where ctid = any (array(select ctid from notify.history where batch_id = this_batch limit most));
     get diagnostics deleted = row_count;
-    delete from notify.batch where id = batch and deleted < most and key is null;
+    delete from notify.batch where id = this_batch and deleted < most and key is null;
     return deleted;
 end $$;

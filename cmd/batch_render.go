@@ -1,0 +1,161 @@
+package cmd
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"notifyctl/channels"
+	"notifyctl/drain"
+	"notifyctl/internal/letter"
+	"notifyctl/internal/problem"
+	"notifyctl/internal/screen"
+	"notifyctl/store"
+)
+
+const testSendTimeout = time.Minute
+
+// specimen is one contact's copy of a batch, for render and test.
+type specimen struct {
+	source  specSource
+	contact string
+}
+
+func (s *specimen) addFlags(command *cobra.Command) {
+	s.source.addContentFlags(command.Flags())
+	command.Flags().Var(name{&s.contact}, "contact", "use the data of the contact with this `id` (default one of the audience)")
+}
+
+func (s *specimen) with(a *app, run func(ctx context.Context, db *store.Store, spec store.Spec) error) action {
+	return func(ctx context.Context, args []string) error {
+		if args[0] == "" && s.source.file == "" {
+			return problem.Input.Errorf("there is nothing to render").Then("give a batch's id, or --file")
+		}
+		return a.withSpec(&s.source, s.source.read, run)(ctx, args)
+	}
+}
+
+// mail renders the copy. It is addressed to the contact unless to is set.
+func (s *specimen) mail(ctx context.Context, a *app, db *store.Store, spec store.Spec, to string, token func(store.TenantID) string) (*channels.Mail, error) {
+	if s.contact != "" {
+		spec.Groups, spec.ExcludeGroups, spec.All, spec.RestOf, spec.Contacts = nil, nil, false, 0, []string{s.contact}
+	}
+	fields := spec.Fields
+	spec.Fields = nil
+	preview, err := db.Preview(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	if s.contact == "" {
+		if len(preview.Sample) == 0 {
+			return nil, problem.Input.Errorf("the audience has no deliverable contact to take data from").Then("name one with --contact")
+		}
+		s.contact = preview.Sample[0].ID
+	}
+	values, err := db.FieldValues(ctx, spec.Tenant, s.contact, append([]string{"email"}, fields...))
+	if err != nil {
+		return nil, err
+	}
+	envelope := drain.Envelope{To: to}
+	if to == "" {
+		envelope.To = values[0]
+	}
+	if envelope.Identity, err = db.Identity(ctx, spec.Tenant); err != nil {
+		return nil, err
+	}
+	if preview.Optional {
+		envelope.Token = func() string { return token(envelope.Identity.ID) }
+	}
+	composer, err := a.composer()
+	if err != nil {
+		return nil, err
+	}
+	template, err := letter.Compile(spec.Subject, spec.Body)
+	if err != nil {
+		return nil, err
+	}
+	mail, err := composer.Mail(envelope, func(footer letter.Footer) (letter.Rendered, error) { return template.Render(values[1:], footer) })
+	if err != nil {
+		return nil, problem.Input.Errorf("contact %q: %w", s.contact, err)
+	}
+	return mail, nil
+}
+
+func (a *app) batchRender() *cobra.Command {
+	var s specimen
+	var html bool
+	command := a.command("render [ID]", "Print the mail as one contact would get it", `
+		notifyctl batch render --file closed.md --contact u17
+		notifyctl batch render 7 --html > closed.html`,
+		s.with(a, func(ctx context.Context, db *store.Store, spec store.Spec) error {
+			// A real token would let whoever sees this output unsubscribe the contact.
+			mail, err := s.mail(ctx, a, db, spec, "", func(store.TenantID) string { return "TOKEN" })
+			switch {
+			case err != nil:
+			case a.json:
+				err = screen.JSON(a.stdout, map[string]string{
+					"contact": s.contact, "to": mail.To, "subject": mail.Subject, "text": mail.Text, "html": mail.HTML,
+				})
+			case html:
+				_, err = fmt.Fprint(a.stdout, screen.Lines(mail.HTML))
+			default:
+				_, err = fmt.Fprintf(a.stdout, "To: %s\nSubject: %s\n\n%s", mail.To, screen.Line(mail.Subject), screen.Lines(mail.Text))
+			}
+			return err
+		}))
+	s.addFlags(command)
+	command.Flags().BoolVar(&html, "html", false, "print the HTML part in place of the text")
+	return command
+}
+
+func (a *app) batchTest() *cobra.Command {
+	var s specimen
+	var to string
+	command := a.command("test [ID]", `Send one copy to yourself, at once
+
+		It does not go through the queue, and the batch stays as it is.`,
+		"notifyctl batch test 7 --to me@example.org",
+		s.with(a, func(ctx context.Context, db *store.Store, spec store.Spec) error {
+			to, err := db.Mailable(ctx, to)
+			if err != nil {
+				return err
+			}
+			tokens, err := db.Tokens(ctx)
+			if err != nil {
+				return err
+			}
+			mail, err := s.mail(ctx, a, db, spec, to, func(tenant store.TenantID) string { return tokens.For(tenant, to) })
+			if err != nil {
+				return err
+			}
+			providerID, err := a.sendNow(ctx, mail)
+			if err != nil {
+				return err
+			}
+			return say(a, map[string]string{"to": to, "contact": s.contact, "provider_id": providerID},
+				"Sent a test to %s, with the data of contact %s.", to, s.contact)
+		}))
+	s.addFlags(command)
+	command.Flags().Var(address(&to), "to", "the address to send it to")
+	cobra.CheckErr(command.MarkFlagRequired("to"))
+	return command
+}
+
+func (a *app) sendNow(ctx context.Context, mail *channels.Mail) (providerID string, err error) {
+	mailer, err := a.mailer(1)
+	if err != nil {
+		return "", err
+	}
+	defer mailer.Close()
+	ctx, cancel := context.WithTimeout(ctx, testSendTimeout)
+	defer cancel()
+	id := rand.Text()
+	result := mailer.Send(ctx, channels.Request{Key: id, Messages: []channels.Message{{ID: id, Mail: mail}}})
+	if result.Outcome != channels.Accepted {
+		return "", problem.Failure.Errorf("the test was not accepted (%s): %s", result.Outcome, result.Reason)
+	}
+	return result.ProviderIDs[0], nil
+}

@@ -1,0 +1,132 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"notifyctl/internal/screen"
+	"notifyctl/internal/when"
+	"notifyctl/store"
+)
+
+const (
+	watchEvery = 500 * time.Millisecond
+	// The time remaining comes from the progress of about this long, which spans a cron minute.
+	watchMemory = 90 * time.Second
+)
+
+func (a *app) batchList() *cobra.Command {
+	var status store.BatchStatus
+	command := a.command("list", "List batches, newest first, of all tenants unless one is named", "notifyctl batch list --status running",
+		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
+			return listAll(a, db.Batches(ctx, a.namedTenant(), status), "ID TENANT STATUS TARGET PENDING SENT FAILED CREATED SUBJECT",
+				func(b store.Batch) []string {
+					return []string{
+						number(b.ID), b.Tenant, string(b.Status), number(b.Target), number(b.Pending), number(b.Sent), number(b.Failed),
+						when.Time(b.CreatedAt), b.Subject,
+					}
+				})
+		}))
+	command.Flags().Var(oneOf(&status, store.BatchDraft, store.BatchReady, store.BatchRunning, store.BatchPaused, store.BatchCompleted,
+		store.BatchCompletedWithErrors, store.BatchFailed, store.BatchCancelled), "status", "only batches with this status")
+	return command
+}
+
+func (a *app) batchShow() *cobra.Command {
+	var watch bool
+	command := a.command("show ID", "Show a batch's status and exact counts", "notifyctl batch show 7 --watch",
+		a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
+			if watch {
+				if err := a.watchBatch(ctx, db, id); err != nil {
+					return err
+				}
+			}
+			batch, err := db.Batch(ctx, id)
+			if err != nil {
+				return err
+			}
+			return show(a, batch, func(t *screen.Table) { describeBatch(t, batch) })
+		}))
+	command.Flags().BoolVar(&watch, "watch", false, "follow its progress on stderr until nothing is pending")
+	return command
+}
+
+func describeBatch(t *screen.Table, b store.Batch) {
+	t.Field("Batch", number(b.ID))
+	t.Field("Tenant", b.Tenant)
+	t.Field("Subject", b.Subject)
+	t.Field("Kind", text(b.Kind))
+	t.Field("Key", text(b.Key))
+	t.Field("Status", string(b.Status))
+	t.Field("Target", number(b.Target))
+	if b.Status != store.BatchDraft {
+		t.Field("  pending", number(b.Pending))
+		t.Field("  sent", number(b.Sent))
+		t.Field("  failed", number(b.Failed))
+		t.Field("  skipped", number(b.Skipped))
+		t.Field("  cancelled", number(b.Cancelled))
+	}
+	t.Field("Last error", text(b.LastError))
+	t.Field("Created", when.Time(b.CreatedAt)+" by "+b.CreatedBy)
+	t.Field("Finalized", textIf(b.FinalizedAt != nil, moment(b.FinalizedAt)+" by "+text(b.FinalizedBy)))
+	t.Field("Starts", textIf(b.StartedAt == nil, moment(b.StartsAt)))
+	t.Field("Started", moment(b.StartedAt))
+	t.Field("Paused", moment(b.PausedAt))
+	t.Field("Cancelled", moment(b.CancelledAt))
+	t.Field("Finished", moment(b.FinishedAt))
+}
+
+// watchBatch redraws one line on a terminal, and elsewhere prints a line for each change.
+func (a *app) watchBatch(ctx context.Context, db *store.Store, id int64) error {
+	type sighting struct {
+		at      time.Time
+		pending int64
+	}
+	var seen []sighting
+	redraw := isTerminal(a.stderr)
+	if redraw {
+		defer fmt.Fprint(a.stderr, "\r\x1b[K")
+	}
+	for previous := ""; ; {
+		asked := time.Now()
+		b, err := db.Batch(ctx, id)
+		if err != nil || b.Pending == 0 {
+			return err
+		}
+		if seen = append(seen, sighting{asked, b.Pending}); asked.Sub(seen[0].at) > watchMemory {
+			seen = seen[1:]
+		}
+		done := b.Target - b.Pending
+		counts := fmt.Sprintf("%3d%% %s: %d sent, %d failed, %d pending", 100*done/b.Target, b.Status, b.Sent, b.Failed, b.Pending)
+		remaining := ""
+		if progress := seen[0].pending - b.Pending; progress > 0 && b.Status == store.BatchRunning {
+			remaining = ", about " + when.Roughly(asked.Sub(seen[0].at).Seconds()*float64(b.Pending)/float64(progress)) + " left"
+		}
+		if redraw {
+			const width = 15
+			filled := int(width * done / b.Target)
+			fmt.Fprintf(a.stderr, "\r\x1b[K|%s%s|%s%s", strings.Repeat("█", filled), strings.Repeat(" ", width-filled), counts, remaining)
+		} else if counts != previous {
+			a.note("%s%s", counts, remaining)
+		}
+		previous = counts
+		// Counting a large batch is work for the database, which is busy draining it.
+		time.Sleep(max(watchEvery, 10*time.Since(asked)))
+	}
+}
+
+func (a *app) batchRecipients() *cobra.Command {
+	var status store.Status
+	command := a.command("recipients ID", "List a batch's deliveries, failures first", "notifyctl batch recipients 7 --status failed",
+		a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
+			return listAll(a, db.Recipients(ctx, id, status), "ID CONTACT CHANNEL ADDRESS STATUS ATTEMPTS REASON", func(d store.Delivery) []string {
+				return []string{number(d.ID), text(d.Contact), string(d.Channel), text(d.Address), statusCell(d), number(d.Attempts), text(d.Reason)}
+			})
+		}))
+	command.Flags().Var(deliveryStatus(&status), "status", "only deliveries with this status")
+	return command
+}

@@ -1,0 +1,110 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"notifyctl/internal/letter"
+	"notifyctl/internal/problem"
+	"notifyctl/store"
+)
+
+// specSource is a batch file and the flags that stand in for its front matter.
+type specSource struct {
+	file, subject, kind, key string
+	audience                 store.Spec
+}
+
+func (s *specSource) addContentFlags(flags *pflag.FlagSet) {
+	flags.Var(name{&s.file}, "file", "the batch's Markdown `file`, or - for standard input")
+	flags.Var(name{&s.subject}, "subject", "the subject, in place of the file's")
+}
+
+func (s *specSource) addFlags(flags *pflag.FlagSet) {
+	s.addContentFlags(flags)
+	flags.Var(name{&s.kind}, "kind", "route it as this kind (default optional e-mail)")
+	flags.StringArrayVar(&s.audience.Groups, "group", nil, "include this `group`, at any depth; any audience flag replaces the file's whole audience")
+	flags.StringArrayVar(&s.audience.Contacts, "contact", nil, "include the contact with this `id`")
+	flags.StringArrayVar(&s.audience.ExcludeGroups, "exclude-group", nil, "leave out this `group`")
+	flags.BoolVar(&s.audience.All, "all", false, "include all of the tenant's contacts")
+	flags.Var(identifier(&s.audience.RestOf, "batch"), "rest-of", "include whoever this cancelled batch certainly did not reach")
+}
+
+func includesAnyone(s store.Spec) bool {
+	return len(s.Groups) > 0 || len(s.Contacts) > 0 || s.All || s.RestOf != 0
+}
+
+func (s *specSource) hasAudience() bool {
+	return includesAnyone(s.audience) || len(s.audience.ExcludeGroups) > 0
+}
+
+// read makes a spec from the file and the flags, which may select nobody.
+func (s *specSource) read(ctx context.Context, a *app, db *store.Store) (spec store.Spec, key string, err error) {
+	var file letter.File
+	if s.file != "" {
+		if file, err = readInput(a, s.file, letter.ParseFile); err != nil {
+			return spec, "", err
+		}
+	}
+	spec = s.audience
+	if !s.hasAudience() {
+		spec = store.Spec{Groups: file.Groups, Contacts: file.Contacts, ExcludeGroups: file.ExcludeGroups, All: file.All, RestOf: file.RestOf}
+	}
+	spec.Subject, spec.Kind = cmp.Or(s.subject, file.Subject), cmp.Or(s.kind, file.Kind)
+	spec.Body, spec.URL, spec.PushBody = file.Body, file.URL, file.PushBody
+	if s.file != "" {
+		template, err := letter.Compile(spec.Subject, spec.Body)
+		if err != nil {
+			return spec, "", problem.Input.Errorf("%s: %w", inputName(s.file), err)
+		}
+		spec.Fields = template.Fields()
+	}
+	// A batch's id says whose it is.
+	if file.Tenant == "" && spec.RestOf != 0 {
+		if file.Tenant, err = db.BatchTenant(ctx, spec.RestOf); err != nil {
+			return spec, "", err
+		}
+	}
+	spec.Tenant, err = a.tenant(ctx, db, file.Tenant)
+	return spec, cmp.Or(s.key, file.Key), err
+}
+
+// build is read for a command that needs an audience.
+func (s *specSource) build(ctx context.Context, a *app, db *store.Store) (spec store.Spec, key string, err error) {
+	if spec, key, err = s.read(ctx, a, db); err == nil && !includesAnyone(spec) {
+		err = problem.Input.Errorf("there is no audience").
+			Then("name one in the file, or with --group, --contact, --all or --rest-of (any audience flag replaces the file's whole audience)")
+	}
+	return spec, key, err
+}
+
+// withSpec opens the database for an action on a stored batch, or else on what fromFlags makes.
+func (a *app) withSpec(
+	source *specSource,
+	fromFlags func(context.Context, *app, *store.Store) (store.Spec, string, error),
+	run func(ctx context.Context, db *store.Store, spec store.Spec) error,
+) action {
+	return func(ctx context.Context, args []string) error {
+		if args[0] == "" {
+			return a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
+				spec, _, err := fromFlags(ctx, a, db)
+				if err != nil {
+					return err
+				}
+				return run(ctx, db, spec)
+			})(ctx, args)
+		}
+		if source.hasAudience() || cmp.Or(source.file, source.subject, source.kind) != "" {
+			return problem.Input.Errorf("a stored batch cannot be changed by flags").Then("give either its id, or --file and the other flags")
+		}
+		return a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
+			spec, err := db.BatchSpec(ctx, id)
+			if err != nil {
+				return err
+			}
+			return run(ctx, db, spec)
+		})(ctx, args)
+	}
+}

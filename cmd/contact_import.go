@@ -1,0 +1,150 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"notifyctl/internal/contactfile"
+	"notifyctl/internal/problem"
+	"notifyctl/internal/screen"
+	"notifyctl/store"
+)
+
+// Changing this few addresses never needs --yes, even if they are all there is.
+const harmlessAddressChanges = 10
+
+type importOptions struct {
+	store.ImportOptions
+	path, encoding string
+	mappings       []string
+}
+
+// importReport is an import's summary, with how the file's columns were read.
+type importReport struct {
+	store.Imported
+	OptOutColumns  []string `json:"opt_out_columns"`
+	IgnoredColumns []string `json:"ignored_columns"`
+}
+
+// drasticChange is an import that needs a person's consent.
+type drasticChange string
+
+func (d drasticChange) Error() string { return string(d) }
+
+func (a *app) contactImport() *cobra.Command {
+	var options importOptions
+	command := a.command("import FILE", `Merge a CSV file of contacts, or standard input for -
+
+		Columns are found by their usual names, and the others become attributes. A bad row stops
+		the whole import. People whom the file marks as opted out are unsubscribed.`, `
+		notifyctl contact import members.csv --group members
+		notifyctl contact import export.csv --group members --sync --map email="Work address" --dry-run`,
+		a.withTenant(func(ctx context.Context, db *store.Store, tenant string, args []string) error {
+			if options.Sync && options.Group == "" {
+				return problem.Input.Errorf("--sync needs --group").Then("name the group whose members the file lists")
+			}
+			options.Tenant, options.path = tenant, args[0]
+			report, err := a.importFile(ctx, db, options, "")
+			// The question comes after a rollback, so that no lock is held while a person thinks.
+			if change, ok := errors.AsType[drasticChange](err); ok {
+				if info, err := os.Stat(options.path); err != nil || !info.Mode().IsRegular() {
+					return needsYes(string(change))
+				}
+				if err = a.confirm(string(change)); err == nil {
+					report, err = a.importFile(ctx, db, options, change)
+				}
+			}
+			if err != nil {
+				return err
+			}
+			return show(a, report, report.describe)
+		}))
+	flags := command.Flags()
+	flags.Var(name{&options.Group}, "group", "also put everyone in this group")
+	flags.BoolVar(&options.Sync, "sync", false, "make the --group's members exactly the file's")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "show the summary, and change nothing")
+	flags.BoolVar(&options.SkipInvalid, "skip-invalid", false, "leave out bad rows, and import the rest")
+	flags.StringArrayVar(&options.mappings, "map", nil, "read a field from a column, as `FIELD=COLUMN`")
+	flags.StringVar(&options.encoding, "encoding", "", "the file's encoding if it is not UTF-8, such as windows-1252")
+	return command
+}
+
+func (a *app) importFile(ctx context.Context, db *store.Store, options importOptions, approved drasticChange) (report importReport, err error) {
+	reading := contactfile.Options{Encoding: options.encoding, Map: map[string]string{}}
+	for _, mapping := range options.mappings {
+		field, column, ok := strings.Cut(mapping, "=")
+		if !ok {
+			return report, problem.Input.Errorf("--map %q is not FIELD=COLUMN", mapping).Then(`write it as --map email="Work address"`)
+		}
+		reading.Map[field] = column
+	}
+	file, err := a.input(options.path)
+	if err != nil {
+		return report, err
+	}
+	defer file.Close()
+	size := int64(-1)
+	if info, err := os.Stat(options.path); err == nil && info.Mode().IsRegular() {
+		// The bar stops short of full while the database merges what it has read.
+		size = info.Size() * 3 / 2
+	}
+	bar := a.progress("importing", size, progressbar.OptionSetPredictTime(false))
+	defer bar.Finish() //nolint:errcheck // The bar is decoration.
+
+	rows, err := contactfile.Open(io.TeeReader(file, bar), reading)
+	if err != nil {
+		return report, problem.Input.Errorf("%s: %w", inputName(options.path), err)
+	}
+	options.Approve = func(result store.Imported) error {
+		if change := drasticChangeOf(result, options.Group); change != "" && change != approved && !a.yes {
+			return change
+		}
+		return nil
+	}
+	report.OptOutColumns, report.IgnoredColumns = append([]string{}, rows.Columns().OptOut...), append([]string{}, rows.Columns().Ignored...)
+	if report.Imported, err = db.Import(ctx, rows, options.ImportOptions); problem.KindOf(err) == problem.Input {
+		err = fmt.Errorf("%s: %w", inputName(options.path), err)
+	}
+	return report, err
+}
+
+// drasticChangeOf describes what looks like another tool's ids meeting ours, or like a cut-off export.
+func drasticChangeOf(r store.Imported, group string) drasticChange {
+	var changes []string
+	if known := r.Changed + r.Unchanged; r.AddressesChanged > harmlessAddressChanges && r.AddressesChanged*2 > known {
+		changes = append(changes, fmt.Sprintf("change the address of %d of the %d contacts whose id is already known", r.AddressesChanged, known))
+	}
+	if r.Removed*2 > r.MembersBefore {
+		changes = append(changes, fmt.Sprintf("remove %d of the %d members of group %s", r.Removed, r.MembersBefore, group))
+	}
+	return drasticChange(strings.Join(changes, ", and "))
+}
+
+func (r importReport) describe(t *screen.Table) {
+	some := func(n int64, remark string) string { return textIf(n > 0, number(n)+remark) }
+	t.Field("Added", number(r.Added))
+	t.Field("Changed", number(r.Changed)+textIf(r.AddressesChanged > 0, " ("+counted(r.AddressesChanged, "address")+")"))
+	t.Field("Unchanged", number(r.Unchanged))
+	t.Field("Repeated", some(r.Repeated, " (merged into an earlier row)"))
+	t.Field("Skipped", some(r.Skipped, " (no id or address)"))
+	t.Field("Invalid", some(r.Invalid, " (left out)"))
+	for _, bad := range r.InvalidRows {
+		t.Field("  line "+number(bad.Line), bad.Cause)
+	}
+	t.Field("Joined groups", some(r.Joined, ""))
+	t.Field("Left the group", some(r.Removed, ""))
+	t.Field("Unsubscribed", some(r.Unsubscribed, " (they stay unsubscribed, whatever is imported)"))
+	t.Field("Suppressed", some(r.Suppressed, " (they get no e-mail)"))
+	t.Field("Opt-outs read from", joined(r.OptOutColumns))
+	t.Field("Columns not stored", joined(r.IgnoredColumns))
+	if r.DryRun {
+		t.Row("This was a dry run. Nothing changed.")
+	}
+}

@@ -1,0 +1,205 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"notifyctl/internal/problem"
+	"notifyctl/internal/screen"
+	"notifyctl/internal/when"
+	"notifyctl/store"
+)
+
+// People get this many rows unless they ask for more. Scripts get all.
+const deliveriesOnScreen = 200
+
+func (a *app) deliveryCommand() *cobra.Command {
+	return group("delivery", "Find out what became of a message, and retry or cancel it", "",
+		a.deliveryList(), a.deliveryShow(), a.deliveryRetry(), a.deliveryCancel())
+}
+
+func addFilterFlags(command *cobra.Command, f *store.Filter) {
+	flags := command.Flags()
+	flags.Var(name{&f.Contact}, "contact", "only to the contact with this `id`")
+	flags.Var(address(&f.Email), "email", "only e-mail to this address")
+	flags.Var(name{&f.Kind}, "kind", "only of this kind")
+	flags.Var(name{&f.Key}, "key", "only with this key")
+	flags.Var(identifier(&f.Batch, "batch"), "batch", "only of this batch")
+	flags.Var(oneOf(&f.Channel, store.Email, store.Push), "channel", "only on this channel: email or push")
+	flags.Var(deliveryStatus(&f.Status), "status", "only with this status")
+	flags.Var(period(&f.Since, 0, time.Millisecond), "since", "only those queued in this period, such as 24h")
+}
+
+func statusCell(d store.Delivery) string {
+	status := string(d.Status)
+	if d.ProviderStatus != nil {
+		status += ", " + *d.ProviderStatus
+	}
+	return status + textIf(d.MaybeDuplicate, ", maybe_duplicate")
+}
+
+// about says which message a delivery carries. Its text is sealed or erased.
+func about(d store.Delivery) string {
+	if d.BatchID != nil {
+		return "batch " + number(*d.BatchID)
+	}
+	return strings.TrimSpace(text(d.Kind) + " " + text(d.Key))
+}
+
+func (a *app) deliveryList() *cobra.Command {
+	var filter store.Filter
+	var limit int
+	command := a.command("list", "List deliveries, newest first, of all tenants unless one is named", `
+		notifyctl delivery list --email ada@example.org
+		notifyctl delivery list --status failed --since 24h --json`,
+		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
+			byDefault := limit < 0
+			if limit = max(limit, 0); byDefault && !a.json {
+				limit = deliveriesOnScreen
+			}
+			filter.Tenant = a.namedTenant()
+			shown, err := list(a, db.Deliveries(ctx, filter, limit), "ID TENANT CHANNEL ADDRESS MESSAGE STATUS TIME REASON", func(d store.Delivery) []string {
+				return []string{
+					number(d.ID), d.Tenant, string(d.Channel), text(d.Address), about(d), statusCell(d),
+					moment(cmp.Or(d.FinishedAt, d.DueAt)), text(d.Reason),
+				}
+			})
+			if byDefault && shown == limit {
+				a.note("These are the newest %d; --limit 0 lists all.", limit)
+			}
+			return err
+		}))
+	addFilterFlags(command, &filter)
+	command.Flags().Var(count(&limit, -1, 0, maxCount), "limit", "list at most this many, 0 for all (default 200, and all with --json)")
+	return command
+}
+
+// story is the delivery that an argument names.
+func (a *app) story(ctx context.Context, db *store.Store, arg string) (story store.Story, err error) {
+	id, err := parseID("delivery", arg)
+	if err == nil {
+		story, err = db.Story(ctx, id)
+	}
+	if err == nil {
+		_, err = a.tenant(ctx, db, story.Tenant)
+	}
+	return story, err
+}
+
+func (a *app) deliveryShow() *cobra.Command {
+	return a.command("show ID", "Tell one delivery's story: each try, and the provider's words", "notifyctl delivery show 1042",
+		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
+			story, err := a.story(ctx, db, args[0])
+			if err != nil {
+				return err
+			}
+			return show(a, story, func(t *screen.Table) { describeStory(t, story) })
+		}))
+}
+
+func describeStory(t *screen.Table, s store.Story) {
+	t.Field("Delivery", number(s.ID))
+	t.Field("Tenant", s.Tenant)
+	t.Field("Contact", text(s.Contact))
+	t.Field("To", strings.TrimSpace(string(s.Channel)+" "+text(s.Address)))
+	t.Field("Message", about(s.Delivery))
+	t.Field("Status", statusCell(s.Delivery))
+	t.Field("Reason", text(s.Reason))
+	t.Field("Attempts", number(s.Attempts))
+	t.Field("Provider's id", text(s.ProviderID))
+	t.Field("Idempotency key", text(s.IdempotencyKey))
+	t.Field("Due", moment(s.DueAt))
+	t.Field("Expires", moment(s.ExpiresAt))
+	for _, other := range s.Related {
+		t.Field("Also", fmt.Sprintf("delivery %d, %s %s: %s %s", other.ID, other.Channel, text(other.Address), statusCell(other), text(other.Reason)))
+	}
+	t.Field(when.Time(s.CreatedAt), "queued")
+	for _, try := range s.Tries {
+		t.Field(when.Time(try.At), try.Outcome+": "+try.Reason)
+	}
+	if s.FinishedAt != nil {
+		t.Field(moment(s.FinishedAt), string(s.Status))
+	}
+	if s.ProviderAt != nil {
+		t.Field(moment(s.ProviderAt), text(s.ProviderStatus)+textIf(s.ProviderDetail != nil, ": "+text(s.ProviderDetail)))
+	}
+}
+
+// choose returns the deliveries that an id or a filter names, among those with one of the statuses.
+// It asks before a filter is acted on.
+func (a *app) choose(ctx context.Context, db *store.Store, verb, id string, filter store.Filter, statuses ...store.Status) ([]int64, error) {
+	if hasFilter := filter != (store.Filter{}); id != "" && hasFilter || id == "" && !hasFilter && a.tenantFlag == "" {
+		return nil, problem.Input.Errorf("give either a delivery's id or a filter").Then("see `notifyctl delivery %s --help`", verb)
+	}
+	if id != "" {
+		story, err := a.story(ctx, db, id)
+		if err != nil {
+			return nil, err
+		}
+		ids, err := db.Matching(ctx, store.Filter{ID: story.ID}, statuses...)
+		if err == nil && len(ids) == 0 {
+			err = problem.Refusal.Errorf("cannot %s delivery %d: it is %s", verb, story.ID, story.Status)
+		}
+		return ids, err
+	}
+	filter.Tenant = a.namedTenant()
+	ids, err := db.Matching(ctx, filter, statuses...)
+	if err == nil && len(ids) > 0 {
+		err = a.confirm(fmt.Sprintf("%s %s of %s", verb, counted(len(ids), "delivery"), cmp.Or(textIf(filter.Tenant != "", "tenant "+filter.Tenant), "any tenant")))
+	}
+	return ids, err
+}
+
+func (a *app) deliveryRetry() *cobra.Command {
+	var filter store.Filter
+	command := a.command("retry [ID]", "Queue failed deliveries again, by id or filter", `
+		notifyctl delivery retry 1042
+		notifyctl delivery retry --tenant acme --since 24h --yes`,
+		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
+			ids, err := a.choose(ctx, db, "retry", args[0], filter, store.Failed)
+			if err != nil {
+				return err
+			}
+			retried, err := db.Retry(ctx, ids)
+			if err != nil {
+				return err
+			}
+			const why = "its batch was cancelled, its contact removed, or its person reached on another channel"
+			if left := int64(len(ids)) - retried; left > 0 && args[0] != "" {
+				return problem.Refusal.Errorf("cannot retry delivery %s: %s", args[0], why)
+			} else if left > 0 {
+				a.note("Left %s failed: for each, %s.", counted(left, "delivery"), why)
+			}
+			return say(a, map[string]int64{"retried": retried}, "Queued %s again.", counted(retried, "delivery"))
+		}))
+	addFilterFlags(command, &filter)
+	return command
+}
+
+func (a *app) deliveryCancel() *cobra.Command {
+	var filter store.Filter
+	command := a.command("cancel [ID]", "Cancel unsent deliveries and their fallbacks, by id or filter", `
+		notifyctl delivery cancel 1042
+		notifyctl delivery cancel --tenant acme --kind billing.invoice_due --since 1h --yes`,
+		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
+			ids, err := a.choose(ctx, db, "cancel", args[0], filter, store.Deferred, store.Pending, store.Sending)
+			if err != nil {
+				return err
+			}
+			cancelled, err := db.Cancel(ctx, ids)
+			if err == nil {
+				err = a.sweepUntil(ctx, db, func() (bool, error) { return db.CancelsSettled(ctx) })
+			}
+			if err != nil {
+				return err
+			}
+			return say(a, map[string]int64{"cancelled": cancelled}, "Cancelled %s.", counted(cancelled, "delivery"))
+		}))
+	addFilterFlags(command, &filter)
+	return command
+}

@@ -1,0 +1,136 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"notifyctl/internal/problem"
+	"notifyctl/internal/screen"
+	"notifyctl/store"
+)
+
+// finding is one of doctor's checks. Detail is what it found, or what is wrong and how to mend it.
+type finding struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+}
+
+type diagnosis struct {
+	Healthy  bool      `json:"healthy"`
+	Problems []string  `json:"problems"`
+	Checks   []finding `json:"checks"`
+}
+
+// check notes a result, and reports whether it was good.
+func (d *diagnosis) check(name string, err error, detail string) bool {
+	if err != nil {
+		detail = err.Error()
+		d.Problems = append(d.Problems, name+": "+detail)
+	}
+	d.Checks = append(d.Checks, finding{name, err == nil, detail})
+	return err == nil
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return a.command("doctor", "Check the settings, database, key and providers, without sending", "notifyctl doctor --env-file /etc/notifyctl.env",
+		func(ctx context.Context, _ []string) error {
+			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+			defer cancel()
+			d := diagnosis{Problems: []string{}}
+			d.check("settings", a.applySettings(backBySettings(new(drainOptions).flags())), "drain's settings are valid")
+			db := a.checkDatabase(ctx, &d)
+			if db != nil {
+				defer db.Close()
+			}
+			unlocked := a.checkKey(ctx, &d, db)
+			a.checkMailer(ctx, &d)
+			a.checkLinks(&d)
+			a.checkPush(ctx, &d, db, unlocked)
+			d.Healthy = len(d.Problems) == 0
+
+			err := show(a, d, func(t *screen.Table) {
+				for _, f := range d.Checks {
+					t.Row(cmp.Or(textIf(f.OK, "ok"), "FAIL"), f.Name, f.Detail)
+				}
+			})
+			if err == nil && !d.Healthy {
+				err = problem.Failure.Errorf("%s failed", counted(len(d.Problems), "check"))
+			}
+			return err
+		})
+}
+
+// checkDatabase returns the store if its schema is usable.
+func (a *app) checkDatabase(ctx context.Context, d *diagnosis) (db *store.Store) {
+	url, err := a.databaseURL()
+	if err == nil {
+		db, err = store.Connect(ctx, url)
+	}
+	if !d.check("database", err, "connected") {
+		return nil
+	}
+	if !d.check("schema", db.CheckSchema(ctx), "up to date") {
+		db.Close()
+		return nil
+	}
+	return db
+}
+
+func (a *app) checkKey(ctx context.Context, d *diagnosis, db *store.Store) (unlocked bool) {
+	ring, err := a.keyring()
+	detail := "well-formed"
+	if err == nil && db != nil {
+		var inUse bool
+		if inUse, err = db.ReadWithKeys(ctx, ring); inUse {
+			detail = "matches the database"
+		}
+	}
+	return d.check("key", err, detail) && db != nil
+}
+
+func (a *app) checkMailer(ctx context.Context, d *diagnosis) {
+	mailer, err := a.mailer(1)
+	if err == nil {
+		defer mailer.Close()
+		err = mailer.Check(ctx)
+	}
+	kind, _, _ := strings.Cut(cmp.Or(a.settings.get("NOTIFY_MAILER"), "resend"), ":")
+	d.check("mailer", err, kind+" is ready for mail from "+a.settings.get("NOTIFY_FROM"))
+}
+
+func (a *app) checkLinks(d *diagnosis) {
+	origin, err := a.appURL()
+	d.check("app URL", err, cmp.Or(origin, "NOTIFY_APP_URL is not set, which only a notification with a url and push need"))
+
+	link, err := a.unsubscribeURL()
+	if u, _ := webURL(link); link != "" && u.Scheme != "https" && u.Hostname() != "localhost" && u.Hostname() != "127.0.0.1" {
+		err = errors.New("NOTIFY_UNSUBSCRIBE_URL is not https, which one-click unsubscribe needs; serve it behind TLS")
+	}
+	d.check("unsubscribe link", err, cmp.Or(link, "NOTIFY_UNSUBSCRIBE_URL is not set, so batches carry no link; large mailbox providers expect one"))
+}
+
+func (a *app) checkPush(ctx context.Context, d *diagnosis, db *store.Store, unlocked bool) {
+	var inUse bool
+	var err error
+	if db != nil {
+		inUse, err = db.UsesPush(ctx)
+	}
+	switch {
+	case err != nil:
+		d.check("push", err, "")
+	case inUse && unlocked:
+		_, err := a.pusher(ctx, db, 1)
+		d.check("push", err, "the VAPID key and subject are valid")
+	case a.settings.get("NOTIFY_VAPID_SUBJECT") != "":
+		_, subjectErr := a.vapidSubject()
+		_, allowErr := a.pushAllow()
+		d.check("push", cmp.Or(subjectErr, allowErr), "the VAPID subject is valid")
+	case !inUse:
+		d.check("push", nil, "not in use")
+	}
+}

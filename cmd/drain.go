@@ -1,0 +1,150 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"notifyctl/channels"
+	"notifyctl/drain"
+	"notifyctl/internal/screen"
+	"notifyctl/store"
+)
+
+// A drain keeps a few megabytes live and allocates hundreds each second, so at Go's default of 100
+// the collector would take a third of its time.
+const drainGCPercent = 400
+
+type drainOptions struct {
+	drain.Options
+	rate, pushRate *float64
+	concurrency    int
+}
+
+// flags are drain's, which serve shares.
+func (o *drainOptions) flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("drain", pflag.ContinueOnError)
+	flags.Var(count(&o.Limit, 0, 0, maxCount), "limit", "stop after this many deliveries (default no limit)")
+	flags.Var(count(&o.PerTenant, 0, 0, maxCount), "per-tenant", "take at most this many from one tenant (default no limit)")
+	flags.Var(count(&o.Window, 2000, 1, 100_000), "window", "claim at most this many at a time")
+	flags.Var(period(&o.MaxTime, 55*time.Second, time.Millisecond), "max-time", "start no send after this long")
+	flags.BoolVar(&o.Wait, "wait", false, "stay until --max-time, so that new mail leaves within a second")
+	flags.Var(perSecond(&o.rate), "rate", "e-mail requests a second over all runs, 0 for no limit (default: Resend 90% of its limit, SMTP 10)")
+	flags.Var(perSecond(&o.pushRate), "push-rate", "push requests a second over all runs (default no limit)")
+	flags.Var(count(&o.concurrency, 0, 1, 1000), "concurrency", "SMTP connections, or HTTP requests in flight (default: SMTP 4, Resend 8, push 32)")
+	flags.Var(period(&o.Lease, 30*time.Second, 200*time.Millisecond), "lease", "how long a crashed run keeps its claims")
+	flags.Var(count(&o.MaxAttempts, 13, 1, 10_000), "max-attempts", "fail a delivery after this many; 13 last about a day")
+	return flags
+}
+
+func (a *app) drainCommand() *cobra.Command {
+	var options drainOptions
+	var dryRun bool
+	command := a.command("drain", `Send what is due, and exit
+
+		Tenants take turns, and any number of drains may overlap. An idle run prints nothing.
+		Each flag is also a setting: --max-time is NOTIFY_MAX_TIME.`, `
+		notifyctl drain --wait --env-file /etc/notifyctl.env
+		notifyctl drain --limit 200 --dry-run`,
+		func(ctx context.Context, args []string) error {
+			if err := a.allTenantsOnly(); err != nil {
+				return err
+			} else if dryRun {
+				return a.withStore(func(ctx context.Context, db *store.Store, _ []string) error { return a.dryRun(ctx, db, options) })(ctx, args)
+			}
+			ctx, stop := untilSignal(ctx)
+			defer stop()
+			summary, err := a.drain(ctx, options, a.started)
+			if summary != nil && (a.json || *summary != drain.Summary{}) {
+				if err := say(a, summary, "scanned %d, sent %d, failed %d, retried %d, skipped %d",
+					summary.Scanned, summary.Sent, summary.Failed, summary.Retried, summary.Skipped); err != nil {
+					return err
+				}
+			}
+			return err
+		})
+	flags := options.flags()
+	flags.BoolVar(&dryRun, "dry-run", false, "show what a run would take, and change nothing")
+	command.Flags().AddFlagSet(backBySettings(flags))
+	return command
+}
+
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}
+
+// drain is one run, for cron and for serve. The summary is nil if the run never began.
+func (a *app) drain(ctx context.Context, options drainOptions, started time.Time) (*drain.Summary, error) {
+	if _, set := a.settings.lookupEnv("GOGC"); !set {
+		debug.SetGCPercent(drainGCPercent)
+	}
+	setup, cancel := context.WithDeadline(ctx, started.Add(options.Longest()))
+	defer cancel()
+	db, err := a.openStore(setup)
+	if err != nil {
+		return nil, unlessSignalled(ctx, err)
+	}
+	defer db.Close()
+	composer, err := a.composer()
+	if err != nil {
+		return nil, err
+	}
+	// An installation that uses only push needs no mailer, until an e-mail falls due.
+	mailer, mailerErr := a.mailer(options.concurrency)
+	if mailerErr != nil && a.settings.get("NOTIFY_VAPID_SUBJECT") == "" {
+		return nil, mailerErr
+	}
+	if err := a.useKeys(setup, db); err != nil {
+		return nil, unlessSignalled(ctx, err)
+	}
+	summary, err := drain.Run(ctx, drain.Config{
+		Options: options.Options, Store: db, Composer: composer, Log: a.log, Started: started,
+		Channels: []drain.Channel{{
+			Name: store.Email, Rate: options.rate, Keyed: mailerErr == nil && mailer.Limits().KeyLifetime > 0,
+			Open: func(context.Context) (channels.Sender, error) { return mailer, mailerErr },
+		}, {
+			Name: store.Push, Rate: options.pushRate,
+			Open: func(ctx context.Context) (channels.Sender, error) { return a.pusher(ctx, db, options.concurrency) },
+		}},
+	})
+	return &summary, err
+}
+
+// unlessSignalled drops the error of a start-up that a signal cut short: stopping was what was asked.
+func unlessSignalled(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (a *app) dryRun(ctx context.Context, db *store.Store, options drainOptions) error {
+	shares, err := drain.DryRun(ctx, db, options.Options)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		drain.Summary
+		DryRun  bool          `json:"dry_run"`
+		Tenants []drain.Share `json:"tenants"`
+	}{DryRun: true, Tenants: shares}
+	for _, share := range shares {
+		result.Scanned += share.WouldTake
+	}
+	return show(a, result, func(t *screen.Table) {
+		if len(shares) > 0 {
+			t.Row("TENANT", "DUE", "WOULD TAKE")
+		}
+		for _, share := range shares {
+			t.Row(share.Tenant, number(share.Due), number(share.WouldTake))
+		}
+		t.Row(fmt.Sprintf("A run would take %s. Nothing was sent.", counted(result.Scanned, "delivery")))
+	})
+}

@@ -1,0 +1,193 @@
+// Package cmd is the command line. It has a file for each noun; a command parses, calls and prints.
+package cmd
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"notifyctl/internal/problem"
+	"notifyctl/internal/screen"
+	"notifyctl/store"
+)
+
+// app is one invocation: its streams, its settings and the flags that every command takes.
+type app struct {
+	stdin          io.Reader
+	answers        *bufio.Reader
+	stdout, stderr io.Writer
+	settings       settings
+	started        time.Time
+	log            *slog.Logger
+
+	json, yes           bool
+	tenantFlag, envFile string
+	logFormat, logLevel string
+
+	// parsed is set once cobra has accepted the command line. Any error before that is bad usage.
+	parsed bool
+}
+
+// Main runs one command and returns its exit code.
+func Main(args []string, lookupEnv func(string) (string, bool), stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{
+		stdin: stdin, answers: bufio.NewReader(stdin), stdout: stdout, stderr: stderr,
+		settings: settings{lookupEnv: lookupEnv}, started: time.Now(),
+	}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...))
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	command, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return 0
+	}
+	if !a.parsed {
+		err = problem.Input.Errorf("%s", strings.Join(strings.Fields(err.Error()), " ")).Then("see `%s --help`", command.CommandPath())
+	}
+	a.report(err)
+	return int(problem.KindOf(err))
+}
+
+// report is the one way out for errors: a line for each cause.
+func (a *app) report(err error) {
+	if several, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost join is split.
+		for _, err := range several.Unwrap() {
+			a.report(err)
+		}
+	} else if a.log != nil && a.logFormat == "json" {
+		a.log.Error(err.Error(), "exit_code", int(problem.KindOf(err)))
+	} else {
+		fmt.Fprintln(a.stderr, "notifyctl:", screen.Line(err.Error()))
+	}
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := group("notifyctl", "Drain a PostgreSQL outbox to e-mail and browser push", `
+		notifyctl contact import members.csv --group members
+		notifyctl batch create --file closed.md
+		notifyctl batch finalize 1
+		notifyctl drain`)
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, buildVersion()
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Sending:", []*cobra.Command{a.drainCommand(), a.sendCommand(), a.batchCommand(), a.deliveryCommand()}},
+		{"People:", []*cobra.Command{
+			a.contactCommand(), a.groupCommand(), a.suppressionCommand(), a.kindCommand(), a.preferenceCommand(), a.pushCommand(), a.tenantCommand(),
+		}},
+		{"Running it:", []*cobra.Command{
+			a.initCommand(), a.migrateCommand(), a.doctorCommand(), a.statusCommand(), a.pruneCommand(), a.serveCommand(), a.keyCommand(), a.versionCommand(),
+		}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, command := range section.commands {
+			command.GroupID = section.title
+			root.AddCommand(command)
+		}
+	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(notifyctl completion bash)"
+	}
+
+	flags := root.PersistentFlags()
+	flags.Var(oneOf(&a.logFormat, "text", "json"), "log-format", "logs on stderr as text or json (NOTIFY_LOG_FORMAT)")
+	flags.Var(oneOf(&a.logLevel, "debug", "info", "warn", "error"), "log-level", "debug, info (the default), warn or error (NOTIFY_LOG_LEVEL)")
+	backBySettings(flags)
+	flags.StringVar(&a.envFile, "env-file", "", "read settings from this `file` (NOTIFY_ENV_FILE)")
+	flags.Var(name{&a.tenantFlag}, "tenant", "the tenant's `name` (NOTIFY_TENANT)")
+	flags.BoolVar(&a.json, "json", false, "print JSON: one object, or for a listing one on each line")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before a change that cannot be undone")
+	return root
+}
+
+// group is a command that only holds others.
+func group(use, short, example string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use: use, Short: short, Example: indent(example), SuggestionsMinimumDistance: 2, DisableFlagsInUseLine: true,
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			} else if similar := command.SuggestionsFor(args[0]); len(similar) > 0 {
+				return fmt.Errorf("unknown command %q: did you mean %q?", args[0], similar[0])
+			}
+			return fmt.Errorf("unknown command %q", args[0])
+		},
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	if command.AddCommand(commands...); example == "" {
+		command.Example = commands[0].Example
+	}
+	return command
+}
+
+// action is a command's work. args are as many as its usage line names.
+type action func(ctx context.Context, args []string) error
+
+// command is a command that does work. In use, NAME is an argument and [NAME] an optional one.
+// The first line of help is its summary.
+func (a *app) command(use, help, example string, run action) *cobra.Command {
+	short, _, _ := strings.Cut(help, "\n")
+	operands := strings.Fields(use)[1:]
+	return &cobra.Command{
+		Use: use, Short: short, Long: strings.ReplaceAll(help, "\t", ""), Example: indent(example),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > len(operands) {
+				return fmt.Errorf("unexpected argument %q", args[len(operands)])
+			}
+			for i, operand := range operands {
+				if given := i < len(args); given && args[i] == "" || !given && !strings.HasPrefix(operand, "[") {
+					return errors.New("missing " + strings.Trim(operand, "[]"))
+				}
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			a.parsed = true
+			if err := a.loadSettings(command); err != nil {
+				return err
+			}
+			return run(command.Context(), append(args, make([]string, len(operands)-len(args))...))
+		},
+	}
+}
+
+// withStore opens the database for an action.
+func (a *app) withStore(run func(ctx context.Context, db *store.Store, args []string) error) action {
+	return func(ctx context.Context, args []string) error {
+		db, err := a.openStore(ctx)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		return run(ctx, db, args)
+	}
+}
+
+// withTenant opens the database for an action on one tenant.
+func (a *app) withTenant(run func(ctx context.Context, db *store.Store, tenant string, args []string) error) action {
+	return a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
+		tenant, err := a.tenant(ctx, db, "")
+		if err != nil {
+			return err
+		}
+		return run(ctx, db, tenant, args)
+	})
+}
+
+func indent(example string) string {
+	lines := strings.Split(strings.TrimSpace(example), "\n")
+	for i, line := range lines {
+		lines[i] = "  " + strings.TrimLeft(line, "\t")
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,88 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"notifyctl/internal/health"
+	"notifyctl/internal/problem"
+	"notifyctl/internal/screen"
+	"notifyctl/internal/when"
+	"notifyctl/store"
+)
+
+// A monitor needs an answer also from a database that hangs.
+const checkTimeout = 30 * time.Second
+
+func (a *app) statusCommand() *cobra.Command {
+	var maxAge time.Duration
+	var prometheus bool
+	status := a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
+		state, err := db.DrainState(ctx)
+		if err != nil {
+			return err
+		}
+		due, err := db.DueWork(ctx)
+		if err != nil {
+			return err
+		}
+		report := health.Judge(state, due, maxAge)
+		if prometheus {
+			_, err = io.WriteString(a.stdout, report.Prometheus())
+		} else {
+			err = show(a, report, func(t *screen.Table) { describeHealth(t, report) })
+		}
+		if err == nil && !report.Healthy {
+			err = problem.Failure.Errorf("unhealthy: %s", report.Problems[0])
+		}
+		return err
+	})
+	command := a.command("status", `Show the due work and whether it is moving; exit 1 if not
+
+		It covers all tenants. Future, paused and steadily draining batch work are healthy.`, `
+		notifyctl status
+		notifyctl status --prometheus > /var/lib/node_exporter/notifyctl.prom.tmp`,
+		func(ctx context.Context, args []string) error {
+			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+			defer cancel()
+			return status(ctx, args)
+		})
+	command.Flags().Var(period(&maxAge, 15*time.Minute, 0), "max-age", "unhealthy if a due notification has waited longer")
+	command.Flags().BoolVar(&prometheus, "prometheus", false, "print metrics for node_exporter's textfile collector")
+	return command
+}
+
+func describeHealth(t *screen.Table, r health.Report) {
+	ago := func(at *time.Time) string {
+		if at == nil {
+			return "never"
+		}
+		return when.Roughly(max(r.Now.Sub(*at).Seconds(), 0)) + " ago"
+	}
+	load := func(l health.Load) string {
+		return number(l.Due) + " due" + textIf(l.Due > 0, ", oldest "+when.Roughly(l.OldestDueSeconds))
+	}
+	t.Field("Status", cmp.Or(textIf(r.Healthy, "healthy"), "UNHEALTHY"))
+	for _, found := range r.Problems {
+		t.Field("Problem", found)
+	}
+	t.Field("Last drain", ago(r.LastDrainAt)+textIf(r.RunningDrains > 0, fmt.Sprintf(", %d running", r.RunningDrains)))
+	for _, c := range r.Channels {
+		t.Field("Channel "+string(c.Channel), load(c.Load)+textIf(c.WaitSeconds > 0, ", told to wait "+when.Roughly(c.WaitSeconds)))
+		t.Field("  last error", textIf(c.LastError != nil, ago(c.LastErrorAt)+": "+text(c.LastError)))
+	}
+	t.Field("Open attempts", textIf(r.OpenAttempts > 0, number(r.OpenAttempts)))
+	for _, tenant := range r.Tenants {
+		t.Field("Tenant "+tenant.Tenant, load(tenant.Load))
+	}
+	t.Field("Paused tenants", joined(r.PausedTenants))
+	for _, b := range r.Batches {
+		t.Field("Batch "+number(b.ID), fmt.Sprintf("%s, %d of %d pending%s (%s: %s)",
+			b.Status, b.Pending, b.Target, textIf(b.StartsAt.After(r.Now), ", starts "+moment(b.StartsAt)), b.Tenant, b.Subject))
+	}
+}

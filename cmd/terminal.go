@@ -1,0 +1,193 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"notifyctl/internal/problem"
+	"notifyctl/internal/screen"
+	"notifyctl/internal/when"
+)
+
+// show prints one result: as JSON, or through describe.
+func show[T any](a *app, result T, describe func(*screen.Table)) error {
+	if a.json {
+		return screen.JSON(a.stdout, result)
+	}
+	table := screen.NewTable(a.stdout)
+	describe(table)
+	return table.Flush()
+}
+
+// say prints one result: as JSON, or as a sentence.
+func say[T any](a *app, result T, format string, args ...any) error {
+	return show(a, result, func(t *screen.Table) { t.Row(fmt.Sprintf(format, args...)) })
+}
+
+// list streams rows: as JSON lines, or under a header. It returns how many there were.
+func list[T any](a *app, rows iter.Seq2[T, error], header string, cells func(T) []string) (count int, err error) {
+	if a.json {
+		return screen.JSONLines(a.stdout, rows)
+	}
+	table := screen.NewTable(a.stdout)
+	defer table.Flush()
+	for row, err := range rows {
+		if err != nil {
+			return count, err
+		}
+		if count++; count == 1 {
+			table.Row(strings.Fields(header)...)
+		}
+		table.Row(cells(row)...)
+	}
+	if count == 0 {
+		a.note("Nothing to list.")
+	}
+	return count, table.Flush()
+}
+
+func listAll[T any](a *app, rows iter.Seq2[T, error], header string, cells func(T) []string) error {
+	_, err := list(a, rows, header, cells)
+	return err
+}
+
+// note tells a person something beside the result.
+func (a *app) note(format string, args ...any) {
+	if !a.json {
+		fmt.Fprintln(a.stderr, screen.Line(fmt.Sprintf(format, args...)))
+	}
+}
+
+func isTerminal[Stream any](stream Stream) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func (a *app) canAsk() bool { return isTerminal(a.stdin) && isTerminal(a.stderr) }
+
+// confirm guards a change that cannot be undone. change completes the sentence "this would".
+func (a *app) confirm(change string) error {
+	if a.yes {
+		return nil
+	}
+	if !a.canAsk() {
+		return needsYes(change)
+	}
+	fmt.Fprintf(a.stderr, "This would %s. Go ahead? [y/N] ", screen.Line(change))
+	answer, _ := a.answers.ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return problem.Refusal.Errorf("not confirmed").Then("nothing changed")
+	}
+	return nil
+}
+
+func needsYes(change string) error {
+	return problem.Refusal.Errorf("this would %s", change).Then("nothing changed; pass --yes to go ahead")
+}
+
+// progress is a bar on a terminal, and nothing elsewhere. With a total of -1 it only spins.
+func (a *app) progress(doing string, total int64, options ...progressbar.Option) *progressbar.ProgressBar {
+	if a.json || !isTerminal(a.stderr) || total == 0 {
+		return progressbar.NewOptions(-1, progressbar.OptionSetWriter(io.Discard),
+			progressbar.OptionSetVisibility(false), progressbar.OptionSetSpinnerChangeInterval(0))
+	}
+	return progressbar.NewOptions64(total, append(options,
+		progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(doing), progressbar.OptionSetWidth(30),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())...)
+}
+
+// busy spins on a terminal while work runs.
+func busy[T any](a *app, doing string, work func() (T, error)) (T, error) {
+	spinner := a.progress(doing, -1)
+	defer spinner.Finish() //nolint:errcheck // The spinner is decoration.
+	return work()
+}
+
+// input opens a file that the user named, or standard input for "-".
+func (a *app) input(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(a.stdin), nil
+	}
+	file, err := os.Open(path)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, problem.Input.Errorf("cannot read %s: %w", path, pathErr.Err)
+	}
+	return file, err
+}
+
+// readInput parses the whole of a file that the user named. Whatever is wrong with it is bad input.
+func readInput[T any](a *app, path string, parse func(io.Reader) (T, error)) (result T, err error) {
+	file, err := a.input(path)
+	if err != nil {
+		return result, err
+	}
+	defer file.Close()
+	if result, err = parse(file); err != nil {
+		err = problem.Input.Errorf("%s: %w", inputName(path), err)
+	}
+	return result, err
+}
+
+func inputName(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
+func readAtMost(r io.Reader, most int64, what string) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(r, most+1))
+	if err == nil && int64(len(text)) > most {
+		err = fmt.Errorf("%s is larger than %d bytes", what, most)
+	}
+	return text, err
+}
+
+func number[N int | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+// counted writes "1 contact" and "2 contacts".
+func counted[N int | int64](n N, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "ry"):
+		noun = strings.TrimSuffix(noun, "y") + "ies"
+	case strings.HasSuffix(noun, "ch"), strings.HasSuffix(noun, "ss"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+func text(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}
+
+func moment(t *time.Time) string {
+	if t == nil {
+		return ""
+	}
+	return when.Time(*t)
+}
+
+func textIf(condition bool, s string) string {
+	if condition {
+		return s
+	}
+	return ""
+}
+
+func joined(parts []string) string { return strings.Join(parts, ", ") }

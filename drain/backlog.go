@@ -1,0 +1,87 @@
+package drain
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// backlog is the work that a lane has claimed and not yet started.
+type backlog struct {
+	mu sync.Mutex
+	// whole requests go first: replays, and the halves of a refused request.
+	whole []*request
+	fresh []*delivery
+	// The feeder is woken when no more than lowWater fresh deliveries are left.
+	lowWater    int
+	filled, low signal
+}
+
+func (b *backlog) init() { b.filled, b.low = newSignal(), newSignal() }
+
+func (b *backlog) addWindow(window []*delivery) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fresh, b.lowWater = append(b.fresh, window...), len(window)/2
+	b.filled.raise()
+}
+
+func (b *backlog) addWhole(requests ...*request) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.whole = append(b.whole, requests...)
+	b.filled.raise()
+}
+
+// next removes the next request, of at most this many deliveries. It returns nil if there is none.
+func (b *backlog) next(most int) *request {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var next *request
+	if len(b.whole) > 0 {
+		next, b.whole = b.whole[0], b.whole[1:]
+	} else if n := min(most, len(b.fresh)); n > 0 {
+		next, b.fresh = &request{deliveries: b.fresh[:n:n]}, b.fresh[n:]
+	}
+	if b.isLow() {
+		b.low.raise()
+	}
+	return next
+}
+
+func (b *backlog) removeRevoked() (revoked []*delivery) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fresh = slices.DeleteFunc(b.fresh, func(d *delivery) bool {
+		if d.revoked.Load() {
+			revoked = append(revoked, d)
+			return true
+		}
+		return false
+	})
+	b.low.raise()
+	return revoked
+}
+
+func (b *backlog) isLow() bool   { return len(b.whole) == 0 && len(b.fresh) <= b.lowWater }
+func (b *backlog) hasWork() bool { return len(b.whole) > 0 || len(b.fresh) > 0 }
+
+// waitLow and waitForWork report false if ctx ended.
+func (b *backlog) waitLow(ctx context.Context) bool     { return b.wait(ctx, b.isLow, b.low) }
+func (b *backlog) waitForWork(ctx context.Context) bool { return b.wait(ctx, b.hasWork, b.filled) }
+
+func (b *backlog) wait(ctx context.Context, reached func() bool, changed signal) bool {
+	for ctx.Err() == nil {
+		b.mu.Lock()
+		done := reached()
+		b.mu.Unlock()
+		if done {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}

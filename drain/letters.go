@@ -1,0 +1,88 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"notifyctl/internal/letter"
+	"notifyctl/store"
+)
+
+// The caches are emptied when they grow past these sizes.
+const maxCachedBatches, maxCachedTenants = 200, 100_000
+
+// batchLetter is a batch's content, compiled once for all of its recipients.
+type batchLetter struct {
+	spec     store.Spec
+	template *letter.Template
+	// err is why it cannot be rendered.
+	err error
+}
+
+// letters caches what claims refer to: each tenant's sender and each batch's content.
+type letters struct {
+	db         *store.Run
+	identities map[store.TenantID]*store.Identity
+	batches    map[store.LaneID]*batchLetter
+}
+
+func newLetters(db *store.Run) letters {
+	return letters{db, map[store.TenantID]*store.Identity{}, map[store.LaneID]*batchLetter{}}
+}
+
+// attach turns claims into deliveries.
+func (c *letters) attach(ctx context.Context, claims []*store.Claim) ([]delivery, error) {
+	if err := c.load(ctx, claims); err != nil {
+		return nil, err
+	}
+	window := make([]delivery, len(claims))
+	for i, claim := range claims {
+		window[i].Claim, window[i].identity, window[i].batch = claim, c.identities[claim.Tenant], c.batches[claim.Lane]
+	}
+	return window, nil
+}
+
+func (c *letters) load(ctx context.Context, claims []*store.Claim) error {
+	if len(c.batches) > maxCachedBatches || len(c.identities) > maxCachedTenants {
+		clear(c.batches)
+		clear(c.identities)
+	}
+	var tenants []store.TenantID
+	var batches []store.LaneID
+	for _, claim := range claims {
+		if c.identities[claim.Tenant] == nil {
+			c.identities[claim.Tenant], tenants = &store.Identity{ID: claim.Tenant}, append(tenants, claim.Tenant)
+		}
+		if claim.NotificationID == 0 && c.batches[claim.Lane] == nil {
+			c.batches[claim.Lane], batches = &batchLetter{err: fmt.Errorf("batch %d is missing", claim.Lane)}, append(batches, claim.Lane)
+		}
+	}
+	if len(tenants) > 0 {
+		identities, err := c.db.Identities(ctx, tenants)
+		if err != nil {
+			return err
+		}
+		for _, identity := range identities {
+			*c.identities[identity.ID] = identity
+		}
+	}
+	if len(batches) > 0 {
+		started, err := c.db.StartBatches(ctx, batches)
+		if err != nil {
+			return err
+		}
+		for _, batch := range started {
+			*c.batches[batch.ID] = compile(batch.Spec)
+		}
+	}
+	return nil
+}
+
+func compile(spec store.Spec) batchLetter {
+	template, err := letter.Compile(spec.Subject, spec.Body)
+	if err == nil && !slices.Equal(template.Fields(), spec.Fields) {
+		err = fmt.Errorf("its fields are not those that were frozen for it")
+	}
+	return batchLetter{spec, template, err}
+}

@@ -1,0 +1,79 @@
+// Package kindfile reads the YAML file in which an application declares its kinds of notification.
+package kindfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"notifyctl/store"
+)
+
+const maxBytes = 1 << 20
+
+// File is one application's kinds.
+type File struct {
+	App   string
+	Kinds []store.KindDeclaration
+}
+
+type document struct {
+	App   string   `yaml:"app"`
+	Kinds *[]entry `yaml:"kinds"`
+}
+
+type entry struct {
+	Key         string   `yaml:"key"`
+	Label       string   `yaml:"label"`
+	Description string   `yaml:"description"`
+	Required    []string `yaml:"required"`
+	Recommended []string `yaml:"recommended"`
+	// Meta is the application's own, of any shape.
+	Meta any `yaml:"meta"`
+}
+
+var unknownField = regexp.MustCompile(`field (\S+) not found in type \S+`)
+
+// Parse checks the file's shape. The rules on keys and channels are the database's.
+func Parse(r io.Reader) (File, error) {
+	text, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	if err != nil {
+		return File{}, err
+	} else if len(text) > maxBytes {
+		return File{}, fmt.Errorf("the file is larger than %d bytes", maxBytes)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	var doc, next document
+	if err := decoder.Decode(&doc); err != nil && !errors.Is(err, io.EOF) {
+		if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
+			return File{}, errors.New(unknownField.ReplaceAllString(mismatch.Errors[0], `unknown key "$1"`))
+		}
+		return File{}, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if err := decoder.Decode(&next); next != (document{}) || err != nil && !errors.Is(err, io.EOF) {
+		return File{}, errors.New("the file holds several YAML documents: keep one application in each file")
+	}
+	// A cut-off file must not deactivate every kind.
+	if doc.App == "" || doc.Kinds == nil {
+		return File{}, errors.New("the file needs `app` and `kinds`; write `kinds: []` to deactivate them all")
+	}
+
+	file := File{App: doc.App, Kinds: []store.KindDeclaration{}}
+	for _, e := range *doc.Kinds {
+		meta, err := json.Marshal(e.Meta)
+		if err != nil {
+			return File{}, fmt.Errorf("the meta of %q cannot be kept as JSON: quote its keys", e.Key)
+		}
+		file.Kinds = append(file.Kinds, store.KindDeclaration{
+			Key: e.Key, Label: e.Label, Description: e.Description, Required: e.Required, Recommended: e.Recommended, Meta: meta,
+		})
+	}
+	return file, nil
+}

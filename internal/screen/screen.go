@@ -1,0 +1,115 @@
+// Package screen writes users' data so that it stays text: as aligned lines, or as JSON.
+package screen
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+)
+
+// A listing is aligned this many rows at a time, so that it streams.
+const alignedRows = 1000
+
+// steers reports whether a terminal would obey r, by escape code or by reordering what follows.
+func steers(r rune) bool {
+	return unicode.IsControl(r) || r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069
+}
+
+func escape(text string, unsafe func(rune) bool) string {
+	if !strings.ContainsFunc(text, unsafe) {
+		return strings.ToValidUTF8(text, "\ufffd")
+	}
+	var safe strings.Builder
+	for _, r := range text {
+		if unsafe(r) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// Line makes text one harmless line, with its control characters spelled out.
+func Line(text string) string { return escape(text, steers) }
+
+// Lines is Line for text whose line breaks and tabs are meant.
+func Lines(text string) string {
+	return escape(text, func(r rune) bool { return steers(r) && r != '\n' && r != '\t' })
+}
+
+// JSON writes one value on one line.
+func JSON[T any](w io.Writer, value T) error {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	// The encoder leaves DEL, C1 and the bidi controls raw. Their escapes mean the same to a parser.
+	_, err := io.WriteString(w, Lines(line.String()))
+	return err
+}
+
+// JSONLines writes each row on its own line, and returns how many there were.
+func JSONLines[T any](w io.Writer, rows iter.Seq2[T, error]) (count int, err error) {
+	buffered := bufio.NewWriter(w)
+	defer buffered.Flush()
+	for row, err := range rows {
+		if err == nil {
+			err = JSON(buffered, row)
+		}
+		if err != nil {
+			return count, err
+		}
+		count++
+	}
+	return count, buffered.Flush()
+}
+
+// Table aligns columns.
+type Table struct {
+	buffered *bufio.Writer
+	aligner  *tabwriter.Writer
+	rows     int
+}
+
+// NewTable starts a table. Flush ends it.
+func NewTable(w io.Writer) *Table {
+	buffered := bufio.NewWriter(w)
+	return &Table{buffered: buffered, aligner: tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)}
+}
+
+// Row adds a row. An empty cell shows as a dash.
+func (t *Table) Row(cells ...string) {
+	for i, cell := range cells {
+		end := "\t"
+		if i == len(cells)-1 {
+			end = "\n"
+		}
+		fmt.Fprint(t.aligner, cmp.Or(Line(cell), "-"), end)
+	}
+	if t.rows++; t.rows%alignedRows == 0 {
+		t.aligner.Flush()
+	}
+}
+
+// Field adds a name and its value, if there is one.
+func (t *Table) Field(name, value string) {
+	if value != "" {
+		t.Row(name, value)
+	}
+}
+
+// Flush writes what is left.
+func (t *Table) Flush() error {
+	t.aligner.Flush()
+	return t.buffered.Flush()
+}
