@@ -29,6 +29,7 @@ linters:
             - "!$test"
             - "!${base-path}/store/**"
             - "!${base-path}/internal/pgtest/**"
+            - "!${base-path}/internal/apptest/**"
             - "!${base-path}/bench/**"
           deny:
             - {pkg: github.com/jackc/pgx, desc: only store talks to PostgreSQL}
