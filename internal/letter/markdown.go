@@ -116,7 +116,8 @@ func (e contentError) Error() string {
 // locate adds the line of source on which a contentError's excerpt first stands.
 func locate(err error, source string) error {
 	if refusal, ok := errors.AsType[contentError](err); ok && refusal.excerpt != "" {
-		pattern, compileErr := regexp.Compile(markerPattern.ReplaceAllString(regexp.QuoteMeta(refusal.excerpt), `\{\{.*?\}\}`))
+		opening := fmt.Sprintf("%.200s", refusal.excerpt)
+		pattern, compileErr := regexp.Compile(markerPattern.ReplaceAllString(regexp.QuoteMeta(opening), `\{\{.*?\}\}`))
 		if compileErr == nil {
 			if match := pattern.FindStringIndex(source); match != nil {
 				return fmt.Errorf("body line %d: %w", lineAt(source, match[0]), err)

@@ -168,7 +168,11 @@ func (c *compiler) operand(node parse.Node, inCondition bool) (*expression, erro
 
 func (c *compiler) command(command *parse.CommandNode, inCondition bool) (*expression, error) {
 	head, operands := command.Args[0], command.Args[1:]
-	operator, known := map[string]operator{"or": opOr, "and": opAnd, "not": opNot, "eq": opEq, "ne": opNe}[head.String()]
+	var function string
+	if identifier, ok := head.(*parse.IdentifierNode); ok {
+		function = identifier.Ident
+	}
+	operator, known := map[string]operator{"or": opOr, "and": opAnd, "not": opNot, "eq": opEq, "ne": opNe}[function]
 	switch {
 	case !known && len(operands) == 0:
 		return c.operand(head, inCondition)

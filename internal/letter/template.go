@@ -56,15 +56,7 @@ func Compile(subject, body string) (*Template, error) {
 		return nil, err
 	}
 	t.fields, t.outputs = c.fields(), c.outputs.list
-
-	// Each branch is rendered now, so that its mistakes reach the author and not the drain.
-	_, err = t.variant(choices{})
-	t.body.eachBranch(choices{}, func(chosen choices) {
-		if err == nil {
-			_, err = t.variant(chosen)
-		}
-	})
-	if err != nil {
+	if err := t.renderBranches(); err != nil {
 		return nil, err
 	}
 	return t, nil
