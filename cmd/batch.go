@@ -83,7 +83,7 @@ func (a *app) batchCreate() *cobra.Command {
 			if !made.Created {
 				return say(a, result, "That key was seen before, as batch %d (%s).", batch.ID, batch.Status)
 			}
-			return say(a, result, "Created draft %d for %s. Send it with: notifyctl batch finalize %[1]d", batch.ID, counted(batch.Target, "contact"))
+			return say(a, result, "Created draft %d, with %s selected. To send it: notifyctl batch finalize %[1]d", batch.ID, counted(batch.Target, "contact"))
 		}))
 	source.addFlags(command.Flags())
 	command.Flags().Var(name{&source.key}, "key", "return the earlier batch with this key, if there is one")
@@ -117,16 +117,22 @@ func (a *app) batchFinalize() *cobra.Command {
 				return problem.Refusal.Errorf("batch %d was cancelled", id).Then("reach the others with a new batch and `--rest-of %d`", id)
 			case !queued:
 				return say(a, batch, "Batch %d was finalized before, and is %s. Nothing new was queued.", id, batch.Status)
-			case how.At.IsZero():
-				return say(a, batch, "Queued batch %d for %s. The next drain starts it.", id, counted(batch.Target-batch.Skipped, "recipient"))
 			}
-			return say(a, batch, "Queued batch %d for %s. It starts at %s (%s).",
-				id, counted(batch.Target-batch.Skipped, "recipient"), batch.StartsAt.Format("2006-01-02 15:04 MST"), moment(batch.StartsAt))
+			return say(a, batch, "Queued batch %d for %s, %s.", id, counted(batch.Target-batch.Skipped, "recipient"), schedule(how))
 		}))
 	addExpectFlags(command.Flags(), &how.Expect)
 	command.Flags().Var(instant(&how.At), "at", `start at this time: RFC 3339, or "2027-07-01 09:00 Europe/Amsterdam"`)
 	command.Flags().Var(period(&how.Spread, 0, 0), "spread", "space the recipients evenly over this period")
 	return command
+}
+
+// schedule says when a batch goes. The time until then shows a mistyped year or zone at a glance.
+func schedule(how store.Finalization) string {
+	start := "starting with the next drain"
+	if wait := time.Until(how.At); wait > 0 {
+		start = fmt.Sprintf("starting at %s (in %s)", when.Time(how.At), when.Roughly(wait.Seconds()))
+	}
+	return start + textIf(how.Spread > 0, " and spread over "+when.Period(how.Spread))
 }
 
 func (a *app) finalize(ctx context.Context, db *store.Store, id int64, how store.Finalization) (queued bool, err error) {
@@ -148,7 +154,7 @@ func (a *app) finalize(ctx context.Context, db *store.Store, id int64, how store
 			table.Flush()
 		}
 		if preview.Deliverable > 0 {
-			if err := a.confirm(fmt.Sprintf("send batch %d to %s", id, counted(preview.Deliverable, "recipient"))); err != nil {
+			if err := a.confirm(fmt.Sprintf("send batch %d to %s, %s", id, counted(preview.Deliverable, "recipient"), schedule(how))); err != nil {
 				return false, err
 			}
 		}

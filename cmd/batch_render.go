@@ -59,6 +59,11 @@ func (s *specimen) mail(ctx context.Context, a *app, db *store.Store, spec store
 	if err != nil {
 		return nil, err
 	}
+	for i, field := range fields {
+		if values[i+1] == "" {
+			a.note("Contact %s has no value for .%s.", s.contact, field)
+		}
+	}
 	envelope := drain.Envelope{To: to}
 	if to == "" {
 		envelope.To = values[0]

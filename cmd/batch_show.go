@@ -121,7 +121,9 @@ func (a *app) watchBatch(ctx context.Context, db *store.Store, id int64) error {
 
 func (a *app) batchRecipients() *cobra.Command {
 	var status store.Status
-	command := a.command("recipients ID", "List a batch's deliveries, failures first", "notifyctl batch recipients 7 --status failed",
+	command := a.command("recipients ID", `List a batch's deliveries, failures first
+
+		A draft has none yet: "batch preview ID --list" lists its audience.`, "notifyctl batch recipients 7 --status failed",
 		a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
 			return listAll(a, db.Recipients(ctx, id, status), "ID CONTACT CHANNEL ADDRESS STATUS ATTEMPTS REASON", func(d store.Delivery) []string {
 				return []string{number(d.ID), text(d.Contact), string(d.Channel), text(d.Address), statusCell(d), number(d.Attempts), text(d.Reason)}

@@ -64,6 +64,9 @@ func (a *app) contactImport() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if change := drasticChangeOf(report.Imported, options.Group); options.DryRun && change != "" {
+				a.note("The real import will ask, or need --yes: it would %s.", change)
+			}
 			return show(a, report, report.describe)
 		}))
 	flags := command.Flags()

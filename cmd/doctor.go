@@ -130,7 +130,7 @@ func (a *app) checkPush(ctx context.Context, d *diagnosis, db *store.Store, unlo
 		_, subjectErr := a.vapidSubject()
 		_, allowErr := a.pushAllow()
 		d.check("push", cmp.Or(subjectErr, allowErr), "the VAPID subject is valid")
-	case !inUse:
+	case db != nil && !inUse:
 		d.check("push", nil, "not in use")
 	}
 }

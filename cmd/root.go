@@ -96,7 +96,11 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
-		completion.Example = "  source <(notifyctl completion bash)"
+		for _, shell := range completion.Commands() {
+			shell.Example = fmt.Sprintf("  notifyctl completion %s > notifyctl.%[1]s", shell.Name())
+		}
+		// Left as it is, it answers an unknown shell with its help and exit 0, which a profile would source.
+		completion.Example, completion.Args, completion.RunE = "  source <(notifyctl completion bash)", root.Args, root.RunE
 	}
 
 	flags := root.PersistentFlags()

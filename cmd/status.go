@@ -44,9 +44,10 @@ func (a *app) statusCommand() *cobra.Command {
 	})
 	command := a.command("status", `Show the due work and whether it is moving; exit 1 if not
 
-		It covers all tenants. Future, paused and steadily draining batch work are healthy.`, `
+		It covers all tenants. Future, paused and steadily draining batch work are healthy.
+		--prometheus also exits 1 when unhealthy, so publish its file whatever the exit code.`, `
 		notifyctl status
-		notifyctl status --prometheus > /var/lib/node_exporter/notifyctl.prom.tmp`,
+		notifyctl status --prometheus > notifyctl.tmp; mv notifyctl.tmp notifyctl.prom`,
 		func(ctx context.Context, args []string) error {
 			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 			defer cancel()

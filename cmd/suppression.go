@@ -18,7 +18,7 @@ func (a *app) suppressionCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return say(a, added, "%s is suppressed (%s).", added.Address, added.Reason)
+			return say(a, added, "%s is suppressed in every tenant (%s).", added.Address, added.Reason)
 		}))
 	add.Flags().StringVar(&reason, "reason", "by hand", "why, for the list")
 

@@ -51,7 +51,7 @@ func list[T any](a *app, rows iter.Seq2[T, error], header string, cells func(T) 
 		table.Row(cells(row)...)
 	}
 	if count == 0 {
-		a.note("Nothing to list.")
+		a.note("Nothing to list%s.", textIf(a.tenantFlag != "", " with --tenant "+a.tenantFlag))
 	}
 	return count, table.Flush()
 }

@@ -49,7 +49,8 @@ type Suppression struct {
 // Suppress adds an address. One that is already there keeps its reason.
 func (s *Store) Suppress(ctx context.Context, address, reason string) (Suppression, error) {
 	return one[Suppression](ctx, s.pool, `
-		insert into notify.suppression as s (address, reason) values (notify.valid_address($1), $2)
+		insert into notify.suppression as s (address, reason)
+		select notify.valid_address($1), $2 from notify.require_no(notify.name_problem('the reason', $2))
 		on conflict (address) do update set reason = s.reason returning address, reason, created_at`, address, reason)
 }
 
@@ -58,7 +59,7 @@ func (s *Store) Unsuppress(ctx context.Context, address string) (Suppression, er
 	removed, err := one[Suppression](ctx, s.pool,
 		`delete from notify.suppression where address = notify.normal_address($1) returning address, reason, created_at`, address)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return removed, problem.Input.Errorf("%q is not suppressed", address).Then("`notifyctl suppression list` shows the addresses that are")
+		return removed, problem.Input.Errorf("that address is not suppressed").Then("`notifyctl suppression list` shows the addresses that are")
 	}
 	return removed, err
 }

@@ -126,6 +126,11 @@ func (s *Store) where(ctx context.Context, f Filter) (condition string, args []a
 			return "", nil, err
 		}
 	}
+	if f.Batch != 0 {
+		if _, err := s.BatchTenant(ctx, f.Batch); err != nil {
+			return "", nil, err
+		}
+	}
 	conditions := []string{"true"}
 	add := func(given bool, condition string, arg any) {
 		if given {
@@ -139,6 +144,9 @@ func (s *Store) where(ctx context.Context, f Filter) (condition string, args []a
 			where $1 = '' or t.name = $1)`, f.Tenant, f.Contact)
 		if err != nil {
 			return "", nil, err
+		}
+		if len(refs) == 0 {
+			return "", nil, problem.Input.Errorf("unknown contact %q", f.Contact).Then("`notifyctl contact list` shows the contacts; --email finds mail by address")
 		}
 		add(true, "id = any (array(select id from notify.delivery_rows where contact_ref = any ($%d)))", refs)
 	}

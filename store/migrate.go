@@ -44,13 +44,16 @@ func storedSchema(ctx context.Context, db database) (schemaState, error) {
 // CheckSchema refuses a schema that is missing, older or newer.
 func (s *Store) CheckSchema(ctx context.Context) error {
 	stored, err := storedSchema(ctx, s.pool)
-	switch {
+	switch built := builtSchema(); {
 	case err != nil:
 		return err
 	case stored.Version == 0:
 		return problem.Failure.Errorf("this database has no notify schema").Then("run `notifyctl migrate`")
-	case stored != builtSchema():
+	case stored.Version < built.Version:
 		return problem.Failure.Errorf("the database's schema is older than this notifyctl").Then("run `notifyctl migrate`")
+	case stored != built:
+		return problem.Failure.Errorf("the database's schema is from an older or newer build of notifyctl").
+			Then("use the newest build everywhere, and run `notifyctl migrate` with it")
 	}
 	return nil
 }

@@ -4,14 +4,13 @@ create or replace function notify.set_unsubscribed(tenant text, email text, unsu
 returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
     normal text := notify.valid_address(email);
-    owner integer := notify.ensure_tenant(tenant);
 begin
     if unsubscribed is null then
         perform notify.bad_input('unsubscribed must be true or false');
     elsif unsubscribed then
-        insert into notify.opt_out (tenant_id, address) values (owner, normal) on conflict do nothing;
+        insert into notify.opt_out (tenant_id, address) values (notify.ensure_tenant(tenant), normal) on conflict do nothing;
     else
-        delete from notify.opt_out where tenant_id = owner and address = normal;
+        delete from notify.opt_out where tenant_id = (select t.id from notify.tenant t where t.name = tenant) and address = normal;
     end if;
 end $$;
 

@@ -88,7 +88,8 @@ language sql stable as $$
                     union all
                     -- Someone skipped as a duplicate was, or will be, reached as their twin.
                     select contact_ref from notify.history where batch_id = s.rest_of group by contact_ref
-                    having bool_and(status <> 'sent' and not maybe_duplicate) and bool_or(reason <> 'duplicate_address')
+                    having bool_and(status <> 'sent' and not maybe_duplicate)
+                        and not (bool_and(status = 'skipped') and bool_or(reason = 'duplicate_address'))
                 ) ways
                 group by contact_ref
             ) picked

@@ -117,6 +117,20 @@ begin
     end loop;
 end $$;
 
+-- A contact's id is often their address, so it must not outlive them in a batch that names it.
+create or replace function notify.forget_removed_contacts() returns void
+language plpgsql as $$
+begin
+    update notify.batch b set spec = jsonb_set(b.spec, '{contacts}', (b.spec -> 'contacts') - stale.ids)
+    from (
+        select n.id, gone.ids from notify.batch n, lateral (
+            select array_agg(named) as ids from jsonb_array_elements_text(n.spec -> 'contacts') named
+            where not exists (select from notify.contact c where c.tenant_id = n.tenant_id and c.id = named collate "C")) gone
+        where gone.ids is not null
+        for update of n skip locked) stale
+    where b.id = stale.id;
+end $$;
+
 create or replace function notify.create_batch(
     new_spec jsonb, digest bytea, new_key text, people integer, actor text, out id bigint, out created boolean)
 language plpgsql as $$

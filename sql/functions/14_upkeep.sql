@@ -86,6 +86,9 @@ begin
         swept := swept + found::integer;
         perform notify.erase_deliveries(removed);
     end loop;
+    if found then
+        perform notify.forget_removed_contacts();
+    end if;
 
     delete from notify.subscription where id = any (array(
         select id from notify.subscription where expires_at <= now() and expires_at < 'infinity' limit most for update skip locked));
