@@ -70,3 +70,11 @@ language sql stable as $$
     select first_choice, 0::smallint, true, case when first_choice = 'email' then email end, null, 'preference_off'
     where email_rank is null and push_rank is null
 $$;
+
+-- Has a row if a delivery is part of a chain whose other channel has reached the person.
+create or replace function notify.reached_otherwise(person bigint, message bigint, own_channel notify.channel, own_step smallint)
+returns table (id bigint) language sql stable as $$
+    select h.id from notify.history h
+    where own_step > 0 and h.contact_ref = person and h.origin = message and h.status = 'sent' and h.step > 0 and h.channel <> own_channel
+    offset 0
+$$;

@@ -25,10 +25,7 @@ select
             or q.tenant_id = any (array(select id from notify.tenant where paused))
             then 'paused'
         when q.expires_at <= now() then 'expired'
-        when q.step > 0 and exists (
-            select from notify.history h
-            where h.contact_ref = q.contact_ref and h.origin = q.origin
-                and h.status = 'sent' and h.step > 0 and h.channel <> q.channel offset 0)
+        when q.step > 0 and exists (select from notify.reached_otherwise(q.contact_ref, q.origin, q.channel, q.step))
             then 'fallback_not_needed'
         when q.optional and q.kind_id is not null and exists (
             select from notify.preference p

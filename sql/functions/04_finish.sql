@@ -45,19 +45,18 @@ begin
     return notify.move_to_history(ids, outcome, array_fill(reason, array[cardinality(ids)]));
 end $$;
 
--- Erases the text of notifications that no delivery can need. A failed one can: it may be retried.
+-- Erases the text of notifications that no delivery can need. A failed one can, if it may be retried.
+-- Nothing comes back for a row that is passed over, so this waits for one that is being sealed.
 create or replace function notify.erase_content(ended notify.ended[]) returns void
 language plpgsql as $$
 begin
-    delete from notify.content where ctid = any (array(
-        select c.ctid
-        from unnest(ended) e, lateral (
-            select c.ctid from notify.content c
-            where c.id = e.origin
-                and not exists (select from notify.queue q where q.contact_ref = e.contact_ref and q.origin = e.origin offset 0)
-                and not exists (select from notify.history h
-                    where h.contact_ref = e.contact_ref and h.origin = e.origin and h.status = 'failed' offset 0)
-            for update skip locked) c));
+    delete from notify.content where id = any (array(
+        select e.origin from unnest(ended) e
+        where e.origin > 0
+            and not exists (select from notify.queue q where q.contact_ref = e.contact_ref and q.origin = e.origin offset 0)
+            and not exists (select from notify.history h
+                where h.contact_ref = e.contact_ref and h.origin = e.origin and h.status = 'failed'
+                    and not exists (select from notify.reached_otherwise(h.contact_ref, h.origin, h.channel, h.step)) offset 0)));
 end $$;
 
 -- Applications must not call this: it takes a lock that drains wait for.
@@ -112,6 +111,7 @@ begin
     perform notify.erase_history(array(select id from notify.history where contact_ref = removed));
 end $$;
 
+-- The text of a notification that is still queued is left to the drain, which would wait for its lock.
 create or replace function notify.erase_history(ids bigint[]) returns void
 language sql as $$
     with erased as (
@@ -119,8 +119,9 @@ language sql as $$
         set address = null, key = null, field_values = null, tries = null, provider_detail = null,
             reason = case when status = 'failed' then 'erased' else reason end
         where id = any (array(select id from notify.history where id = any (ids) for update skip locked))
-        returning notification_id
+        returning contact_ref, notification_id
     )
-    delete from notify.content
-    where id = any (array(select id from notify.content where id in (select notification_id from erased) for update skip locked))
+    delete from notify.content where id = any (array(
+        select e.notification_id from erased e
+        where not exists (select from notify.queue q where q.contact_ref = e.contact_ref and q.origin = e.notification_id offset 0)))
 $$;
