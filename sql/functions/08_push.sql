@@ -17,10 +17,11 @@ create or replace function notify.store_vapid_key(new_public text, new_secret by
 returns text language plpgsql as $$
 declare
     stored text;
-    subscribed boolean := exists (select from notify.subscription where expires_at > now());
+    subscribed boolean;
 begin
     perform pg_advisory_xact_lock(hashtext('notify'), hashtext('vapid_key'));
     stored := (select public_key from notify.vapid_key);
+    subscribed := exists (select from notify.subscription where expires_at > now());
     if stored is not null and not imported then
         return stored;
     elsif subscribed and not imported then
@@ -91,7 +92,8 @@ declare
 begin
     perform notify.require_no(coalesce(notify.subscription_problem(subscription), notify.size_problem('label', new_label, 1000)));
     browser := sha256(convert_to(subscription ->> 'endpoint', 'UTF8'));
-    perform pg_advisory_xact_lock(hashtext('notify browser'), hashtext(subscription ->> 'endpoint'));
+    -- A lock for each browser would fill the server's lock table when a transaction moves thousands over.
+    perform pg_advisory_xact_lock(hashtext('notify browser'), hashtext(subscription ->> 'endpoint') & 1023);
 
     -- One person may have a contact in several tenants. Anyone else loses the browser.
     delete from notify.subscription s using notify.contact c
