@@ -27,6 +27,6 @@ func (a *app) keyCommand() *cobra.Command {
 						counted(r.Resealed, "secret"))
 				}
 				return say(a, r, "Resealed %s, but keep the older keys: %s and %s still use one. Run this again in a minute.",
-					counted(r.Resealed, "secret"), counted(r.Remaining, "secret"), counted(r.OlderDrains, "running drain"))
+					counted(r.Resealed, "secret"), counted(r.Remaining, "secret"), counted(r.OlderCommands, "running command"))
 			})))
 }

@@ -48,6 +48,9 @@ func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notificatio
 		if err := exec(ctx, tx, `set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off; set local jit = off`); err != nil {
 			return err
 		}
+		if err := exec(ctx, tx, `select notify.held_key($1)`, s.keys.Newest()); err != nil {
+			return err
+		}
 		batch, size := &pgx.Batch{}, 0
 		for n, err := range notifications {
 			if err != nil {

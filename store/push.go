@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"notifyctl/internal/problem"
 	"notifyctl/internal/seal"
 )
 
@@ -32,7 +33,7 @@ func (s *Store) VAPIDKey(ctx context.Context) (VAPIDKey, error) {
 
 // StoreVAPIDKey returns the public key in use afterwards. A pair that was not imported yields to one already there.
 func (s *Store) StoreVAPIDKey(ctx context.Context, key VAPIDKey, imported bool) (string, error) {
-	return value[string](ctx, s.pool, `select notify.store_vapid_key($1, $2, $3, $4)`,
+	return value[string](ctx, s.pool, `select notify.store_vapid_key($1, $2, notify.held_key($3), $4)`,
 		key.Public, s.seal(vapidKeys, []byte(key.Private)), s.keys.Newest(), imported)
 }
 
@@ -54,9 +55,11 @@ const selectBrowsers = `select id, contact, label, created_at, expires_at from n
 
 // Subscribe gives a contact the browser that this PushSubscription JSON describes.
 func (s *Store) Subscribe(ctx context.Context, tenant, contact, label string, subscription []byte) (Browser, error) {
-	id, err := value[int64](ctx, s.pool, `select notify.add_subscription($1, $2, $3, $4, $5, $6)`,
+	id, err := value[int64](ctx, s.pool, `select notify.add_subscription($1, $2, $3, $4, $5, notify.held_key($6))`,
 		tenant, contact, subscription, orNull(label), s.seal(subscriptions, subscription), s.keys.Newest())
-	if err != nil {
+	if hasCode(err, "22P02") {
+		return Browser{}, problem.Input.Errorf("the subscription is not valid JSON")
+	} else if err != nil {
 		return Browser{}, err
 	}
 	return one[Browser](ctx, s.pool, selectBrowsers+`where id = $1`, id)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
+
 	"notifyctl/internal/problem"
 	"notifyctl/internal/seal"
 )
@@ -129,7 +131,7 @@ func (s *Store) resealStep(ctx context.Context, table secretTable, condition str
 	}
 	// A row that has changed since it was read, or that an application has locked, waits for the next pass.
 	resealed, err = affected(ctx, s.pool, fmt.Sprintf(`
-		update notify.%[1]s t set secret = new.secret, key_id = $4
+		update notify.%[1]s t set secret = new.secret, key_id = (select notify.held_key($4))
 		from unnest($1::bigint[], $2::xid[], $3::bytea[]) new (id, version, secret),
 			lateral (select l.id from notify.%[1]s l where l.id = new.id and l.xmin = new.version for update skip locked) locked
 		where t.id = locked.id and t.id = any ($1)`, table), ids, versions, sealed, s.keys.Newest())
@@ -167,37 +169,52 @@ type Rotation struct {
 	Resealed int64 `json:"resealed"`
 	// Remaining counts rows under an older key: changed meanwhile, or locked.
 	Remaining int64 `json:"remaining"`
-	// OlderDrains counts running drains that still seal with an older key.
-	OlderDrains    int64 `json:"older_drains"`
+	// OlderCommands counts running drains that still seal with an older key, and such keys that a send holds.
+	OlderCommands  int64 `json:"older_commands"`
 	OlderKeysCanGo bool  `json:"older_keys_can_go"`
 }
 
+var secretTables = []secretTable{vapidKeys, attempts, subscriptions, contents}
+
 // Rotate reseals everything with the newest key, and forgets the older ones once nothing needs them.
-func (s *Store) Rotate(ctx context.Context) (Rotation, error) {
-	tables := []secretTable{vapidKeys, attempts, subscriptions, contents}
-	condition := fmt.Sprintf("key_id is distinct from %d", s.keys.Newest())
-	// Counted first: a drain that ends after this may still leave something under its key.
-	olderDrains, err := value[int64](ctx, s.pool, `select count(*) from notify.run where lease_until > now() and key_id <> $1`, s.keys.Newest())
+func (s *Store) Rotate(ctx context.Context) (result Rotation, err error) {
+	newest := s.keys.Newest()
+	result.Resealed, err = s.reseal(ctx, secretTables, fmt.Sprintf("key_id is distinct from %d", newest), func() bool { return true })
 	if err != nil {
-		return Rotation{}, err
-	}
-	result := Rotation{OlderDrains: olderDrains}
-	if result.Resealed, err = s.reseal(ctx, tables, condition, func() bool { return true }); err != nil {
 		return result, err
 	}
-	for _, table := range tables {
-		// What no key can open does not need the older ones either.
-		for row, err := range stream[secret](ctx, s.pool, fmt.Sprintf(`select secret, key_id from notify.%s where key_id <> $1`, table), s.keys.Newest()) {
+	err = s.transaction(ctx, func(tx pgx.Tx) (err error) {
+		// Commands are counted before rows, since one that ends in between may leave a row behind.
+		result.OlderCommands, err = value[int64](ctx, tx, `
+			with older as (select key_id from notify.secret_key where key_id <> $1),
+				unheld as (select from notify.secret_key where key_id <> $1 for update skip locked)
+			select (select count(*) from older) - (select count(*) from unheld)
+				+ (select count(*) from notify.run where lease_until > now() and key_id <> $1)`, newest)
+		if err != nil {
+			return err
+		}
+		if result.Remaining, err = s.countUnderOlderKeys(ctx, tx); err != nil {
+			return err
+		}
+		if result.OlderKeysCanGo = result.Remaining == 0 && result.OlderCommands == 0; !result.OlderKeysCanGo {
+			return nil
+		}
+		return exec(ctx, tx, `delete from notify.secret_key where key_id = any ($1) and key_id <> $2`, s.keys.IDs(), newest)
+	})
+	return result, err
+}
+
+// countUnderOlderKeys leaves out what no key can open, which does not need the older ones either.
+func (s *Store) countUnderOlderKeys(ctx context.Context, db database) (count int64, err error) {
+	for _, table := range secretTables {
+		for row, err := range stream[secret](ctx, db, fmt.Sprintf(`select secret, key_id from notify.%s where key_id <> $1`, table), s.keys.Newest()) {
 			if err != nil {
-				return result, err
+				return 0, err
 			}
 			if _, err := s.open(ctx, table, row); !errors.Is(err, ErrUnreadable) {
-				result.Remaining++
+				count++
 			}
 		}
 	}
-	if result.OlderKeysCanGo = result.Remaining == 0 && result.OlderDrains == 0; result.OlderKeysCanGo {
-		err = exec(ctx, s.pool, `delete from notify.secret_key where key_id = any ($1) and key_id <> $2`, s.keys.IDs(), s.keys.Newest())
-	}
-	return result, err
+	return count, nil
 }
