@@ -1,0 +1,182 @@
+package cmd_test
+
+import (
+	"html"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"notifyctl/internal/apptest"
+	"notifyctl/store"
+)
+
+func TestABadBatchFileMakesNoDraft(t *testing.T) {
+	a := club(t, 1)
+	run(a, "group add empty")
+	for content, cause := range map[string]string{
+		"---\nsubject: Hi\ngroup: members\n---\nHello":       `line 3: unknown key "group"`,
+		"---\nall: true\n---\nHello":                         "the subject is empty",
+		"---\nsubject: Hi\nall: true\n---\n":                 "the body is empty",
+		"---\nsubject: Hi\n---\nHello":                       "there is no audience",
+		"---\nsubject: Hi\nall: true\n---\nHello {{.nmae}}":  `no recipient has the field "nmae"`,
+		"---\nsubject: Hi\ngroups: [empty]\n---\nHello":      "nobody to send to",
+		"---\nsubject: Hi\nall: true\nkind: a.b\n---\nHello": `unknown kind "a.b"`,
+	} {
+		refused(a, 2, cause, "batch create --file", a.Write("b.md", content))
+	}
+}
+
+func TestFinalizeRefusesAnAudienceThatDrifted(t *testing.T) {
+	a := club(t, 3)
+	a.Draft("default", "--group", "members")
+	seen := get[store.Preview](a, "batch preview 1").Fingerprint
+	refused(a, 3, "send batch 1 to 3 recipients", "batch finalize 1")
+
+	a.SQL(`select notify.upsert_contact('default', 'u2', 'moved@example.org')`)
+	refused(a, 3, "still 3 deliverable", "batch finalize 1 --yes --expect "+seen)
+	a.SQL(`select notify.set_unsubscribed('default', 'moved@example.org')`)
+	refused(a, 3, "went from 3 to 2", "batch finalize 1 --expect "+seen)
+	refused(a, 3, "expected 3..5 deliverable, found 2", "batch finalize 1 --expect-count 3..5")
+	a.SQL(`select notify.set_unsubscribed('default', email) from notify.contact`)
+	refused(a, 3, "nobody to send to", "batch finalize 1 --yes")
+
+	a.SQL(`select notify.upsert_contact('default', 'u2', $1)`, member(2))
+	a.SQL(`delete from notify.opt_out`)
+	equal(t, "as previewed again", get[tally](a, "batch finalize 1 --expect "+seen), tally{Status: "ready", Pending: 3})
+}
+
+func TestFinalizeFreezesRecipientsAndTheirData(t *testing.T) {
+	a := install(t).With("NOTIFY_ACTOR", "ines")
+	a.QueueBatch("default", 1)
+	importText(a, "id,email,name\nu1,moved@example.org,Renamed\nu2,late@example.org,Late\n", "--group members")
+	run(a, "drain")
+	equal(t, "recipients", recipientsOfMail(a), []string{member(1)})
+	contains(t, a.Mails()[0].Text, "Hello Member 1,")
+	contains(t, run(a, "batch show 1"), "completed", "by ines", "Started", "Finished")
+}
+
+func TestFourFinalizesAtOnceQueueOnce(t *testing.T) {
+	a := club(t, 200)
+	a.Draft("default", "--all")
+	holder, err := a.DB.Begin(t.Context())
+	must(t, err)
+	_, err = holder.Exec(t.Context(), `select from notify.batch for update`)
+	must(t, err)
+	var finalizes []*apptest.Process
+	for range 4 {
+		finalizes = append(finalizes, a.Start("batch", "finalize", "1", "--expect-count", "200"))
+	}
+	a.Until("all four wait for the batch", func() bool {
+		return apptest.Value[int](a, `select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`) == 4
+	})
+	must(t, holder.Rollback(t.Context()))
+
+	queued := 0
+	for _, finalize := range finalizes {
+		result := finalize.Wait()
+		equal(t, "exit", result.Code, 0)
+		queued += strings.Count(result.Stdout, "Queued batch")
+	}
+	equal(t, "finalizes that queued", queued, 1)
+	equal(t, "deliveries", a.Statuses(), statuses{store.Pending: 200})
+}
+
+func TestAPipelineWithAKeyIsSafeToRunAgain(t *testing.T) {
+	a := club(t, 2)
+	a.Write("b.md", "---\nkey: closed\nsubject: Hi\ngroups: [members]\n---\nHello")
+	pipeline := func() {
+		run(a, "batch finalize --expect-count 2", id(get[store.Batch](a, "batch create --file b.md").ID))
+		run(a, "drain")
+		equal(t, "mails", len(a.Mails()), 2)
+	}
+	pipeline()
+	a.Import("default", 3)
+	pipeline()
+	run(a, "prune --older-than 0s --yes")
+	pipeline()
+	refused(a, 3, "content or selection differs", "batch create --file b.md --subject Bye")
+	refused(a, 3, "content or selection differs", "batch create --file b.md --all")
+}
+
+func TestAtMeansOneInstantWhateverTheZonesAround(t *testing.T) {
+	a := club(t, 1).With("TZ", "America/Los_Angeles")
+	a.SQL(`do $$ begin execute format('alter database %I set timezone = ''Asia/Tokyo''', current_database()); end $$`)
+	a.Draft("default", "--all")
+	const finalize = "batch finalize 1 --yes --at"
+	refused(a, 2, "no zone", finalize, "2127-07-01 09:00")
+	refused(a, 2, "skip that time", finalize, "2027-03-28 02:30 Europe/Amsterdam")
+	refused(a, 2, "in the past", finalize, "2020-07-01 09:00 Europe/Amsterdam")
+
+	contains(t, run(a, finalize, "2127-07-01 09:00 Europe/Amsterdam"), "starting at 2127-07-01T07:00:00Z")
+	contains(t, run(a, "batch show 1 --json"), `"starts_at":"2127-07-01T07:00:00Z"`)
+	equal(t, "an early drain's output", run(a, "drain"), "")
+	equal(t, "deliveries", a.Statuses(), statuses{store.Pending: 1})
+}
+
+func TestSpreadSpacesTheRecipientsEvenly(t *testing.T) {
+	a := club(t, 4)
+	a.Draft("default", "--all")
+	start := *get[store.Batch](a, "batch finalize 1 --yes --spread 4h").StartsAt
+	for i, delivery := range rows[store.Delivery](a, "batch recipients 1") {
+		equal(t, "delay", delivery.DueAt.Sub(start), time.Duration(i)*time.Hour)
+	}
+	a.Advance("90 minutes")
+	run(a, "drain")
+	equal(t, "batch", get[tally](a, "batch show 1"), tally{Status: "running", Pending: 2, Sent: 2})
+}
+
+func TestRenderAndTestLeaveTheBatchAlone(t *testing.T) {
+	a := club(t, 2).With("NOTIFY_UNSUBSCRIBE_URL", "https://club.example/u/{token}")
+	a.Draft("default", "--all")
+	run(a, "suppression add gone@example.org")
+	leavesUntouched(a, "render and test", func() {
+		contains(t, run(a, "batch render 1 --contact u2"), "To: "+member(2), "Hello Member 2,", "https://club.example/u/TOKEN")
+		contains(t, run(a, "batch render 1 --html"), "<strong>closed</strong>")
+		typo := a.Exit(0, "batch", "render", "--contact", "u1", "--file", a.Write("b.md", "---\nsubject: Hi\n---\nHello {{.nmae}}"))
+		contains(t, typo.Stderr, "no value for .nmae")
+		run(a, "batch test 1 --to me@example.org --contact u2")
+	})
+	refused(a, 3, "suppressed", "batch test 1 --to gone@example.org")
+	refused(a, 2, `unknown contact "u9"`, "batch render 1 --contact u9")
+	equal(t, "recipients", recipientsOfMail(a), []string{"me@example.org"})
+	contains(t, a.Mails()[0].Text, "Hello Member 2,")
+}
+
+func TestAContactsDataArrivesAsText(t *testing.T) {
+	const name = `R&D <b>[x](https://other.test)</b> {{.id}}`
+	a := install(t)
+	importText(a, "email,name\na+b@example.org,"+name+"\n", "")
+	a.Write("b.md", "---\nsubject: For {{.name}}\nall: true\n---\nDear {{.name}}, see [x](https://club.example/b?m={{.email}}&n={{.name}}) now")
+	run(a, "batch create --file b.md")
+	run(a, "batch finalize 1 --yes")
+	run(a, "drain")
+
+	mail := a.Mails()[0]
+	equal(t, "subject", mail.Subject, "For "+name)
+	contains(t, mail.Text, "Dear "+name+",")
+	contains(t, html.UnescapeString(mail.HTML), "Dear "+name+",")
+	lacks(t, mail.HTML, "<b>", `href="https://other.test`)
+	for _, part := range []string{mail.Text, html.UnescapeString(mail.HTML)} {
+		link, err := url.Parse(regexp.MustCompile(`https://club\.example/b[^\s")]*`).FindString(part))
+		must(t, err)
+		equal(t, "query", link.Query(), url.Values{"m": {"a+b@example.org"}, "n": {name}})
+	}
+}
+
+func TestEscapeCodesInDataNeverReachTheTerminal(t *testing.T) {
+	const name = "Eve\x1b[2J\x1b]0;title\a\u009b1m\u202e\r"
+	a := install(t)
+	a.SQL(`select notify.upsert_contact('default', 'u1', 'eve@example.org', $1, jsonb_build_object('city', $1::text))`, name)
+	a.Write("b.md", "---\nsubject: For {{.name}}\nall: true\n---\nHello {{.name}} of {{.city}}")
+	for _, command := range []string{
+		"contact list", "contact list --json", "contact show u1", "batch preview --file b.md", "batch render --file b.md", "batch render --file b.md --html",
+	} {
+		output := run(a, command)
+		contains(t, output, "Eve")
+		lacks(t, output, "\x1b", "\a", "\u009b", "\u202e", "\r")
+	}
+	lacks(t, refused(a, 2, "unknown contact", "contact show", name), "\x1b", "\u009b", "\u202e")
+	equal(t, "the name in JSON", rows[person](a, "contact list")[0].Name, name)
+}

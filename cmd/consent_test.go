@@ -1,0 +1,152 @@
+package cmd_test
+
+import (
+	"os/exec"
+	"regexp"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"notifyctl/internal/apptest"
+	"notifyctl/internal/fake/fakeresend"
+	"notifyctl/internal/fake/fakesmtp"
+	"notifyctl/internal/fake/readmail"
+	"notifyctl/internal/pgtest"
+	"notifyctl/store"
+)
+
+const unsubscribeURL = "https://club.example/unsubscribe/{token}"
+
+// outcome is what became of a delivery.
+type outcome struct{ Status, Reason string }
+
+func tokenOf(t *testing.T, mail readmail.Message) string {
+	t.Helper()
+	match := regexp.MustCompile(`^<https://club\.example/unsubscribe/(.+)>$`).FindStringSubmatch(mail.Header.Get("List-Unsubscribe"))
+	if match == nil {
+		t.Fatalf("no unsubscribe link in %v", mail.Header)
+	}
+	return match[1]
+}
+
+func TestAnOptOutAfterFinalizeHoldsThroughARetry(t *testing.T) {
+	a := install(t).With("NOTIFY_RATE", "0")
+	resend := a.UseResend(fakeresend.Config{})
+	resend.Refuse(member(2))
+	a.QueueBatch("default", 2)
+	run(a, "contact unsubscribe", member(1))
+	run(a, "drain")
+	equal(t, "first drain", rows[outcome](a, "delivery list --contact u1"), []outcome{{"skipped", "unsubscribed"}})
+
+	resend.Refuse()
+	run(a, "contact unsubscribe", member(2))
+	run(a, "batch retry 1")
+	run(a, "send --contact u1 --subject Receipt")
+	run(a, "drain")
+	equal(t, "after the retry", rows[outcome](a, "batch recipients 1"), []outcome{{"skipped", "unsubscribed"}, {"skipped", "unsubscribed"}})
+	equal(t, "mails", resend.Count(), 1)
+	equal(t, "the required mail", resend.Mails()[0].Subject, "Receipt")
+}
+
+func TestAnOptOutBelongsToTheAddressInOneTenant(t *testing.T) {
+	a := club(t, 2).With("NOTIFY_TENANT", "default")
+	run(a, "contact unsubscribe", "U0000001@Default.Example")
+	contains(t, run(a, "contact import default.csv"), "1 (they stay unsubscribed")
+	run(a, "contact remove u1")
+	equal(t, "after removal", importText(a, "id,email,subscribed\nnew,"+member(1)+",true\n", "").Unsubscribed, 1)
+	equal(t, "in another tenant", get[store.Imported](a, "contact import default.csv --tenant other").Unsubscribed, 0)
+	run(a, "contact resubscribe", member(1))
+	equal(t, "lifted", get[store.Preview](a, "batch preview --all").Deliverable, 2)
+}
+
+func TestAHardBounceStopsAllMailUntilItIsLifted(t *testing.T) {
+	a := install(t).With("NOTIFY_RATE", "0")
+	relay := a.UseSMTP(fakesmtp.Config{})
+	relay.SetHook(fakesmtp.Sequence(fakesmtp.RcptTo, fakesmtp.UnknownUser()))
+	send := func(tenant string) outcome {
+		a.SQL(`select notify.send($1, email => 'ada@example.org', subject => 'Receipt')`, tenant)
+		run(a, "drain")
+		return rows[outcome](a, "delivery list --limit 1")[0]
+	}
+	equal(t, "the bounce", send("acme").Status, "failed")
+	equal(t, "another tenant's mail", send("other"), outcome{"skipped", "suppressed"})
+	run(a, "suppression remove ADA@example.org")
+	refused(a, 2, "not suppressed", "suppression remove ada@example.org")
+	equal(t, "once lifted", send("other").Status, "sent")
+}
+
+func TestOnlyOptionalMailCarriesTheLinkAndItsHeaders(t *testing.T) {
+	a := install(t).With("NOTIFY_UNSUBSCRIBE_URL", unsubscribeURL)
+	a.QueueBatch("default", 1)
+	a.QueueNotifications("default", 1)
+	run(a, "drain")
+	equal(t, "mails", len(a.Mails()), 2)
+	for _, mail := range a.Mails() {
+		if mail.Subject != "Closed on Friday" {
+			lacks(t, mail.Text+mail.HTML+mail.Header.Get("List-Unsubscribe"), "unsubscribe")
+			continue
+		}
+		equal(t, "one-click", mail.Header.Get("List-Unsubscribe-Post"), "List-Unsubscribe=One-Click")
+		contains(t, mail.Text, tokenOf(t, mail))
+		contains(t, mail.HTML, tokenOf(t, mail))
+	}
+}
+
+func TestSQLReadsEveryTokenThatGoMakesAndNoOther(t *testing.T) {
+	a := install(t)
+	tokens, err := open(a).Tokens(t.Context())
+	must(t, err)
+	// Copies of the template database share their secret, so this one is migrated afresh.
+	other := apptest.On(t, pgtest.NewDatabase(t))
+	run(other, "migrate")
+	foreign, err := open(other).Tokens(t.Context())
+	must(t, err)
+	read := func(token string) string {
+		return apptest.Value[string](a, `select coalesce((select tenant_id || ' ' || address from notify.read_token($1)), '')`, token)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		tenant := store.TenantID(rapid.Int32Min(1).Draw(t, "tenant"))
+		address := rapid.StringMatching(`[a-z0-9+'/=_-]{1,242}@example\.org`).Draw(t, "address")
+		token := tokens.For(tenant, address)
+		if got, want := read(token), id(int64(tenant))+" "+address; got != want {
+			t.Fatalf("read %q, want %q", got, want)
+		}
+		// The last character may hold bits that decode to nothing.
+		at := rapid.IntRange(0, len(token)-2).Draw(t, "at")
+		changed := token[:at] + rapid.StringMatching(`[ -~]`).Filter(func(s string) bool { return s[0] != token[at] }).Draw(t, "to") + token[at+1:]
+		for _, forged := range []string{changed, token[:at], token + "AAAA", foreign.For(tenant, address)} {
+			if got := read(forged); got != "" {
+				t.Fatalf("%q was read as %q", forged, got)
+			}
+		}
+	})
+}
+
+func TestRemovingAContactErasesThemAndKeepsTheCounts(t *testing.T) {
+	a := club(t, 1).With("NOTIFY_RATE", "0")
+	resend := a.UseResend(fakeresend.Config{})
+	importText(a, "email,name,city\nquirijn@example.org,Quirijn Vos,Zutphen\n", "--group members")
+	const quirijn = "quirijn@example.org"
+	run(a, "batch finalize --yes", a.Draft("default", "--group", "members"))
+	run(a, "drain")
+	resend.Refuse(quirijn)
+	run(a, "batch finalize --yes", a.Draft("default", "--contact", quirijn, "--contact", "u1"))
+	run(a, "drain")
+	a.Draft("default", "--contact", quirijn, "--contact", "u1")
+	a.SQL(`select notify.send(contact => $1, subject => 'For Quirijn', key => 'quirijn-1'), notify.send(email => $1, subject => 'Zutphen')`, quirijn)
+	before := rows[tally](a, "batch list")
+
+	run(a, "contact remove", quirijn)
+	program, err := pgtest.Binary("pg_dump")
+	must(t, err)
+	dump, err := exec.Command(program, "--data-only", a.Env["DATABASE_URL"]).Output()
+	must(t, err)
+	contains(t, string(dump), member(1))
+	lacks(t, string(dump), "uirijn", "Zutphen")
+	equal(t, "stored texts", apptest.Value[int](a, `select count(*) from notify.content`), 0)
+	equal(t, "counts", rows[tally](a, "batch list"), before)
+	equal(t, "queued mail", rows[outcome](a, "delivery list --limit 2"), []outcome{{"cancelled", "contact_removed"}, {"cancelled", "contact_removed"}})
+	refused(a, 3, "no failed recipient", "batch retry 2")
+	refused(a, 2, "unknown contact", "contact remove", quirijn)
+	equal(t, "the draft that named them", get[tally](a, "batch finalize 3 --yes").Pending, 1)
+}

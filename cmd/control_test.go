@@ -1,0 +1,138 @@
+package cmd_test
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"notifyctl/internal/apptest"
+	"notifyctl/internal/fake/fakeresend"
+	"notifyctl/internal/fake/fakesmtp"
+	"notifyctl/store"
+)
+
+func TestEachStateAllowsOnlyItsOwnCommands(t *testing.T) {
+	a := club(t, 2)
+	a.Draft("default", "--all")
+	for _, verb := range []string{"pause", "resume", "cancel", "retry"} {
+		refused(a, 3, "a draft", "batch "+verb+" 1")
+	}
+	run(a, "batch delete 1")
+	refused(a, 2, "unknown batch 1", "batch show 1")
+	refused(a, 2, "unknown batch 1", "batch recipients 1")
+	refused(a, 2, `unknown batch "one"`, "batch cancel one")
+
+	run(a, "batch finalize --yes", a.Draft("default", "--all"))
+	refused(a, 3, "not a draft", "batch delete 2")
+	refused(a, 3, "not cancelled", "batch preview --rest-of 2")
+	equal(t, "cancelled", get[tally](a, "batch cancel 2"), tally{Status: "cancelled", Cancelled: 2})
+	leavesUntouched(a, "a second cancel", func() { run(a, "batch cancel 2") })
+	for _, verb := range []string{"pause", "resume", "retry", "finalize"} {
+		refused(a, 3, "cancelled", "batch "+verb+" 2")
+	}
+}
+
+func TestAPausedBatchWaitsWhileOtherMailGoes(t *testing.T) {
+	a := install(t)
+	a.QueueBatch("default", 2)
+	equal(t, "paused", get[tally](a, "batch pause 1"), tally{Status: "paused", Pending: 2})
+	a.QueueNotifications("default", 1)
+	run(a, "drain")
+	equal(t, "deliveries", a.Statuses(), statuses{store.Pending: 2, store.Sent: 1})
+	equal(t, "listed", len(rows[tally](a, "batch list --status paused")), 1)
+
+	run(a, "batch resume 1")
+	run(a, "drain")
+	equal(t, "batches", rows[tally](a, "batch list"), []tally{{Status: "completed", Sent: 2}})
+	refused(a, 3, "already finished", "batch cancel 1")
+}
+
+func TestRetryRevivesOnlyTheFailed(t *testing.T) {
+	a := install(t).With("NOTIFY_RATE", "0")
+	resend := a.UseResend(fakeresend.Config{})
+	resend.Refuse(member(1), member(2), member(3))
+	a.QueueBatch("default", 3)
+	run(a, "drain")
+	equal(t, "all refused", get[tally](a, "batch show 1"), tally{Status: "failed", Failed: 3})
+
+	resend.Refuse()
+	run(a, "batch retry 1 --contact u1")
+	run(a, "drain")
+	equal(t, "one mended", get[tally](a, "batch show 1"), tally{Status: "completed_with_errors", Sent: 1, Failed: 2})
+	listed := rows[store.Delivery](a, "batch recipients 1")
+	equal(t, "order", []store.Status{listed[0].Status, listed[1].Status, listed[2].Status}, []store.Status{store.Failed, store.Failed, store.Sent})
+
+	run(a, "batch retry 1")
+	run(a, "drain")
+	equal(t, "all mended", get[tally](a, "batch show 1"), tally{Status: "completed", Sent: 3})
+	equal(t, "mails", resend.Count(), 3)
+	contains(t, resend.Mails()[2].Text, "Hello Member 3,")
+	refused(a, 3, "no failed recipient", "batch retry 1")
+}
+
+func TestWatchFollowsABatchToItsEnd(t *testing.T) {
+	a := install(t)
+	a.QueueBatch("default", 4)
+	watch := a.Start("batch", "show", "1", "--watch")
+	shows := func(line string) { a.Until(line, func() bool { return strings.Contains(watch.Stderr(), line) }) }
+	shows("0% ready: 0 sent, 0 failed, 4 pending")
+	run(a, "drain --limit 2")
+	shows("50% running: 2 sent, 0 failed, 2 pending, about ")
+	run(a, "drain")
+	result := watch.Wait()
+	equal(t, "exit", result.Code, 0)
+	contains(t, result.Stdout, "completed")
+}
+
+func TestACorrectionReachesExactlyThoseWhomACancelledBatchDidNot(t *testing.T) {
+	const people = 10_000
+	a := install(t).With("NOTIFY_RATE", "0", "NOTIFY_MAX_TIME", "10m")
+	resend := a.UseResend(fakeresend.Config{})
+	a.QueueBatch("default", people)
+
+	var requests atomic.Int64
+	cancelled := make(chan struct{})
+	release := sync.OnceFunc(func() { close(cancelled) })
+	defer release()
+	resend.SetHook(func(fakeresend.Request) fakeresend.Fault {
+		if requests.Add(1) > 10 {
+			<-cancelled
+		}
+		return fakeresend.None
+	})
+	drain := a.Start("drain")
+	a.Until("requests are in flight", func() bool { return requests.Load() > 10 })
+	cancel := a.Start("batch", "cancel", "1")
+	a.Until("the batch is cancelled", func() bool { return apptest.Value[bool](a, `select state = 'cancelled' from notify.batch`) })
+	contains(t, a.Exit(3, words("batch preview --rest-of 1")...).Stderr, "still has deliveries in flight")
+	release()
+	equal(t, "exits", [2]int{drain.Wait().Code, cancel.Wait().Code}, [2]int{})
+
+	reached := resend.Count()
+	if reached == people {
+		t.Fatal("the cancel stopped nothing")
+	}
+	equal(t, "first batch", get[tally](a, "batch show 1"), tally{Status: "cancelled", Sent: reached, Cancelled: people - reached})
+	run(a, "batch finalize --expect-count", id(int64(people-reached)), a.Draft("default", "--rest-of", "1"))
+	run(a, "drain")
+	addresses := map[string]bool{}
+	for _, mail := range resend.Mails() {
+		addresses[mail.To[0]] = true
+	}
+	equal(t, "mails and addresses", [2]int{resend.Count(), len(addresses)}, [2]int{people, people})
+}
+
+func TestTheRestLeavesOutWhoeverMayHaveBeenReached(t *testing.T) {
+	a := club(t, 3).With("NOTIFY_RATE", "0", "NOTIFY_CONCURRENCY", "1")
+	relay := a.UseSMTP(fakesmtp.Config{})
+	run(a, "kind sync", a.Write("kinds.yaml", "app: club\nkinds:\n  - key: news\n    recommended: [push, email]\n"))
+	a.SQL(`select notify.upsert_contact('default', 'twin', $1)`, member(1))
+	run(a, "batch finalize --yes", a.Draft("default", "--all", "--kind", "club.news"))
+
+	run(a, "drain --limit 1")
+	relay.SetHook(fakesmtp.Always(fakesmtp.Dot, fakesmtp.DieAfterDot()))
+	run(a, "drain --limit 1")
+	run(a, "batch cancel 1")
+	equal(t, "the rest", rows[struct{ Contact string }](a, "batch preview --rest-of 1 --list"), []struct{ Contact string }{{"u3"}})
+}

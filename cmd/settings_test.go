@@ -1,0 +1,138 @@
+package cmd_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"notifyctl/internal/apptest"
+	"notifyctl/internal/pgtest"
+	"notifyctl/store"
+)
+
+type tenantOf struct{ Tenant string }
+
+func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
+	a := install(t)
+	a = a.With("NOTIFY_ENV_FILE", a.Write("env", "NOTIFY_TENANT=file\n"))
+	const command = "contact unsubscribe ada@example.org"
+	equal(t, "file", get[tenantOf](a, command).Tenant, "file")
+	a = a.With("NOTIFY_TENANT", "environment")
+	equal(t, "environment", get[tenantOf](a, command).Tenant, "environment")
+	equal(t, "flag", get[tenantOf](a, command+" --tenant flag").Tenant, "flag")
+}
+
+func TestEnvFilesSavedOnWindowsWork(t *testing.T) {
+	a := install(t)
+	text := "# Settings\r\nexport DATABASE_URL='" + a.Env["DATABASE_URL"] + "'\r\n\r\nNOTIFY_TENANT = café \r\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	must(t, err)
+	for name, content := range map[string]string{"ansi.env": text, "bom.env": "\ufeff" + text, "utf16.env": utf16} {
+		got := get[tenantOf](a.With("DATABASE_URL", ""), "contact unsubscribe ada@example.org --env-file", a.Write(name, content))
+		equal(t, name, got.Tenant, "café")
+	}
+}
+
+func TestBadSettingsAreNamedButNeverQuoted(t *testing.T) {
+	a := install(t)
+	stderr := refused(a.With("DATABASE_URL", ""), 1, "DATABASE_URL is not set", "status") +
+		refused(a.With("DATABASE_URL", "postgres://u:hunter2@[x/db"), 1, "not a valid PostgreSQL URL", "status") +
+		refused(a, 1, "notifyctl init", "status --env-file absent.env") +
+		refused(a, 1, "line 2 is not NAME=value", "status --env-file", a.Write("env", "A=1\nRESEND_API_KEY='hunter2\n")) +
+		refused(a.With("NOTIFY_MAILER", "imap://u:hunter2@127.0.0.1"), 1, "NOTIFY_MAILER", "drain") +
+		refused(a.With("NOTIFY_SECRET_KEY", "hunter2"), 1, "NOTIFY_SECRET_KEY", "drain") +
+		refused(a.With("NOTIFY_FROM", "Club"), 1, "NOTIFY_FROM", "drain") +
+		refused(a.With("NOTIFY_MAX_TIME", "soon"), 2, "NOTIFY_MAX_TIME", "drain")
+	lacks(t, stderr, "hunter2")
+}
+
+func TestADatabaseThatIsDownGetsOneLine(t *testing.T) {
+	a := install(t).With("DATABASE_URL", "postgres://u:hunter2@127.0.0.1:1/app")
+	for _, command := range []string{"migrate", "status --json", "drain", "contact list", "batch preview --all", "serve"} {
+		lacks(t, refused(a, 1, "check DATABASE_URL", command), "hunter2")
+	}
+}
+
+func TestATenantMustBeNamedOnceThereAreOthers(t *testing.T) {
+	a := install(t)
+	a.Import("acme", 1)
+	refused(a, 2, "pass --tenant or set NOTIFY_TENANT", "contact list")
+
+	a.Write("b.md", "---\ntenant: acme\nsubject: Hi\nall: true\n---\nHello")
+	refused(a, 2, `for tenant "acme"`, "batch create --file b.md --tenant other")
+	equal(t, "the file beats the setting", get[tenantOf](a.With("NOTIFY_TENANT", "other"), "batch create --file b.md").Tenant, "acme")
+	equal(t, "an id needs no tenant", get[tenantOf](a, "batch show 1").Tenant, "acme")
+	refused(a, 2, `for tenant "acme"`, "batch delete 1 --tenant other")
+	leavesUntouched(a, "lifting an opt-out in a mistyped tenant", func() { run(a, "contact resubscribe ada@example.org --tenant amce") })
+}
+
+func TestInitWritesAPrivateFileOnce(t *testing.T) {
+	a := install(t).With("NOTIFY_SECRET_KEY", "")
+	contains(t, run(a, "init"), "notifyctl.env")
+	path := filepath.Join(a.Dir, "notifyctl.env")
+	info, err := os.Stat(path)
+	must(t, err)
+	equal(t, "mode", info.Mode().Perm(), 0o600)
+	written, err := os.ReadFile(path)
+	must(t, err)
+
+	refused(a, 3, "exists", "init")
+	kept, err := os.ReadFile(path)
+	must(t, err)
+	equal(t, "the file", string(kept), string(written))
+
+	asCron := a.With("DATABASE_URL", "", "NOTIFY_FROM", "", "NOTIFY_MAILER", "", "NOTIFY_ENV_FILE", path)
+	run(asCron, "send --email ada@example.org --subject Hi")
+	run(asCron, "drain")
+	equal(t, "mail", recipientsOfMail(a), []string{"ada@example.org"})
+}
+
+func TestMigrateIsSafeToRepeatAndToRunAtOnce(t *testing.T) {
+	t.Parallel()
+	a := apptest.On(t, pgtest.NewDatabase(t))
+	refused(a, 1, "run `notifyctl migrate`", "status")
+	refused(a, 2, "nobody_at_all", "migrate --app-role nobody_at_all")
+
+	changed := 0
+	for _, process := range []*apptest.Process{a.Start("migrate", "--json"), a.Start("migrate", "--json"), a.Start("migrate", "--json")} {
+		result := process.Wait()
+		if result.Code != 0 {
+			t.Fatal(result.Stderr)
+		}
+		changed += strings.Count(result.Stdout, `"changed":true`)
+	}
+	equal(t, "migrations that did the work", changed, 1)
+	a.Import("default", 2)
+	leavesUntouched(a, "a repeated migrate", func() { contains(t, run(a, "migrate"), "already") })
+}
+
+func TestAnotherReleasesSchemaIsRefused(t *testing.T) {
+	a := club(t, 2)
+	a.SQL(`update notify.installation set functions_digest = 'another'`)
+	refused(a, 1, "run `notifyctl migrate`", "drain")
+	equal(t, "changed", get[store.Migration](a, "migrate").Changed, true)
+	equal(t, "contacts kept", len(rows[store.Contact](a, "contact list")), 2)
+
+	a.SQL(`update notify.installation set schema_version = schema_version + 1`)
+	refused(a, 1, "upgrade notifyctl", "drain")
+	refused(a, 1, "upgrade notifyctl", "migrate")
+}
+
+func TestAnOwnerWhoIsNoSuperuserDoesTheWholeJob(t *testing.T) {
+	t.Parallel()
+	admin := apptest.On(t, pgtest.NewDatabase(t))
+	role := apptest.Value[string](admin, `select current_database() || '_owner'`)
+	admin.SQL(`create role ` + role + ` login password '` + role + `'`)
+	t.Cleanup(func() { admin.SQL(`drop owned by ` + role + ` cascade; drop role ` + role) })
+
+	a := admin.As(role)
+	refused(a, 1, "CREATE SCHEMA notify AUTHORIZATION", "migrate")
+	admin.SQL(`create schema notify authorization ` + role)
+	run(a, "migrate")
+	a.QueueBatch("default", 2)
+	run(a, "drain")
+	equal(t, "mails", len(a.Mails()), 2)
+}

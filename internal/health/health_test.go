@@ -1,0 +1,64 @@
+package health
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"notifyctl/store"
+)
+
+func TestEachRuleOfHealth(t *testing.T) {
+	now := time.Date(2027, 7, 1, 9, 0, 0, 0, time.UTC)
+	ago := func(d time.Duration) *time.Time { return new(now.Add(-d)) }
+	batch := []store.DueWork{{Tenant: "acme", Channel: store.Email, Due: 5, OldestSeconds: 7200}}
+	waiting := func(seconds float64) []store.DueWork {
+		return []store.DueWork{{Tenant: "acme", Channel: store.Push, Due: 1, OldestSeconds: seconds, OldestNotificationSeconds: seconds}}
+	}
+	refusing := func(channel store.Channel, times int, last time.Duration, success *time.Time) store.DrainState {
+		return store.DrainState{Channels: []store.ChannelState{
+			{Channel: channel, RefusalsInRow: times, LastError: new("no thanks"), LastErrorAt: ago(last), LastSuccessAt: success},
+		}}
+	}
+	unavailable := refusing(store.Email, 0, 9*time.Hour, nil)
+	unavailable.Channels[0].Unavailable = true
+
+	for name, test := range map[string]struct {
+		state   store.DrainState
+		due     []store.DueWork
+		problem string
+	}{
+		"idle and never drained":       {},
+		"due and never drained":        {store.DrainState{}, batch, "no drain has ever run"},
+		"a missed minute":              {store.DrainState{LastDrainAt: ago(2 * time.Minute)}, batch, ""},
+		"cron has stopped":             {store.DrainState{LastDrainAt: ago(6 * time.Minute)}, batch, "no drain has run for 6m"},
+		"one long drain":               {store.DrainState{LastDrainAt: ago(time.Hour), RunningDrains: 1}, batch, ""},
+		"a notification at the limit":  {store.DrainState{RunningDrains: 1}, waiting(900), ""},
+		"a notification past it":       {store.DrainState{RunningDrains: 1}, waiting(901), "tenant acme has waited 15m1s"},
+		"unavailable":                  {unavailable, nil, "email is unavailable: no thanks"},
+		"two bad addresses":            {refusing(store.Email, 2, time.Minute, nil), nil, ""},
+		"three refusals":               {refusing(store.Email, 3, time.Minute, nil), nil, "(3 in a row): no thanks"},
+		"refusals long ago":            {refusing(store.Email, 9, 2*time.Hour, nil), nil, ""},
+		"the only push refused":        {refusing(store.Push, 1, time.Minute, nil), nil, "recent push tries were all refused"},
+		"one push refused, among many": {refusing(store.Push, 1, time.Minute, ago(2*time.Minute)), nil, ""},
+	} {
+		test.state.Now = now
+		report := Judge(test.state, test.due, 15*time.Minute)
+		if report.Healthy != (test.problem == "") || len(report.Problems) > 1 || !strings.Contains(strings.Join(report.Problems, ""), test.problem) {
+			t.Errorf("%s: got %q, want %q", name, report.Problems, test.problem)
+		}
+	}
+}
+
+func TestTotalsCoverAllTenantsAndTheListOnlyTheBusiest(t *testing.T) {
+	var due []store.DueWork
+	for i := range 12 {
+		due = append(due, store.DueWork{Tenant: fmt.Sprint("t", i), Channel: store.Email, Due: 10, OldestSeconds: float64(i)})
+	}
+	due = append(due, store.DueWork{Tenant: "t0", Channel: store.Push, Due: 1})
+	report := Judge(store.DrainState{Channels: []store.ChannelState{{Channel: store.Email}, {Channel: store.Push}}}, due, time.Hour)
+	if report.Load != (Load{121, 11}) || report.Channels[1].Due != 1 || len(report.Tenants) != busiestTenants || report.Tenants[0].Due != 11 {
+		t.Errorf("got %+v", report)
+	}
+}

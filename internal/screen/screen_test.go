@@ -1,0 +1,64 @@
+package screen
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+)
+
+const hostile = "Zoë\x1b[2J\u009b\u202e\x7f\r\n\t<&>"
+
+func TestWhatATerminalWouldObeyIsSpelledOut(t *testing.T) {
+	for got, want := range map[string]string{
+		Line(hostile):  `Zoë\u001b[2J\u009b\u202e\u007f\u000d\u000a\u0009<&>`,
+		Lines(hostile): `Zoë\u001b[2J\u009b\u202e\u007f\u000d` + "\n\t<&>",
+		Line("a\x9bb"): "a\ufffdb",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestJSONIsOneHarmlessLineWithTheSameMeaning(t *testing.T) {
+	var out strings.Builder
+	var read string
+	if err := errors.Join(JSON(&out, hostile), json.Unmarshal([]byte(out.String()), &read)); err != nil || read != hostile {
+		t.Errorf("read back %q, %v", read, err)
+	}
+	if strings.ContainsFunc(strings.TrimSuffix(out.String(), "\n"), steers) {
+		t.Errorf("%q holds a control character", out.String())
+	}
+}
+
+func TestAListingKeepsTheRowsBeforeItsError(t *testing.T) {
+	var out strings.Builder
+	lost := errors.New("connection lost")
+	count, err := JSONLines(&out, func(yield func(int, error) bool) { _ = yield(1, nil) && yield(2, nil) && yield(0, lost) })
+	if count != 2 || !errors.Is(err, lost) || out.String() != "1\n2\n" {
+		t.Errorf("got %d, %v and %q", count, err, out.String())
+	}
+}
+
+func TestATableAlignsWhateverItsCellsHold(t *testing.T) {
+	var out strings.Builder
+	table := NewTable(&out)
+	table.Row("Zoë", "")
+	table.Field("Absent", "")
+	table.Field("a\tb", "c")
+	if err := table.Flush(); err != nil || out.String() != "Zoë       -\n"+`a\u0009b  c`+"\n" {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
+}
+
+func TestALongTableStreams(t *testing.T) {
+	var out strings.Builder
+	table := NewTable(&out)
+	for range alignedRows {
+		table.Row("u17", "ada@example.org")
+	}
+	if out.Len() == 0 {
+		t.Error("nothing was written before Flush")
+	}
+}
