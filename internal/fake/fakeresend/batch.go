@@ -35,6 +35,7 @@ func (s *Server) serveBatch(w http.ResponseWriter, r *http.Request) {
 	if _, err := body.ReadFrom(r.Body); err != nil {
 		panic(http.ErrAbortHandler)
 	}
+	digest := sha256.Sum256(body.Bytes())
 	var a answer
 	switch {
 	case !s.authorized(r):
@@ -42,10 +43,10 @@ func (s *Server) serveBatch(w http.ResponseWriter, r *http.Request) {
 	case !allowed:
 		a = RateLimited.spoil(a)
 	default:
-		a = s.answerBatch(r.Header.Get("Idempotency-Key"), body.Bytes())
+		a = s.answerBatch(r.Header.Get("Idempotency-Key"), body.Bytes(), digest)
 	}
 	s.mu.Lock()
-	s.calls[index].Status = a.status
+	s.calls[index].Digest, s.calls[index].Status = digest, a.status
 	s.mu.Unlock()
 	s.write(w, r, a)
 }
@@ -73,7 +74,7 @@ func (s *Server) arrive(header http.Header, key string) (index int, allowed bool
 	return len(s.calls) - 1, limit == 0 || s.windowCalls <= limit
 }
 
-func (s *Server) answerBatch(key string, body []byte) answer {
+func (s *Server) answerBatch(key string, body []byte, digest [sha256.Size]byte) answer {
 	request := Request{Key: key}
 	if err := json.Unmarshal(body, &request.Mails); err != nil || len(request.Mails) == 0 || len(request.Mails) > maxBatch {
 		return refusal(http.StatusUnprocessableEntity, "validation_error", "The body must be an array of 1 to 100 emails.")
@@ -89,7 +90,7 @@ func (s *Server) answerBatch(key string, body []byte) answer {
 	if !fault.accepts() && fault != Error500Cached {
 		return fault.spoil(answer{})
 	}
-	if earlier := s.claimKey(key, sha256.Sum256(body)); earlier != nil {
+	if earlier := s.claimKey(key, digest); earlier != nil {
 		return fault.spoil(*earlier)
 	}
 	// The call runs to its end even if the client has died meanwhile.
@@ -216,7 +217,7 @@ func (s *Server) write(w http.ResponseWriter, r *http.Request, a answer) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(a.body)))
 	if bytes.Contains(a.body, []byte(rateLimitName)) {
-		w.Header().Set("Retry-After", "1")
+		w.Header().Set("Retry-After", strconv.Itoa(max(s.config.RetryAfter, 1)))
 	}
 	if a.status == http.StatusFound {
 		w.Header().Set("Location", "/domains")

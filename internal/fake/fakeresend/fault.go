@@ -21,7 +21,7 @@ const (
 	Error503
 	ConflictConcurrent
 	ConflictPayload
-	// RateLimited is a 429 with Retry-After: 1.
+	// RateLimited is a 429 with Retry-After.
 	RateLimited
 	QuotaSpent
 	BadKey

@@ -3,6 +3,7 @@ package fakeresend
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -21,6 +22,8 @@ type Config struct {
 	RateLimit int
 	// Latency passes while a request runs, before its mails are accepted.
 	Latency time.Duration
+	// RetryAfter is the seconds that a rate limit's 429 asks for; zero for one.
+	RetryAfter int
 	// CacheRefusals keeps a 422 under its key too. Resend does not document whether it does.
 	CacheRefusals bool
 	// Domains maps names to statuses such as "verified", for GET /domains. Nil makes the key send-only.
@@ -63,7 +66,9 @@ type Request struct {
 type Call struct {
 	At  time.Time
 	Key string
-	// Status is zero while the call runs, and if it got no answer.
+	// Digest is the body's SHA-256, and Status the answer's. Both are zero while the call runs.
+	Digest [sha256.Size]byte
+	// Status stays zero if the call got no answer.
 	Status int
 }
 
