@@ -20,6 +20,13 @@ begin
     return found;
 end $$;
 
+-- What a run claimed without a lease would be free to others at once, and look to them like a crash's.
+create or replace function notify.holds_lease(this_run bigint) returns boolean
+language plpgsql as $$
+begin
+    return exists (select from notify.run where id = this_run and lease_until > clock_timestamp());
+end $$;
+
 -- Moves notifications and fallbacks that have fallen due into their lanes.
 create or replace function notify.promote(most integer) returns integer
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
@@ -77,6 +84,9 @@ set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off s
 set jit = off set plan_cache_mode = force_generic_plan set work_mem = '64MB' as $$
 #variable_conflict use_column
 begin
+    if not notify.holds_lease(this_run) then
+        return;
+    end if;
     return query
     update notify.work w
     set run_id = this_run, attempts = w.attempts + w.in_doubt::integer, maybe_duplicate = w.maybe_duplicate or w.in_doubt,
@@ -143,6 +153,9 @@ language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     taken notify.attempt;
 begin
+    if not notify.holds_lease(this_run) then
+        return;
+    end if;
     update notify.attempt set run_id = this_run, replays = replays + 1
     where id = (
         select a.id from notify.attempt a, notify.leases l

@@ -110,7 +110,7 @@ begin
     end if;
     -- An acceptance is recorded whoever holds the row now.
     ended := notify.move_to_history(sent_ids, 'sent', provider_ids);
-    if not exists (select from notify.run where id = this_run and lease_until > clock_timestamp()) then
+    if not notify.holds_lease(this_run) then
         perform notify.correct_to_sent(sent_ids, provider_ids);
     end if;
     if setbacks is not null then
