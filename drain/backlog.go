@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"notifyctl/store"
 )
 
 // backlog is the work that a lane has claimed and not yet started.
@@ -26,10 +28,12 @@ func (b *backlog) addWindow(window []*delivery) {
 	b.filled.raise()
 }
 
+// addWhole puts requests in front, so that splitting gets to the bottom of one half before it turns
+// to the other. What a run leaves half split, the next one merges again.
 func (b *backlog) addWhole(requests ...*request) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.whole = append(b.whole, requests...)
+	b.whole = slices.Insert(b.whole, 0, requests...)
 	b.filled.raise()
 }
 
@@ -61,6 +65,17 @@ func (b *backlog) removeRevoked() (revoked []*delivery) {
 	})
 	b.low.raise()
 	return revoked
+}
+
+// cut removes the fresh deliveries beyond the first keep, and names the last tenant that still gets its turn.
+func (b *backlog) cut(keep int) (surplus []*delivery, last store.TenantID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.fresh) <= keep {
+		return nil, 0
+	}
+	b.fresh, surplus, b.lowWater = b.fresh[:keep:keep], b.fresh[keep:], keep/2
+	return surplus, b.fresh[keep-1].Tenant
 }
 
 func (b *backlog) isLow() bool   { return len(b.whole) == 0 && len(b.fresh) <= b.lowWater }

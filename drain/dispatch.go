@@ -2,6 +2,7 @@ package drain
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,11 @@ type request struct {
 	attempt *attempt
 	// repeated marks a replay, or a part of an earlier request. Its tenants have had their turn.
 	repeated bool
+}
+
+// revoked reports whether a member may no longer be sent. A replay goes all the same: it may have left already.
+func (r *request) revoked() bool {
+	return (r.attempt == nil || r.attempt.replays == 0) && slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return d.revoked.Load() })
 }
 
 // dispatch hands requests to workers, each at its slot, until the lane stops. It then waits for them.
@@ -99,8 +105,9 @@ func (l *lane) send(req *request) {
 		if exposed = req.attempt == nil; exposed {
 			l.recorder.expose()
 		}
+		l.pacer.depart(l.starting)
 		began = time.Now()
-		return l.maySend() && (req.attempt != nil || !req.deliveries[0].revoked.Load())
+		return l.maySend() && !req.revoked()
 	}}
 	if req.attempt != nil {
 		call.Key = req.attempt.key

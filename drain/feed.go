@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"context"
 	"math"
 	"time"
 
@@ -38,7 +39,7 @@ func newFeeder(l *lane) *feeder {
 // feed returns when the lane is to stop.
 func (f *feeder) feed() error {
 	quiet := f.run.quiet
-	for f.backlog.waitLow(f.starting) {
+	for f.awaitRoom() {
 		epoch := quiet.looking(f.index)
 		settled := f.held.Load() == 0
 		noRetryAwaited := int64(time.Since(f.run.Started)) >= f.stayUntil.Load()
@@ -60,6 +61,35 @@ func (f *feeder) feed() error {
 		}
 	}
 	return nil
+}
+
+// awaitRoom returns when it is time for the next window, and reports false if the lane has stopped.
+func (f *feeder) awaitRoom() bool {
+	for {
+		onTime, cancel := context.WithTimeout(f.starting, 2*windowSpan)
+		low := f.backlog.waitLow(onTime)
+		if cancel(); low || f.starting.Err() != nil {
+			return low
+		}
+		f.shrink()
+	}
+}
+
+// shrink hands back what no longer fits in a window, now that the pace has dropped. A window that
+// was claimed at full speed could otherwise keep a newcomer waiting for the rest of the run.
+func (f *feeder) shrink() {
+	f.recent = 0
+	surplus, last := f.backlog.cut(f.resize())
+	if len(surplus) == 0 {
+		return
+	}
+	defer f.run.budget.hold()()
+	for _, d := range surplus {
+		f.run.budget.spendFor(d.Tenant, -1)
+	}
+	f.scanned -= len(surplus)
+	f.carousel.last, f.nextSurvey = last, time.Time{}
+	f.setAside(surplus, handBack)
 }
 
 // refill claims a replay or a window. Unless it found one, it has just surveyed the whole queue.

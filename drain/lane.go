@@ -62,7 +62,7 @@ func newLane(r *run, index int, channel Channel) *lane {
 	l := &lane{Channel: channel, run: r, index: index, rules: rules{r.MaxAttempts}}
 	l.starting, l.stop = context.WithCancel(r.starting)
 	l.backlog.init()
-	l.pacer = &pacer{db: r.db, channel: channel.Name, ceiling: channel.Rate, epoch: r.Started}
+	l.pacer = newPacer(r, channel)
 	l.recorder = newRecorder(r, l.recorded)
 	return l
 }

@@ -17,6 +17,8 @@ const (
 	// that is missed by half of that margin is dropped, so no second at the provider holds one too many.
 	ceilingMargin = 1.05
 	slotTolerance = 25 * time.Millisecond
+	// Requests that the sender held up may use the other half to catch up with their slots.
+	catchUp = 1.025
 	// A rate that the provider advertises is shared with the team's other senders.
 	advertisedShare = 0.9
 	// lookahead leaves time to commit an attempt between the grant of a slot and the slot.
@@ -39,12 +41,17 @@ type pacer struct {
 	advertised atomic.Uint64
 	epoch      time.Time
 	heldUntil  atomic.Int64
+	departures *rate.Limiter
 
 	spacer     *rate.Limiter
 	grantStart time.Time
 	slotsLeft  int
 	// lag is how much earlier than grantStart the database may have meant, given a slow reply.
 	lag, quickestTrip time.Duration
+}
+
+func newPacer(r *run, channel Channel) *pacer {
+	return &pacer{db: r.db, channel: channel.Name, ceiling: channel.Rate, epoch: r.Started, departures: rate.NewLimiter(rate.Inf, 1)}
 }
 
 // rate is in requests a second, or 0 for no limit.
@@ -108,6 +115,20 @@ func (p *pacer) await(ctx context.Context, slot time.Time) (err error) {
 		slot, err = p.next(ctx)
 	}
 	return err
+}
+
+// depart spaces requests once more as they leave. Those that waited inside the sender, say for an
+// SMTP handshake, are past their slots and would all go at once.
+func (p *pacer) depart(ctx context.Context) {
+	perSecond := p.rate()
+	if perSecond == 0 {
+		return
+	}
+	if limit := rate.Limit(perSecond * catchUp); p.departures.Limit() != limit {
+		p.departures.SetLimit(limit)
+		p.departures.SetBurst(max(int(perSecond*slotTolerance.Seconds()), 1))
+	}
+	sleep(ctx, p.departures.Reserve().Delay())
 }
 
 func (p *pacer) reserve(ctx context.Context) error {
