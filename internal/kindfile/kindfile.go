@@ -74,7 +74,8 @@ func Parse(r io.Reader) (File, error) {
 		if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
 			return File{}, errors.New(inPlainWords(mismatch.Errors[0]))
 		}
-		return File{}, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		return File{}, fmt.Errorf("not valid YAML (%s): indent with plain spaces, and quote text that holds a colon or starts with a sign",
+			strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	if err := decoder.Decode(&next); next != (document{}) || err != nil && !errors.Is(err, io.EOF) {
 		return File{}, errors.New("the file holds several YAML documents: keep one application in each file")

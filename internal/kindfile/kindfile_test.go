@@ -95,6 +95,7 @@ func TestBadFileIsRefusedInPlainWords(t *testing.T) {
 		start + "    my label: x":          `line 4: unknown key "my label"`,
 		start + "    key: again":           "line 4: mapping key \"key\" already defined",
 		start + "    meta: {[a]: b}":       `line 4: the meta of "k"`,
+		"app: a\nkinds:\n\t- key: k":       "indent with plain spaces",
 		start + "---\n" + start:            "several YAML documents",
 		start + strings.Repeat("#", 1<<20): "larger than",
 	} {
