@@ -21,7 +21,7 @@ import (
 // snippet returns the code block of the manual that starts so.
 func snippet(t *testing.T, language, start string) string {
 	t.Helper()
-	manual, err := os.ReadFile("../../docs/push-client.md")
+	manual, err := os.ReadFile("../../docs/push.md")
 	if err != nil {
 		t.Fatal(err)
 	}
