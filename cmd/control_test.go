@@ -123,6 +123,18 @@ func TestACorrectionReachesExactlyThoseWhomACancelledBatchDidNot(t *testing.T) {
 	equal(t, "mails and addresses", [2]int{resend.Count(), len(addresses)}, [2]int{people, people})
 }
 
+func TestACorrectionMayUseAFieldThatAllOfTheRestLack(t *testing.T) {
+	a := install(t)
+	importText(a, "id,email,city\nu1,ada@example.org,Oslo\nu2,bo@example.org,\n", "")
+	run(a, "batch create --all --subject Hi --file", a.Write("b.md", `Greetings to {{or .city "you"}}`))
+	run(a, "batch finalize 1 --yes")
+	run(a, "drain --limit 1")
+	run(a, "batch cancel 1")
+	refused(a, 2, `no recipient has the field "ctiy"`, "batch create --rest-of 1 --subject {{.ctiy}} --file b.md")
+	run(a, "batch create --rest-of 1 --subject Sorry --file b.md")
+	equal(t, "the correction", get[tally](a, "batch finalize 2 --yes"), tally{Status: "ready", Pending: 1})
+}
+
 func TestTheRestLeavesOutWhoeverMayHaveBeenReached(t *testing.T) {
 	a := club(t, 3).With("NOTIFY_RATE", "0", "NOTIFY_CONCURRENCY", "1")
 	relay := a.UseSMTP(fakesmtp.Config{})

@@ -90,10 +90,11 @@ func (s *Store) Preview(ctx context.Context, spec Spec) (Preview, error) {
 	if err != nil {
 		return Preview{}, err
 	}
-	return summarize(spec, parts)
+	preview := summarize(spec, parts)
+	return preview, checkFields(ctx, s.pool, spec, preview)
 }
 
-func summarize(spec Spec, parts []audienceSlice) (Preview, error) {
+func summarize(spec Spec, parts []audienceSlice) Preview {
 	p := Preview{MissingFields: map[string]int64{}, Sample: []Person{}}
 	counts := map[string]*int64{
 		"deliverable": &p.Deliverable, "no_address": &p.NoAddress, "duplicate_address": &p.DuplicateAddress,
@@ -120,14 +121,27 @@ func summarize(spec Spec, parts []audienceSlice) (Preview, error) {
 	// The count is in clear, so that a refusal can say how it moved.
 	sum := sha256.Sum256(recipients.Append(spec.digest(), 10))
 	p.Fingerprint = fmt.Sprintf("%d-%x", p.Deliverable, sum[:8])
+	return p
+}
 
+// checkFields refuses a field that no recipient has, as a typo. One that a cancelled batch used is
+// none, although the few whom its correction is for may all lack it.
+func checkFields(ctx context.Context, db database, spec Spec, p Preview) error {
+	spelledRight := []string{"name"}
+	if spec.RestOf != 0 {
+		cancelled, err := batchSpec(ctx, db, spec.RestOf)
+		if err != nil {
+			return err
+		}
+		spelledRight = append(spelledRight, cancelled.Fields...)
+	}
 	for _, field := range spec.Fields {
-		if field != "name" && p.Deliverable > 0 && p.MissingFields[field] == p.Deliverable {
-			return p, problem.Input.Errorf("no recipient has the field %q", field).
+		if p.Deliverable > 0 && p.MissingFields[field] == p.Deliverable && !slices.Contains(spelledRight, field) {
+			return problem.Input.Errorf("no recipient has the field %q", field).
 				Then("check its spelling against `notifyctl contact list --json`")
 		}
 	}
-	return p, nil
+	return nil
 }
 
 // Addressee is one contact of an audience, under the heading that preview counts them.

@@ -74,7 +74,11 @@ func (s *Store) Batches(ctx context.Context, tenant string, status BatchStatus) 
 
 // BatchSpec returns a batch's content and selection.
 func (s *Store) BatchSpec(ctx context.Context, id int64) (Spec, error) {
-	return value[Spec](ctx, s.pool, `select notify.batch_spec($1)`, id)
+	return batchSpec(ctx, s.pool, id)
+}
+
+func batchSpec(ctx context.Context, db database, id int64) (Spec, error) {
+	return value[Spec](ctx, db, `select notify.batch_spec($1)`, id)
 }
 
 // BatchTenant returns whose a batch is.
@@ -131,11 +135,11 @@ func (s *Store) Finalize(ctx context.Context, id int64, how Finalization) (queue
 		if err != nil {
 			return err
 		}
-		frozen, unusable := summarize(locked.Spec, parts)
+		frozen := summarize(locked.Spec, parts)
 		if err := how.Expect.Check(frozen); err != nil {
 			return err
-		} else if unusable != nil {
-			return unusable
+		} else if err := checkFields(ctx, tx, locked.Spec, frozen); err != nil {
+			return err
 		} else if frozen.Deliverable == 0 {
 			return nobodyToSendTo(problem.Refusal, frozen)
 		}
