@@ -20,7 +20,7 @@ func TestABadBatchFileMakesNoDraft(t *testing.T) {
 		"---\nall: true\n---\nHello":                         "the subject is empty",
 		"---\nsubject: Hi\nall: true\n---\n":                 "the body is empty",
 		"---\nsubject: Hi\n---\nHello":                       "there is no audience",
-		"---\nsubject: Hi\nall: true\n---\nHello {{.nmae}}":  `no recipient has the field "nmae"`,
+		"---\nsubject: Hi\nall: true\n---\nHello {{.naame}}": `no recipient has the field "naame"`,
 		"---\nsubject: Hi\ngroups: [empty]\n---\nHello":      "nobody to send to",
 		"---\nsubject: Hi\nall: true\nkind: a.b\n---\nHello": `unknown kind "a.b"`,
 	} {
@@ -134,8 +134,8 @@ func TestRenderAndTestLeaveTheBatchAlone(t *testing.T) {
 	leavesUntouched(a, "render and test", func() {
 		contains(t, run(a, "batch render 1 --contact u2"), "To: "+member(2), "Hello Member 2,", "https://club.example/u/TOKEN")
 		contains(t, run(a, "batch render 1 --html"), "<strong>closed</strong>")
-		typo := a.Exit(0, "batch", "render", "--contact", "u1", "--file", a.Write("b.md", "---\nsubject: Hi\n---\nHello {{.nmae}}"))
-		contains(t, typo.Stderr, "no value for .nmae")
+		typo := a.Exit(0, "batch", "render", "--contact", "u1", "--file", a.Write("b.md", "---\nsubject: Hi\n---\nHello {{.naame}}"))
+		contains(t, typo.Stderr, "no value for .naame")
 		run(a, "batch test 1 --to me@example.org --contact u2")
 	})
 	refused(a, 3, "suppressed", "batch test 1 --to gone@example.org")

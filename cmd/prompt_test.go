@@ -1,0 +1,66 @@
+package cmd_test
+
+import (
+	"bufio"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"notifyctl/cmd"
+	"notifyctl/internal/apptest"
+	"notifyctl/store"
+)
+
+// asked runs a command on a terminal until it asks. It returns what the terminal shows, and a
+// function that types an answer and returns the exit code.
+func asked(a *apptest.App, line string) (shown string, answer func(string) int) {
+	a.T.Helper()
+	keyboard, terminal, err := pty.Open()
+	must(a.T, err)
+	a.T.Cleanup(func() { keyboard.Close() })
+	exit := make(chan int, 1)
+	go func() {
+		defer terminal.Close()
+		exit <- cmd.Main(words(line), func(name string) (string, bool) { return a.Env[name], true }, terminal, terminal, terminal)
+	}()
+	display := bufio.NewReader(keyboard)
+	for !strings.HasSuffix(shown, "[y/N]") {
+		more, err := display.ReadString(']')
+		if shown += more; err != nil {
+			a.T.Fatalf("%s asked nothing:\n%s", line, shown)
+		}
+	}
+	return shown, func(typed string) int {
+		_, err := keyboard.WriteString(typed + "\n")
+		must(a.T, err)
+		_, _ = io.Copy(io.Discard, display) // It ends in an error when the command closes its terminal.
+		return <-exit
+	}
+}
+
+func TestFinalizeAsksOnATerminalAndHoldsTheAnswerToWhatItShowed(t *testing.T) {
+	a := club(t, 3)
+	a.Draft("default", "--all")
+	shown, answer := asked(a, "batch finalize 1 --spread 30m")
+	contains(t, shown, "Member 2", "Fingerprint", "send batch 1 to 3 recipients", "spread over 30m")
+	leavesUntouched(a, "a bare Enter", func() { equal(t, "exit", answer(""), 3) })
+
+	_, answer = asked(a, "batch finalize 1")
+	a.SQL(`select notify.upsert_contact('default', 'late', 'late@example.org')`)
+	leavesUntouched(a, "a yes to another audience", func() { equal(t, "exit", answer("y"), 3) })
+
+	_, answer = asked(a, "batch finalize 1")
+	equal(t, "exit", answer("Yes"), 0)
+	equal(t, "deliveries", a.Statuses(), statuses{store.Pending: 4})
+}
+
+func TestADrasticImportAsksOnATerminalAndHoldsNoLockMeanwhile(t *testing.T) {
+	a := club(t, 4)
+	shown, answer := asked(a, "contact import --group members --sync "+a.Write("cut.csv", "id\nu1\n"))
+	contains(t, shown, "remove 3 of the 4 members")
+	run(a, "contact import default.csv --group members")
+	equal(t, "exit", answer("y"), 0)
+	equal(t, "members", contactIDs(a, "--group members"), []string{"u1"})
+}
