@@ -47,21 +47,25 @@ func effort(markdown string) int64 {
 }
 
 // renderBranches renders each branch once, so that its mistakes reach the author and not the drain.
-func (t *Template) renderBranches() (err error) {
+func (t *Template) renderBranches() error {
 	spent := effort(t.bodySource)
+	var branches []choices
 	seen := map[choices]bool{}
-	render := func(chosen choices) {
-		if err != nil || seen[chosen] {
-			return
-		}
-		seen[chosen] = true
-		if spent += effort(t.body.markdown(chosen)); spent > maxEffort {
-			err = errTooIntricate
-		} else {
-			_, err = t.variant(chosen)
+	add := func(chosen choices) {
+		if spent <= maxEffort && !seen[chosen] {
+			seen[chosen], branches = true, append(branches, chosen)
+			spent += effort(t.body.markdown(chosen))
 		}
 	}
-	render(choices{})
-	t.body.eachBranch(choices{}, render)
-	return err
+	add(choices{})
+	t.body.eachBranch(choices{}, add)
+	if spent > maxEffort {
+		return errTooIntricate
+	}
+	for _, chosen := range branches {
+		if _, err := t.variant(chosen); err != nil {
+			return err
+		}
+	}
+	return nil
 }

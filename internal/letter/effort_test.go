@@ -21,7 +21,7 @@ func TestABodyThatWouldTakeTooLongIsRefusedUnrendered(t *testing.T) {
 		"a table of empty cells":     strings.Repeat("|a", 700) + "\n" + strings.Repeat("|-", 700) + "\n" + strings.Repeat("a\n", 700),
 		"paragraphs joined by an if": strings.Repeat(strings.Repeat("[a](", 100)+"{{if .a}}\n\n{{end}}", 300),
 		"marks spread over branches": strings.Repeat("{{if .a}}"+strings.Repeat("[a](", 100)+"{{end}}", 300),
-		"a long body under many ifs": conditions.String() + strings.Repeat("Some words.\n\n", 2000),
+		"a long body under many ifs": conditions.String() + strings.Repeat("Some words. ", 20_000),
 	} {
 		if _, err := Compile("Subject", body); !errors.Is(err, errTooIntricate) {
 			t.Errorf("%s: got %v", name, err)
