@@ -19,8 +19,8 @@ import (
 )
 
 // A drain keeps a few megabytes live and allocates hundreds each second, so at Go's default of 100
-// the collector would take a third of its time.
-const drainGCPercent = 400
+// the collector would take a third of its time. The soft limit keeps that headroom within 64 MiB.
+const drainGCPercent, drainHeapBytes = 400, 42 << 20
 
 type drainOptions struct {
 	drain.Options
@@ -82,8 +82,9 @@ func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // drain is one run, for cron and for serve. The summary is nil if the run never began.
 func (a *app) drain(ctx context.Context, options drainOptions, started time.Time) (*drain.Summary, error) {
-	if _, set := a.settings.lookupEnv("GOGC"); !set {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(drainGCPercent)
+		debug.SetMemoryLimit(drainHeapBytes)
 	}
 	setup, cancel := context.WithDeadline(ctx, started.Add(options.Longest()))
 	defer cancel()

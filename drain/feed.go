@@ -204,7 +204,7 @@ func (f *feeder) claimWindow() (found bool, err error) {
 		f.completed.Add(int64(len(obstructed)))
 		f.nextSurvey = earlier(f.nextSurvey, time.Now().Add(surveyEvery/5))
 	}
-	f.startWatching(window)
+	f.watched.add(window)
 	f.backlog.addWindow(sendable)
 	return true, nil
 }

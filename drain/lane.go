@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,6 +40,7 @@ type lane struct {
 	limits channels.Limits
 
 	backlog  backlog
+	watched  watchlist
 	pacer    *pacer
 	recorder *recorder
 	health   health
@@ -53,9 +55,6 @@ type lane struct {
 	// stayUntil is when the last retry that the run stays for falls due, in nanoseconds after its start.
 	stayUntil atomic.Int64
 	scanned   int
-
-	watchMu sync.Mutex
-	watched [][]delivery
 }
 
 func newLane(r *run, index int, channel Channel) *lane {
@@ -112,48 +111,16 @@ func (l *lane) maySend() bool {
 
 // watch rechecks waiting claims and reports the channel's health, until ctx ends.
 func (l *lane) watch(ctx context.Context) {
-	for windows := 0; sleep(ctx, recheckEvery); {
-		// Only windows that were there a tick ago: newer ones were checked as they were claimed.
-		var waiting map[int64]*delivery
-		if waiting, windows = l.stillWaiting(windows); len(waiting) > 0 {
+	for sleep(ctx, recheckEvery) {
+		if waiting := l.watched.waitingSince(time.Now().Add(-recheckEvery)); len(waiting) > 0 {
 			l.run.failUnlessOver(ctx, l.recheck(ctx, waiting))
 		}
 		l.run.fail(l.report(l.run.recording))
 	}
 }
 
-func (l *lane) startWatching(window []delivery) {
-	l.watchMu.Lock()
-	defer l.watchMu.Unlock()
-	l.watched = append(l.watched, window)
-}
-
-// stillWaiting returns the unreleased claims of the oldest windows, and how many windows are watched now.
-func (l *lane) stillWaiting(oldest int) (map[int64]*delivery, int) {
-	l.watchMu.Lock()
-	defer l.watchMu.Unlock()
-	waiting := map[int64]*delivery{}
-	for w, window := range l.watched[:oldest] {
-		before := len(waiting)
-		for i := range window {
-			if d := &window[i]; !d.released.Load() {
-				waiting[d.ID] = d
-			}
-		}
-		if len(waiting) == before {
-			l.watched[w] = nil
-		}
-	}
-	l.watched = slices.DeleteFunc(l.watched, func(window []delivery) bool { return window == nil })
-	return waiting, len(l.watched)
-}
-
 func (l *lane) recheck(ctx context.Context, waiting map[int64]*delivery) error {
-	ids := make([]int64, 0, len(waiting))
-	for id := range waiting {
-		ids = append(ids, id)
-	}
-	obstructed, err := l.run.db.Recheck(ctx, ids)
+	obstructed, err := l.run.db.Recheck(ctx, slices.Collect(maps.Keys(waiting)))
 	for _, id := range obstructed {
 		waiting[id].revoked.Store(true)
 	}

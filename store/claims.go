@@ -130,7 +130,9 @@ func (r *Run) StartBatches(ctx context.Context, ids []LaneID) ([]StartedBatch, e
 
 // Content returns a claimed notification's text.
 func (r *Run) Content(ctx context.Context, claim *Claim) (content Content, err error) {
+	// The claim lets go of it, to save memory. A second call is rare, and reads it again.
 	stored := claim.content
+	claim.content = secret{}
 	if stored.Bytes == nil {
 		stored, err = one[secret](ctx, r.pool, `select secret, key_id from notify.content where id = $1`, claim.NotificationID)
 		if errors.Is(err, pgx.ErrNoRows) {
@@ -139,7 +141,12 @@ func (r *Run) Content(ctx context.Context, claim *Claim) (content Content, err e
 			return content, err
 		}
 	}
-	return openJSON[Content](ctx, r.Store, contents, stored)
+	plain, err := r.open(ctx, contents, stored)
+	content, whole := decodeContent(plain)
+	if err == nil && !whole {
+		err = unreadable(contents, "it is damaged")
+	}
+	return content, err
 }
 
 // Subscription is a browser's PushSubscription JSON.
@@ -152,14 +159,10 @@ type Subscription struct {
 }
 
 // Subscription returns the browser that a claimed push goes to.
-func (r *Run) Subscription(ctx context.Context, claim *Claim) (Subscription, error) {
-	return openJSON[Subscription](ctx, r.Store, subscriptions, claim.subscription)
-}
-
-func openJSON[T Content | Subscription](ctx context.Context, s *Store, table secretTable, stored secret) (result T, err error) {
-	plain, err := s.open(ctx, table, stored)
-	if err == nil && json.Unmarshal(plain, &result) != nil {
-		err = unreadable(table, "it is damaged")
+func (r *Run) Subscription(ctx context.Context, claim *Claim) (browser Subscription, err error) {
+	plain, err := r.open(ctx, subscriptions, claim.subscription)
+	if err == nil && json.Unmarshal(plain, &browser) != nil {
+		err = unreadable(subscriptions, "it is damaged")
 	}
-	return result, err
+	return browser, err
 }

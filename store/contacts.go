@@ -47,7 +47,8 @@ func (s *Store) Contacts(ctx context.Context, tenant, group string) iter.Seq2[Co
 // Contact returns one contact in full.
 func (s *Store) Contact(ctx context.Context, tenant, id string) (ContactDetail, error) {
 	return one[ContactDetail](ctx, s.pool, `select `+contactColumns+`,
-			array(select g.name from notify.membership m join notify.contact_group g on g.id = m.group_id where m.contact_ref = c.ref order by 1),
+			array(select g.name from notify.contact_group g where g.tenant_id = c.tenant_id
+				and exists (select from notify.membership m where m.group_id = g.id and m.contact_ref = c.ref offset 0) order by 1),
 			(select count(*) from notify.subscription s where s.contact_ref = c.ref and s.expires_at > now()),
 			(select coalesce(jsonb_object_agg(k.name, p.channels), '{}')
 				from notify.preference p join notify.kind k on k.id = p.kind_id where p.contact_ref = c.ref)

@@ -88,7 +88,7 @@ func (s *Store) Import(ctx context.Context, file *contactfile.Reader, options Im
 			Then("nothing was imported; run it again")
 	case err == nil && result.Added+result.Joined >= 1000:
 		// A preview often follows at once, before autovacuum has told the planner of the new rows.
-		err = exec(ctx, s.pool, `analyze (skip_locked) notify.contact (ref, tenant_id), notify.membership, notify.opt_out (tenant_id)`)
+		err = exec(ctx, s.pool, `analyze (skip_locked) notify.contact (ref, tenant_id), notify.membership`)
 	}
 	return result, err
 }

@@ -2,15 +2,15 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// Content is a notification's text. notify.enqueue writes the same JSON.
+// Content is a notification's text.
 type Content struct {
 	Subject   string `json:"subject"`
 	Body      string `json:"body,omitempty"`
@@ -18,6 +18,27 @@ type Content struct {
 	URL       string `json:"url,omitempty"`
 	PushTitle string `json:"push_title,omitempty"`
 	PushBody  string `json:"push_body,omitempty"`
+}
+
+// fields are in their stored order. Each is ended by a NUL, which PostgreSQL's text cannot hold;
+// notify.enqueue writes the same. Decoding JSON would take a third of a drain's time.
+func (c *Content) fields() []*string {
+	return []*string{&c.Subject, &c.Body, &c.HTML, &c.URL, &c.PushTitle, &c.PushBody}
+}
+
+func (c *Content) encode() (stored []byte) {
+	for _, field := range c.fields() {
+		stored = append(append(stored, *field...), 0)
+	}
+	return stored
+}
+
+func decodeContent(stored []byte) (c Content, whole bool) {
+	rest := string(stored)
+	for _, field := range c.fields() {
+		*field, rest, whole = strings.Cut(rest, "\x00")
+	}
+	return c, whole
 }
 
 // Notification is one message to one person.
@@ -56,10 +77,7 @@ func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notificatio
 			if err != nil {
 				return err
 			}
-			content, err := json.Marshal(n.Content)
-			if err != nil {
-				return err
-			}
+			content := n.encode()
 			batch.Queue(`select * from notify.enqueue($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
 				n.Tenant, orNull(n.Contact), orNull(n.Email), orNull(n.Kind), n.Key,
 				n.Subject, n.Body, n.HTML, n.URL, n.PushTitle, n.PushBody,

@@ -29,7 +29,7 @@ language sql stable as $$
     select case
         when name is null or btrim(name) = '' then what || ' is missing'
         when length(name) > 255 then what || ' is longer than 255 characters'
-        when name ~ '[\x01-\x1f\x7f]' then what || ' ' || notify.shown(name) || ' holds a control character'
+        when name ~ '[\x01-\x1f\x7f-\x9f]' then what || ' ' || notify.shown(name) || ' holds a control character'
     end
 $$;
 
@@ -61,7 +61,7 @@ create or replace function notify.link_problem(url text) returns text
 language sql stable as $$
     select case
         when octet_length(url) > 2000 then notify.size_problem('url', url, 2000)
-        when url !~ '^/(?:$|[^/])' or url ~ '[\\\x01-\x1f\x7f]' then
+        when url !~ '^/(?:$|[^/])' or url ~ '[\\\x01-\x1f\x7f-\x9f]' then
             'unsafe url ' || notify.shown(url) || ': expected a path with one leading slash, and no backslash or control character'
     end
 $$;
@@ -92,16 +92,16 @@ begin
     return address;
 end $$;
 
-create or replace function notify.valid_channels(names text[]) returns notify.channel[]
+create or replace function notify.valid_channels(kind text, names text[]) returns notify.channel[]
 language plpgsql as $$
 declare
     name text;
 begin
     foreach name in array names loop
         if name is null or name <> all (enum_range(null::notify.channel)::text[]) then
-            perform notify.bad_input('unknown channel ' || notify.shown(name), 'the channels are email and push');
+            perform notify.bad_input('unknown channel ' || notify.shown(name) || ' for kind ' || kind, 'the channels are email and push');
         elsif cardinality(array_positions(names, name)) > 1 then
-            perform notify.bad_input('channel ' || notify.shown(name) || ' is listed twice');
+            perform notify.bad_input('channel ' || notify.shown(name) || ' is listed twice for kind ' || kind);
         end if;
     end loop;
     return names::notify.channel[];

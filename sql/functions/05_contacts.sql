@@ -33,7 +33,8 @@ begin
     if not found then
         return false;
     end if;
-    delete from notify.membership where contact_ref = removed.ref;
+    delete from notify.membership
+    where contact_ref = removed.ref and group_id = any (array(select id from notify.contact_group where tenant_id = removed.tenant_id));
     delete from notify.preference where contact_ref = removed.ref;
     delete from notify.subscription where contact_ref = removed.ref;
     insert into notify.erasure values (removed.ref);

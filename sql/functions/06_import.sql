@@ -5,6 +5,8 @@ language plpgsql as $$
 begin
     perform pg_advisory_xact_lock(hashtext('notify import'), notify.ensure_tenant(tenant));
     create temporary table import_row (
+        -- Used if the contact turns out to be new.
+        ref        bigint not null default nextval('notify.contact_ref_seq'),
         line       integer not null,
         opted_out  boolean not null,
         id         text collate "C" not null,
@@ -22,7 +24,7 @@ language plpgsql set work_mem = '256MB' set jit = off as $$
 declare
     owner integer := notify.find_tenant(tenant);
 begin
-    analyze pg_temp.import_row (id, opted_out);
+    analyze pg_temp.import_row (ref, opted_out);
 
     insert into notify.opt_out (tenant_id, address)
     select distinct owner, a.address
@@ -33,16 +35,22 @@ begin
     order by 2
     on conflict do nothing;
 
+    -- The attributes need no check: the reader's limit on a row is below the one on them.
     return query
-    with bad as (
-        select r.ctid as place, coalesce(
-            notify.contact_problem(r.id, r.email, r.name, r.attributes),
-            case when r.groups is not null then
-                (select min(notify.name_problem('group', g)) from unnest(r.groups) g) end) as problem
-        from pg_temp.import_row r
-    )
-    delete from pg_temp.import_row r using bad where r.ctid = bad.place and bad.problem is not null
-    returning r.line, bad.problem;
+    delete from pg_temp.import_row r where notify.contact_problem(r.id, r.email, r.name, null) is not null
+    returning r.line, notify.contact_problem(r.id, r.email, r.name, null);
+
+    create temporary table import_group on commit drop as
+    select name, notify.name_problem('group', name) as problem
+    from (select distinct unnest(groups) as name from pg_temp.import_row) named;
+
+    if exists (select from pg_temp.import_group g where g.problem is not null) then
+        return query
+        delete from pg_temp.import_row r
+        using (select ctid as place, unnest(groups) as name from pg_temp.import_row) named join pg_temp.import_group g using (name)
+        where r.ctid = named.place and g.problem is not null
+        returning r.line, g.problem;
+    end if;
 
     create temporary table import_repeat on commit drop as
     select id, min(line) as first_line from pg_temp.import_row group by id having count(*) > 1;
@@ -63,10 +71,10 @@ begin
     with repeats as (
         delete from pg_temp.import_row r using pg_temp.import_repeat p where r.id = p.id returning r.*
     ), merged as (
-        insert into pg_temp.import_row (line, opted_out, id, email, name, attributes, groups)
-        select p.line, p.opted_out, id, p.email, coalesce(p.name, ''), coalesce(a.attributes, '{}'), g.groups
+        insert into pg_temp.import_row (ref, line, opted_out, id, email, name, attributes, groups)
+        select p.ref, p.line, p.opted_out, id, p.email, coalesce(p.name, ''), coalesce(a.attributes, '{}'), g.groups
         from (
-            select id, min(line) as line, bool_or(opted_out) as opted_out, min(email) as email,
+            select id, min(ref) as ref, min(line) as line, bool_or(opted_out) as opted_out, min(email) as email,
                 (array_agg(name order by line desc) filter (where name <> ''))[1] as name
             from repeats group by id) p
         left join (
@@ -90,10 +98,10 @@ declare
     target integer := case when into_group is not null then notify.ensure_group(tenant, into_group) end;
 begin
     repeated := notify.import_fold_repeats();
-    perform notify.ensure_group(tenant, g) from (select distinct unnest(groups) as g from pg_temp.import_row order by 1) named;
+    perform notify.ensure_group(tenant, name) from (select name from pg_temp.import_group where problem is null order by 1) named;
 
     create temporary table import_match on commit drop as
-    select c.ref, r.groups, c.email as old_email, new.*,
+    select c.ref, r.ref as unused_ref, r.groups, c.email as old_email, new.*,
         (c.email, c.name, c.attributes) is distinct from (new.email, new.name, new.attributes) as differs
     from pg_temp.import_row r
     join notify.contact c on c.tenant_id = owner and c.id = r.id,
@@ -101,7 +109,7 @@ begin
         case when has_email then r.email else c.email end as email,
         case when has_name or r.name <> '' then r.name else c.name end as name,
         (c.attributes - attribute_names) || r.attributes as attributes) new;
-    analyze pg_temp.import_match (ref, differs);
+    analyze pg_temp.import_match (ref, unused_ref, differs);
 
     select count(*), count(*) filter (where differs), count(*) filter (where old_email is distinct from email and old_email is not null)
     into existing, changed, addresses_changed from pg_temp.import_match;
@@ -114,35 +122,33 @@ begin
     where sync and m.group_id = target and not exists (select from pg_temp.import_match k where k.ref = m.contact_ref);
     get diagnostics removed = row_count;
 
-    create temporary table import_new on commit drop as
-    select nextval('notify.contact_ref_seq') as ref, fresh.*
-    from (
-        select r.id, r.email, r.name, r.attributes, r.groups from pg_temp.import_row r
-        where existing = 0 or not exists (select from notify.contact c where c.tenant_id = owner and c.id = r.id)
-        order by r.line) fresh;
+    -- From here on, import_row holds only the new contacts.
+    if existing > 0 then
+        delete from pg_temp.import_row r using pg_temp.import_match m where r.ref = m.unused_ref;
+    end if;
     insert into notify.contact (ref, tenant_id, id, email, name, attributes) overriding system value
-    select ref, owner, id, email, name, attributes from pg_temp.import_new;
+    select ref, owner, id, email, name, attributes from pg_temp.import_row;
     get diagnostics added = row_count;
 
     with people as not materialized (
         select ref, groups, true as known from pg_temp.import_match
-        union all select ref, groups, false from pg_temp.import_new
+        union all select ref, groups, false from pg_temp.import_row
     ), wanted as (
         select ref, target as group_id, known from people where target is not null
         union all
-        select distinct p.ref, g.id, p.known
+        select p.ref, g.id, p.known
         from (select ref, known, unnest(groups) as name from people) p
         join notify.contact_group g on g.tenant_id = owner and g.name = p.name
         where g.id is distinct from target
     )
-    insert into notify.membership (contact_ref, group_id)
-    select ref, group_id from wanted w
+    insert into notify.membership (group_id, contact_ref)
+    select distinct group_id, ref from wanted w
     where not (known and exists (select from notify.membership m where m.contact_ref = w.ref and m.group_id = w.group_id))
-    order by ref;
+    order by 1, 2;
     get diagnostics joined = row_count;
 
-    select count(*) filter (where b.reason = 'unsubscribed'), count(*) filter (where b.reason = 'suppressed')
-    into unsubscribed, suppressed
-    from (select email from pg_temp.import_match union all select email from pg_temp.import_new) people,
-        notify.consent_block(owner, people.email, true) b;
+    with people as not materialized (select email from pg_temp.import_match union all select email from pg_temp.import_row)
+    select (select count(*) from people join notify.opt_out o on o.tenant_id = owner and o.address = email),
+        (select count(*) from people join notify.suppression s on s.address = email)
+    into unsubscribed, suppressed;
 end $$;

@@ -67,7 +67,7 @@ begin
     if channels is null then
         delete from notify.preference where contact_ref = person and kind_id = chosen;
     else
-        insert into notify.preference values (person, chosen, notify.valid_channels(channels))
+        insert into notify.preference values (person, chosen, notify.valid_channels(kind, channels))
         on conflict (contact_ref, kind_id) do update set channels = excluded.channels;
     end if;
 end $$;
@@ -99,7 +99,7 @@ begin
         names := names || full_name;
         insert into notify.kind (name, app, label, description, required, recommended, meta, active)
         values (full_name, application, coalesce(nullif(declared.label, ''), declared.key), coalesce(declared.description, ''),
-            notify.valid_channels(declared.required), notify.valid_channels(declared.recommended), declared.meta, true)
+            notify.valid_channels(full_name, declared.required), notify.valid_channels(full_name, declared.recommended), declared.meta, true)
         on conflict (name) do update set label = excluded.label, description = excluded.description,
             required = excluded.required, recommended = excluded.recommended, meta = excluded.meta, active = true;
     end loop;

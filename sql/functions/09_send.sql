@@ -11,6 +11,11 @@ begin
     return sealed_with;
 end $$;
 
+create or replace function notify.content_field(value text) returns bytea
+language sql stable as $$
+    select convert_to(coalesce(value, ''), 'UTF8') || '\x00'::bytea
+$$;
+
 -- The CLI passes the content already sealed. Through SQL it stays in clear until the next drain.
 create or replace function notify.enqueue(
     tenant text, contact text, email text, kind text, key text,
@@ -99,9 +104,10 @@ begin
     end loop;
 
     if queued then
-        insert into notify.content values (id, coalesce(sealed, convert_to(json_build_object(
-            'subject', subject, 'body', body, 'html', html, 'url', url, 'push_title', push_title, 'push_body', push_body)::text, 'UTF8')),
-            sealed_with);
+        -- The format is store.Content's: the fields in UTF-8, each ended by a NUL.
+        insert into notify.content values (id, coalesce(sealed,
+            notify.content_field(subject) || notify.content_field(body) || notify.content_field(html) || notify.content_field(url)
+                || notify.content_field(push_title) || notify.content_field(push_body)), sealed_with);
     end if;
 end $$;
 

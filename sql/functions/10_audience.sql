@@ -69,7 +69,7 @@ language sql stable as $$
             case when p.email = lag(p.email) over by_address then 'duplicate_address' else p.email_block end as email_block,
             p.push_block
         from (
-            select c.ref, c.id, c.email, picked.ways - 1 as extra_ways, r.*,
+            select c.ref, c.id, c.email, c.ways - 1 as extra_ways, r.*,
                 case when not (c.attributes ?& s.attribute_fields and (c.name <> '' or 'name' <> all (s.fields))) then
                     array(select f from unnest(s.fields) f
                         where case f when 'name' then c.name = '' else f = any (s.attribute_fields) and not c.attributes ? f end)
@@ -78,7 +78,7 @@ language sql stable as $$
                     array(select notify.field_value(f, c.id, c.email, c.name, c.attributes) from unnest(s.fields) f)
                 end as field_values
             from (
-                select contact_ref, count(*) as ways
+                select c.*, count(*) as ways
                 from (
                     select contact_ref from notify.membership where s.group_ids <> '{}' and group_id = any (s.group_ids)
                     union all
@@ -90,14 +90,16 @@ language sql stable as $$
                     select contact_ref from notify.history where batch_id = s.rest_of group by contact_ref
                     having bool_and(status <> 'sent' and not maybe_duplicate)
                         and not (bool_and(status = 'skipped') and bool_or(reason = 'duplicate_address'))
-                ) ways
-                group by contact_ref
-            ) picked
-            join notify.contact c on c.ref = picked.contact_ref,
+                    order by 1
+                ) way
+                -- Sorting first walks the contacts once, from end to end, and hashes none of them.
+                -- Grouping last lets the planner see how many people there are.
+                join notify.contact c on c.ref = way.contact_ref
+                group by c.ref
+            ) c,
             notify.reach(s.tenant_id, c.ref, c.email, s.kind_id, s.required, s.recommended) r
-            where not exists (
-                select from notify.membership x
-                where s.excluded_group_ids <> '{}' and x.group_id = any (s.excluded_group_ids) and x.contact_ref = c.ref)
+            where s.excluded_group_ids = '{}' or not exists (
+                select from notify.membership x where x.group_id = any (s.excluded_group_ids) and x.contact_ref = c.ref)
             offset 0
         ) p
         window by_address as (order by p.email, p.email_rank is null, p.ref rows unbounded preceding)
@@ -108,7 +110,7 @@ $$;
 create or replace function notify.preview(spec jsonb)
 returns table (verdict text, lacking text[], people bigint, overlap bigint, hash_sum text, id text, email text, name text, optional boolean)
 language plpgsql stable security definer
-set search_path = pg_catalog, pg_temp set work_mem = '256MB' set jit = off set plan_cache_mode = force_custom_plan as $$
+set search_path = pg_catalog, pg_temp set work_mem = '256MB' set jit = off set enable_hashjoin = off set plan_cache_mode = force_custom_plan as $$
 declare
     s notify.selection := notify.resolve_selection(spec);
 begin
@@ -132,7 +134,7 @@ $$;
 
 create or replace function notify.preview_list(spec jsonb) returns table (id text, email text, verdict text)
 language plpgsql stable security definer
-set search_path = pg_catalog, pg_temp set work_mem = '256MB' set jit = off set plan_cache_mode = force_custom_plan as $$
+set search_path = pg_catalog, pg_temp set work_mem = '256MB' set jit = off set enable_hashjoin = off set plan_cache_mode = force_custom_plan as $$
 declare
     s notify.selection := notify.resolve_selection(spec);
 begin
@@ -143,26 +145,30 @@ end $$;
 -- expectations against that, and commits or rolls back.
 create or replace function notify.queue_batch(draft bigint, first_due timestamptz, spread interval)
 returns table (verdict text, lacking text[], people bigint, overlap bigint, hash_sum text, id text, email text, name text, optional boolean)
-language plpgsql set work_mem = '256MB' set jit = off set plan_cache_mode = force_custom_plan as $$
+language plpgsql set work_mem = '256MB' set jit = off set enable_hashjoin = off set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_column
 declare
     s notify.selection := notify.resolve_selection(notify.batch_spec(draft));
     slices notify.audience_slice[];
 begin
     with audience as materialized (
-        select * from notify.audience(s, true)
+        select ref, email, place, extra_ways, lacking, field_values, hash, email_rank, push_rank, email_block, push_block, verdict
+        from notify.audience(s, true)
     ), deliverable as (
-        select *, first_due + spread * ((row_number() over () - 1)::double precision
-            / (select count(*) from audience where verdict = 'deliverable')) as due_at
-        from audience where verdict = 'deliverable'
+        -- In this order, each of the queue's indexes grows at its end.
+        select ref, email, field_values, email_rank, email_block, push_block, push_rank,
+            case when spread = '0' then first_due else first_due + spread * ((row_number() over (order by ref) - 1)::double precision
+                / (select count(*) from audience where verdict = 'deliverable')) end as due_at
+        from audience where verdict = 'deliverable' order by ref
     ), queued as (
         insert into notify.queue (batch_id, contact_ref, subscription_id, tenant_id, kind_id, channel,
             step, optional, address, field_values, deferred, due_at, ready)
         select draft, a.ref, r.subscription_id, s.tenant_id, s.kind_id, r.channel,
             r.step, r.optional, r.address, a.field_values, r.step = 2,
             case when r.step = 2 then 'infinity' else a.due_at end, r.step <> 2
-        from deliverable a,
-            notify.route(a.ref, a.email, s.recommended[1], a.email_rank, a.push_rank, a.email_block, a.push_block) r
+        -- Without a kind the push rank is a constant null, and the planner drops routing's push branches.
+        from deliverable a, notify.route(a.ref, a.email, s.recommended[1],
+            a.email_rank, case when s.kind_id is not null then a.push_rank end, a.email_block, a.push_block) r
         where r.reason is null
     ), skipped as (
         insert into notify.history (id, batch_id, contact_ref, tenant_id, kind_id, channel, address, status, reason)

@@ -12,8 +12,7 @@ begin
         delete from notify.history h
         where h.id = any (ids) and h.status = 'failed' and h.address is not null
             and (h.batch_id is null or exists (select from notify.batch b where b.id = h.batch_id and b.state <> 'cancelled' and b.spec is not null))
-            and not (h.step > 0 and exists (select from notify.history s
-                where s.contact_ref = h.contact_ref and s.origin = h.origin and s.status = 'sent' and s.step > 0 and s.channel <> h.channel))
+            and not exists (select from notify.reached_otherwise(h.contact_ref, h.origin, h.channel, h.step))
         returning h.*
     ), queued as (
         insert into notify.queue (id, batch_id, notification_id, contact_ref, subscription_id, created_at, expires_at, tenant_id,

@@ -68,12 +68,12 @@ create table notify.subgroup (
     primary key (parent_id, child_id)
 );
 
+-- One contact's memberships are found through their tenant's groups, which spares imports an index.
 create table notify.membership (
     contact_ref bigint,
     group_id    integer,
-    primary key (contact_ref, group_id)
+    primary key (group_id, contact_ref)
 );
-create index membership_group on notify.membership (group_id);
 
 -- Consent
 
@@ -224,7 +224,7 @@ create index queue_lane on notify.queue (channel, lane, due_at, id) where ready;
 create index queue_waiting on notify.queue (due_at) where not ready;
 create index queue_waiting_batch on notify.queue (batch_id) where not ready and batch_id is not null;
 create index queue_recipient on notify.queue (contact_ref, origin);
-create index queue_address on notify.queue (address);
+create index queue_bare_address on notify.queue (address) where contact_ref = 0;
 create index queue_key on notify.queue (key) where key is not null;
 create index queue_cancel_requested on notify.queue (id) where cancel_requested;
 
