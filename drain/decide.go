@@ -22,6 +22,8 @@ const (
 	// For this long, an open attempt outweighs a member's pause, cancel or opt-out.
 	openAttemptGrace = 10 * time.Minute
 	maxServerErrors  = 2
+	// For this long after enqueue, a refusal that blames the set-up counts as an outage.
+	setupPatience = 24 * time.Hour
 )
 
 // attempt is what deciding needs to know of a request that has an idempotency key.
@@ -76,6 +78,16 @@ func whyAbandon(a *store.Attempt, limits channels.Limits) string {
 		return "the outcome is unknown, and the request holds mail that may no longer be sent"
 	}
 	return ""
+}
+
+// excuse turns a refusal such as "relay access denied" into an outage, so that the delivery goes as
+// soon as that is mended, not hours of back-off later. One refused for its own sake must still end,
+// so an old one pays again.
+func excuse(result channels.Result, age time.Duration) channels.Result {
+	if result.Outcome == channels.TryLater && result.BlamesSetup && age < setupPatience {
+		result.Outcome = channels.Unavailable
+	}
+	return result
 }
 
 // needsSplit reports whether a refusal may be the fault of just one of several messages.

@@ -113,6 +113,9 @@ func (l *lane) send(req *request) {
 		call.Key = req.attempt.key
 	}
 	result := l.sender.Send(l.run.sending, call)
+	if result.BlamesSetup && len(req.deliveries) == 1 {
+		result = excuse(result, time.Since(req.deliveries[0].CreatedAt))
+	}
 
 	if result.Outcome == channels.Accepted && exposed && !l.limits.Independent {
 		l.slowest.Store(max(int64(time.Since(began)), l.slowest.Load()*9/10))

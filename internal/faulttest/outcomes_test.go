@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"notifyctl/drain"
 	"notifyctl/internal/apptest"
@@ -92,37 +93,42 @@ func TestAnUnavailableRelayFailsNobody(t *testing.T) {
 	}
 }
 
-// retryUntil runs a drain whenever the queue's mails fall due, until this much time has passed for them.
-func retryUntil(app *apptest.App, hours float64, queued int, check func(apptest.Result)) {
-	app.T.Helper()
-	for passed := 0.0; passed < hours; {
-		check(app.Run("drain", "--limit", strconv.Itoa(queued)))
-		wantStatuses(app, statuses{store.Pending: queued})
-		wait := apptest.Value[float64](app, `select greatest(extract(epoch from max(due_at) - now()), 0)::float8 / 3600 from notify.queue`)
-		app.Advance(apptest.Value[string](app, `select ($1::float8 * interval '1 hour' + interval '1 second')::text`, wait))
-		passed += wait
-	}
-}
-
 func TestANightOfRelayAccessDeniedFailsNobody(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 3)
 	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.RelayDenied()))
-	retryUntil(app, 12, 3, func(result apptest.Result) {
-		wantEqual(t, "exit code", result.Code, 1)
-		wantText(t, result.Stderr, "email is unavailable: 554 5.7.1 Relay access denied")
-	})
+	for range 12 {
+		wantText(t, app.Exit(1, "drain", "--max-attempts", "2").Stderr, "email is unavailable: 554 5.7.1 Relay access denied")
+		app.Advance("1 hour")
+	}
+	app.Exit(1, "drain", "--max-attempts", "2")
+	app.Advance("3 seconds")
 
 	relay.SetHook(nil)
 	runDrain(app)
 	wantOnce(app, atRelay(relay), statuses{store.Sent: 3})
 }
 
+func TestADeliveryThatTheRelayDeniesForDaysFailsInTheEnd(t *testing.T) {
+	app, relay := withRelay(t)
+	app.QueueNotifications("club", 1)
+	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.RelayDenied()))
+	app.SQL(`update notify.queue set created_at = now() - interval '25 hours'`)
+	app.Exit(1, "drain", "--max-attempts", "1")
+	wantStatuses(app, statuses{store.Failed: 1})
+}
+
 func TestHalfAnHourOfDeferralsNeedsNoOperator(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 3)
 	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.Defer()))
-	retryUntil(app, 0.5, 3, func(result apptest.Result) { wantEqual(t, "exit code", result.Code, 0) })
+	for passed := time.Duration(0); passed < 30*time.Minute; {
+		app.OK("drain", "--limit", "3")
+		wantStatuses(app, statuses{store.Pending: 3})
+		wait := apptest.Value[time.Duration](app, `select greatest(max(due_at) - now(), '0') + '1 second' from notify.queue`)
+		app.Advance(strconv.Itoa(int(wait.Seconds())) + " seconds")
+		passed += wait
+	}
 
 	relay.SetHook(nil)
 	runDrain(app)
