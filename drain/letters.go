@@ -9,8 +9,8 @@ import (
 	"notifyctl/store"
 )
 
-// The caches are emptied when they grow past these sizes.
-const maxCachedBatches, maxCachedTenants = 200, 100_000
+// The caches are emptied when they grow past these sizes. A compiled batch takes about four times its Markdown.
+const maxCachedMarkdown, maxCachedTenants = 4 << 20, 100_000
 
 // batchLetter is a batch's content, compiled once for all of its recipients.
 type batchLetter struct {
@@ -25,10 +25,11 @@ type letters struct {
 	db         *store.Run
 	identities map[store.TenantID]*store.Identity
 	batches    map[store.LaneID]*batchLetter
+	markdown   int
 }
 
 func newLetters(db *store.Run) letters {
-	return letters{db, map[store.TenantID]*store.Identity{}, map[store.LaneID]*batchLetter{}}
+	return letters{db: db, identities: map[store.TenantID]*store.Identity{}, batches: map[store.LaneID]*batchLetter{}}
 }
 
 // attach turns claims into deliveries.
@@ -44,9 +45,8 @@ func (c *letters) attach(ctx context.Context, claims []*store.Claim) ([]delivery
 }
 
 func (c *letters) load(ctx context.Context, claims []*store.Claim) error {
-	if len(c.batches) > maxCachedBatches || len(c.identities) > maxCachedTenants {
-		clear(c.batches)
-		clear(c.identities)
+	if c.markdown > maxCachedMarkdown || len(c.identities) > maxCachedTenants {
+		*c = newLetters(c.db)
 	}
 	var tenants []store.TenantID
 	var batches []store.LaneID
@@ -74,6 +74,7 @@ func (c *letters) load(ctx context.Context, claims []*store.Claim) error {
 		}
 		for _, batch := range started {
 			*c.batches[batch.ID] = compile(batch.Spec)
+			c.markdown += max(len(batch.Spec.Body), 1024)
 		}
 	}
 	return nil

@@ -1,10 +1,14 @@
 -- Contacts and groups, for applications and for the CLI.
+--
+-- An application's connection keeps its plans for long, so its functions plan once and only for
+-- index probes: a scan that suited ten contacts must not still be in use at a million.
 
 -- A null argument leaves the stored value alone and an empty one clears it. Attributes merge,
 -- and a null or empty attribute is removed.
 create or replace function notify.upsert_contact(
     tenant text, contact text, email text default null, name text default null, attributes jsonb default null)
-returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     address text := notify.normal_address(email);
     cleared text[];
@@ -21,7 +25,8 @@ end $$;
 
 -- Returns whether there was such a contact, so that a delete trigger never fails.
 create or replace function notify.remove_contact(tenant text, contact text) returns boolean
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     removed notify.contact;
     bare_queued bigint[];
@@ -57,7 +62,8 @@ begin
 end $$;
 
 create or replace function notify.add_to_group(tenant text, group_name text, contact text default null, subgroup text default null)
-returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     parent integer := notify.ensure_group(tenant, group_name);
 begin
@@ -71,7 +77,8 @@ begin
 end $$;
 
 create or replace function notify.remove_from_group(tenant text, group_name text, contact text default null, subgroup text default null)
-returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     parent integer := notify.find_group(tenant, group_name);
     member bigint;

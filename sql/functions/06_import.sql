@@ -98,7 +98,10 @@ declare
     target integer := case when into_group is not null then notify.ensure_group(tenant, into_group) end;
 begin
     repeated := notify.import_fold_repeats();
-    perform notify.ensure_group(tenant, name) from (select name from pg_temp.import_group where problem is null order by 1) named;
+    insert into notify.contact_group (tenant_id, name)
+    select owner, i.name from pg_temp.import_group i
+    where i.problem is null and not exists (select from notify.contact_group g where g.tenant_id = owner and g.name = i.name)
+    order by 2 on conflict do nothing;
 
     create temporary table import_match on commit drop as
     select c.ref, r.ref as unused_ref, r.groups, c.email as old_email, new.*,

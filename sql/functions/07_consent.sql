@@ -1,7 +1,8 @@
 -- Opt-outs, kinds and preferences.
 
 create or replace function notify.set_unsubscribed(tenant text, email text, unsubscribed boolean default true)
-returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     normal text := notify.valid_address(email);
 begin
@@ -49,7 +50,8 @@ begin
 end $$;
 
 create or replace function notify.unsubscribe(token text) returns void
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 begin
     perform notify.set_unsubscribed(t.name, r.address) from notify.read_token(token) r join notify.tenant t on t.id = r.tenant_id;
     if not found then
@@ -59,7 +61,8 @@ end $$;
 
 -- channels is the chain in order. Empty turns the kind off, and null goes back to its recommendation.
 create or replace function notify.set_preference(tenant text, contact text, kind text, channels text[])
-returns void language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     person bigint := (notify.find_contact(tenant, contact)).ref;
     chosen integer := (notify.find_kind(kind)).id;

@@ -110,13 +110,15 @@ begin
 end $$;
 
 create or replace function notify.push_subscribe(tenant text, contact text, subscription jsonb, label text default null)
-returns bigint language sql security definer set search_path = pg_catalog, pg_temp as $$
+returns bigint language sql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
     select notify.add_subscription(tenant, contact, subscription, label, null, null)
 $$;
 
 -- Returns whether this contact had that browser.
 create or replace function notify.push_unsubscribe(tenant text, contact text, endpoint text) returns boolean
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     owner bigint := (notify.find_contact(tenant, contact)).ref;
 begin
