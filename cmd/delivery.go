@@ -169,7 +169,7 @@ func (a *app) deliveryRetry() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			const why = "its batch was cancelled, its contact removed, or its person reached on another channel"
+			const why = "its batch was cancelled, its contact removed, or another channel took over"
 			if left := int64(len(ids)) - retried; left > 0 && args[0] != "" {
 				return problem.Refusal.Errorf("cannot retry delivery %s: %s", args[0], why)
 			} else if left > 0 {

@@ -11,15 +11,16 @@ import (
 // backlog is the work that a lane has claimed and not yet started.
 type backlog struct {
 	mu sync.Mutex
-	// whole requests go first: replays, and the halves of a refused request.
-	whole []*request
-	fresh []*delivery
+	// whole requests are replays and parts of earlier requests. They take turns with fresh ones.
+	whole     []*request
+	fresh     []*delivery
+	freshNext bool
 	// The feeder is woken when no more than lowWater fresh deliveries are left.
-	lowWater    int
-	filled, low signal
+	lowWater               int
+	filled, low, wholeGone signal
 }
 
-func (b *backlog) init() { b.filled, b.low = newSignal(), newSignal() }
+func (b *backlog) init() { b.filled, b.low, b.wholeGone = newSignal(), newSignal(), newSignal() }
 
 func (b *backlog) addWindow(window []*delivery) {
 	b.mu.Lock()
@@ -42,10 +43,12 @@ func (b *backlog) next(most int) *request {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var next *request
-	if len(b.whole) > 0 {
-		next, b.whole = b.whole[0], b.whole[1:]
-	} else if n := min(most, len(b.fresh)); n > 0 {
-		next, b.fresh = &request{deliveries: b.fresh[:n:n]}, b.fresh[n:]
+	if n := min(most, len(b.fresh)); n > 0 && (b.freshNext || len(b.whole) == 0) {
+		next, b.fresh, b.freshNext = &request{deliveries: b.fresh[:n:n]}, b.fresh[n:], false
+	} else if len(b.whole) > 0 {
+		if next, b.whole, b.freshNext = b.whole[0], b.whole[1:], true; len(b.whole) == 0 {
+			b.wholeGone.raise()
+		}
 	}
 	if b.isLow() {
 		b.low.raise()
@@ -78,7 +81,25 @@ func (b *backlog) cut(keep int) (surplus []*delivery, last store.TenantID) {
 	return surplus, b.fresh[keep-1].Tenant
 }
 
-func (b *backlog) isLow() bool   { return len(b.whole) == 0 && len(b.fresh) <= b.lowWater }
+// waitingTenants are those with mail in a whole request. They get no more until that has gone, so one
+// tenant's bad addresses fill neither the backlog nor the others' requests.
+func (b *backlog) waitingTenants() map[store.TenantID]bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	waiting := map[store.TenantID]bool{}
+	for _, req := range b.whole {
+		for _, d := range req.deliveries {
+			waiting[d.Tenant] = true
+		}
+	}
+	return waiting
+}
+
+// Replays are large, so they are taken one at a time.
+func (b *backlog) isLow() bool {
+	return len(b.fresh) <= b.lowWater && !slices.ContainsFunc(b.whole, func(r *request) bool { return r.attempt != nil })
+}
+
 func (b *backlog) hasWork() bool { return len(b.whole) > 0 || len(b.fresh) > 0 }
 
 // waitLow and waitForWork report false if ctx ended.

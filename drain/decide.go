@@ -23,7 +23,7 @@ const (
 	openAttemptGrace = 10 * time.Minute
 	maxServerErrors  = 2
 	// For this long after enqueue, a refusal that blames the set-up counts as an outage.
-	setupPatience = 24 * time.Hour
+	setupPatience, longestSetupDelay = 24 * time.Hour, 5 * time.Minute
 )
 
 // attempt is what deciding needs to know of a request that has an idempotency key.
@@ -80,12 +80,12 @@ func whyAbandon(a *store.Attempt, limits channels.Limits) string {
 	return ""
 }
 
-// excuse turns a refusal such as "relay access denied" into an outage, so that the delivery goes as
-// soon as that is mended, not hours of back-off later. One refused for its own sake must still end,
-// so an old one pays again.
+// excuse turns a refusal such as "relay access denied" into an outage, so that the delivery goes
+// minutes after that is mended, not hours of back-off later. It may concern only some recipients,
+// so the wait grows until they no longer lead every run, and an old one pays attempts again.
 func excuse(result channels.Result, age time.Duration) channels.Result {
 	if result.Outcome == channels.TryLater && result.BlamesSetup && age < setupPatience {
-		result.Outcome = channels.Unavailable
+		result.Outcome, result.RetryAfter = channels.Unavailable, min(age/4, longestSetupDelay)
 	}
 	return result
 }
@@ -132,6 +132,9 @@ func freeRetryDelay(result channels.Result) time.Duration {
 	case channels.Throttled:
 		return min(cmp.Or(result.RetryAfter, defaultThrottle), longestThrottle)
 	case channels.Unavailable:
+		if result.BlamesSetup {
+			return max(unavailableDelay, result.RetryAfter)
+		}
 		return unavailableDelay
 	}
 	return 0

@@ -145,7 +145,7 @@ func (l *lane) heed(req *request, result channels.Result) {
 	if result.Outcome == channels.Withdrawn || needsSplit(result, len(req.deliveries)) {
 		return
 	}
-	if l.health.observe(result, l.limits.Independent) {
+	if l.health.observe(req.deliveries[0].ID, result, l.limits.Independent) {
 		l.stop()
 	}
 }

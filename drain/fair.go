@@ -36,6 +36,11 @@ func (c *carousel) load(heads []store.Head) {
 	}
 }
 
+// drop takes tenants out until the next survey.
+func (c *carousel) drop(tenants map[store.TenantID]bool) {
+	c.tenants = slices.DeleteFunc(c.tenants, func(t *tenantQueue) bool { return tenants[t.id] })
+}
+
 // window claims up to size deliveries and returns them in sending order. It asks each tenant for an
 // equal share, and deals what some could not fill to the others. Claims made before an error are returned with it.
 func (c *carousel) window(size int, b *budget, take func([]store.Quota) ([]store.Claim, error)) ([]*store.Claim, error) {

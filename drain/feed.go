@@ -56,6 +56,7 @@ func (f *feeder) feed() error {
 		case <-quiet.reached:
 			return nil
 		case <-quiet.wakeUps[f.index]:
+		case <-f.backlog.wholeGone:
 		case <-time.After(time.Until(f.nextSurvey)):
 		case <-f.starting.Done():
 		}
@@ -171,6 +172,7 @@ func (f *feeder) claimWindow() (found bool, err error) {
 	if err := f.open(); err != nil {
 		return false, err
 	}
+	f.carousel.drop(f.backlog.waitingTenants())
 	claims, err := f.carousel.window(f.resize(), f.run.budget, func(quotas []store.Quota) ([]store.Claim, error) {
 		return f.run.db.Take(f.starting, f.Name, quotas)
 	})

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"slices"
 	"sync"
 
 	"notifyctl/channels"
@@ -15,7 +16,9 @@ const maxFailuresInRow = 20
 type health struct {
 	mu            sync.Mutex
 	failuresInRow int
-	tripped       bool
+	// blamed holds the deliveries among those failures whose refusal blamed the set-up. Each counts once.
+	blamed  []int64
+	tripped bool
 	// outage is the cause while the channel counts as unavailable.
 	outage string
 	// setupFault is a missing setting that holds up only some deliveries.
@@ -25,14 +28,14 @@ type health struct {
 
 // observe takes in a request's result, and reports whether the channel is now out for this run.
 // On a channel whose destinations are independent, one's failure says nothing about the next.
-func (h *health) observe(result channels.Result, independent bool) (tripped bool) {
+func (h *health) observe(delivery int64, result channels.Result, independent bool) (tripped bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if result.Outcome == channels.Withdrawn || result.Gone && independent {
 		return h.tripped
 	}
 	if result.Outcome == channels.Accepted {
-		h.unreported.Succeeded, h.unreported.Refusals, h.failuresInRow = true, 0, 0
+		h.unreported.Succeeded, h.unreported.Refusals, h.failuresInRow, h.blamed = true, 0, 0, nil
 	} else {
 		h.unreported.Refusals++
 		h.unreported.Error = result.Reason
@@ -41,8 +44,12 @@ func (h *health) observe(result channels.Result, independent bool) (tripped bool
 	case h.tripped:
 	case result.Outcome == channels.Accepted, result.Outcome == channels.Rejected:
 		h.outage = ""
+	case result.BlamesSetup && slices.Contains(h.blamed, delivery):
+		h.outage = result.Reason
 	case !independent:
-		h.failuresInRow++
+		if h.failuresInRow++; result.BlamesSetup {
+			h.blamed = append(h.blamed, delivery)
+		}
 		if h.tripped = h.failuresInRow >= maxFailuresInRow; h.tripped || result.Outcome == channels.Unavailable || result.BlamesSetup {
 			h.outage = result.Reason
 		}

@@ -193,27 +193,35 @@ func (s *Store) Matching(ctx context.Context, filter Filter, statuses ...Status)
 }
 
 // Retry queues failed deliveries again, and returns how many it could.
-func (s *Store) Retry(ctx context.Context, ids []int64) (int64, error) {
-	return s.inSteps(ctx, `select notify.revive($1)`, ids)
+func (s *Store) Retry(ctx context.Context, ids []int64) (total int64, err error) {
+	for step := range slices.Chunk(ids, stepRows) {
+		revived, err := value[int64](ctx, s.pool, `select notify.revive($1)`, step)
+		if total += revived; err != nil {
+			return total, err
+		}
+	}
+	return total, nil
 }
 
-// Cancel marks unfinished deliveries as cancelled, and returns how many. Sweep then ends them.
-func (s *Store) Cancel(ctx context.Context, ids []int64) (int64, error) {
-	return s.inSteps(ctx, `select notify.request_cancel($1)`, ids)
+// Cancel marks unfinished deliveries and their fallbacks as cancelled, and returns how many. Sweep
+// then ends them. Each step is short, since a drain may be waiting to record one of its rows.
+func (s *Store) Cancel(ctx context.Context, ids []int64) (total int64, err error) {
+	fallbacks, err := value[[]int64](ctx, s.pool, `select notify.fallbacks_of($1)`, ids)
+	for left := append(fallbacks, ids...); err == nil && len(left) > 0; {
+		step := left[:min(len(left), stepRows)]
+		var done struct {
+			Marked int64
+			Locked []int64
+		}
+		err = translate(s.pool.QueryRow(ctx, `select * from notify.request_cancel($1)`, step).Scan(&done.Marked, &done.Locked))
+		if total, left = total+done.Marked, append(left[len(step):], done.Locked...); len(done.Locked) == len(step) {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	return total, err
 }
 
 // CancelsSettled reports whether every delivery marked as cancelled has ended.
 func (s *Store) CancelsSettled(ctx context.Context) (bool, error) {
 	return value[bool](ctx, s.pool, `select not exists (select from notify.queue where cancel_requested)`)
-}
-
-// inSteps keeps each transaction short, since a drain may be waiting to record one of the rows.
-func (s *Store) inSteps(ctx context.Context, sql string, ids []int64) (total int64, err error) {
-	for step := range slices.Chunk(ids, stepRows) {
-		done, err := value[int64](ctx, s.pool, sql, step)
-		if total += done; err != nil {
-			return total, err
-		}
-	}
-	return total, nil
 }

@@ -45,5 +45,11 @@ type Outcomes struct {
 
 // Record writes outcomes. It is safe to repeat, as long as the run claims nothing in between.
 func (r *Run) Record(ctx context.Context, o Outcomes) error {
-	return exec(ctx, r.pool, `select notify.record($1, $2, $3, $4, $5)`, r.ID, o.SentIDs, o.ProviderIDs, o.Setbacks, o.Attempts)
+	for {
+		// Two runs can meet on the same rows after a takeover. The loser's write was rolled back.
+		const deadlock = "40P01"
+		if err := exec(ctx, r.pool, `select notify.record($1, $2, $3, $4, $5)`, r.ID, o.SentIDs, o.ProviderIDs, o.Setbacks, o.Attempts); !hasCode(err, deadlock) {
+			return err
+		}
+	}
 }

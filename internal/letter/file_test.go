@@ -99,7 +99,7 @@ func TestParseFileRefuses(t *testing.T) {
 		"all comment":          {front("subject: #1 fan"), []string{"line 2", "quotes"}},
 		"cut on its next line": {front("subject: Your\n  invoice #42"), []string{"line 2", "quotes"}},
 		"cut by a tag":         {front("subject: !important news"), []string{"line 2", "quotes"}},
-		"key cut":              {front("key: issue #4"), []string{"line 2", "quotes"}},
+		"key cut":              {front("key: week #4"), []string{"line 2", "quotes"}},
 		"half quoted":          {front("tenant: a\nsubject: \"Hi\" she said"), []string{"front matter", "line", "quote"}},
 		"not closed":           {"---\nsubject: a\n\nHello", []string{"line 1", "never closed"}},
 		"closed by a rule":     {"---\nsubject: a\n\nHello\n\n---\nBye", []string{"front matter", "close it"}},

@@ -89,7 +89,7 @@ func TestTwoDrainsFailingTheLastBrowsersReleaseOneMail(t *testing.T) {
 	s.untilPushes(2)
 
 	// Each drain is stopped with its failure written but not committed, so neither can see the other's.
-	gate := s.begin(`select pg_advisory_xact_lock(hashtext('notify'), hashtext('follow_up'))`)
+	gate := s.begin(`select notify.lock_chains()`)
 	release()
 	s.Until("both drains are recording", func() bool { return s.waitingForLocks() == 2 })
 	gate.do(`commit`)

@@ -122,16 +122,31 @@ func (c scene) route(p person, duplicate bool) (rows []string, heading string) {
 	return []string{c.Kind.Recommended[0] + " skipped preference_off"}, "unsubscribed"
 }
 
-// routeAll gives a shared address to the first who wants e-mail, if it is for a batch.
+// holder is who gets a batch's mail to a shared address: the first who needs e-mail, else the first
+// for whom it is a fallback, else the first.
+func (c scene) holder(address int) int {
+	needs := func(p person) bool {
+		consenting := c
+		consenting.Mailboxes = make([]mailbox, len(c.Mailboxes))
+		rows, _ := consenting.route(p, false)
+		return slices.Contains(rows, "email pending")
+	}
+	for _, has := range []func(person) bool{needs, func(p person) bool { return c.wants(p, "email") }} {
+		if i := slices.IndexFunc(c.People, func(p person) bool { return p.Mailbox == address && has(p) }); i >= 0 {
+			return i
+		}
+	}
+	return slices.IndexFunc(c.People, func(p person) bool { return p.Mailbox == address })
+}
+
 func (c scene) routeAll(asBatch bool) (rows []string, headings map[string]int) {
-	headings, taken := map[string]int{}, map[int]bool{}
+	headings = map[string]int{}
 	for i, p := range c.People {
-		own, heading := c.route(p, asBatch && taken[p.Mailbox])
+		own, heading := c.route(p, asBatch && c.holder(p.Mailbox) != i)
 		for _, row := range own {
 			rows = append(rows, fmt.Sprintf("p%d %s", i, row))
 		}
 		headings[heading]++
-		taken[p.Mailbox] = taken[p.Mailbox] || c.wants(p, "email")
 	}
 	return rows, headings
 }

@@ -19,7 +19,8 @@ select
         when q.cancel_requested then 'cancelled'
         when q.batch_id = any (array(select id from notify.batch where finished_at is null and state = 'cancelled'))
             then 'batch_cancelled'
-        when q.contact_ref <> 0 and not exists (select from notify.contact c where c.ref = q.contact_ref offset 0)
+        when case when q.contact_ref <> 0 then not exists (select from notify.contact c where c.ref = q.contact_ref offset 0)
+            else exists (select from notify.erasure e where e.address = q.address and e.tenant_id = q.tenant_id and q.id <= e.last_id offset 0) end
             then 'contact_removed'
         when q.batch_id = any (array(select id from notify.batch where finished_at is null and state = 'paused'))
             or q.tenant_id = any (array(select id from notify.tenant where paused))

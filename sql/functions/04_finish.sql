@@ -59,6 +59,13 @@ begin
                     and not exists (select from notify.reached_otherwise(h.contact_ref, h.origin, h.channel, h.step)) offset 0)));
 end $$;
 
+-- Two runs that end a person's last two deliveries at once would each see the other's still
+-- queued. Under this lock, the later one sees both gone.
+create or replace function notify.lock_chains() returns void
+language sql as $$
+    select pg_advisory_xact_lock(hashtext('notify'), hashtext('chains'))
+$$;
+
 -- Applications must not call this: it takes a lock that drains wait for.
 create or replace function notify.follow_up(ended notify.ended[]) returns void
 language plpgsql as $$
@@ -72,9 +79,7 @@ begin
     where exists (select from notify.queue q where q.contact_ref = e.contact_ref and q.origin = e.origin offset 0);
 
     if unfinished is not null then
-        -- Two runs that end a person's last two deliveries at once would each see the other's
-        -- still queued. Under the lock, the later one sees both gone.
-        perform pg_advisory_xact_lock(hashtext('notify'), hashtext('follow_up'));
+        perform notify.lock_chains();
 
         perform notify.end_deliveries(array(
             select distinct w.id from unnest(unfinished) e, lateral (
@@ -93,22 +98,40 @@ begin
     perform notify.erase_content(ended);
 end $$;
 
--- Cancels a removed contact's queued deliveries and erases their data from the history.
--- It runs inside applications' transactions, so it leaves alone whatever a drain may write:
--- claimed rows, and the fallbacks of rows that are still queued.
-create or replace function notify.erase_deliveries(removed bigint) returns void
+-- A removed contact's deliveries, finished or not.
+create or replace function notify.deliveries_of(removed notify.erasure) returns table (id bigint, queued boolean)
+language sql stable as $$
+    select id, finished_at is null from notify.delivery_rows where contact_ref = removed.contact_ref
+    union all
+    select id, finished_at is null from notify.delivery_rows
+    where contact_ref = 0 and address = removed.address and tenant_id = removed.tenant_id and id <= removed.last_id
+$$;
+
+-- Cancels a removed contact's queued deliveries and erases their data from the history. Returns
+-- whether none is left queued. It runs inside applications' transactions, so if a drain is at any of
+-- the rows it lets go of them all, and leaves them to the check before sending and to the sweep.
+create or replace function notify.erase_deliveries(removed notify.erasure) returns boolean
 language plpgsql as $$
+declare
+    ids bigint[];
+    queued_ids bigint[];
 begin
-    perform notify.end_deliveries(array(
-        select id from notify.work
-        where contact_ref = removed and step <> 2 and not claimed and attempt_key is null
-        for update skip locked), 'cancelled', 'contact_removed');
-    perform notify.end_deliveries(array(
-        select id from notify.work w
-        where contact_ref = removed and not claimed and attempt_key is null
-            and not exists (select from notify.queue s where s.contact_ref = removed and s.origin = w.origin and s.step = 1 offset 0)
-        for update skip locked), 'cancelled', 'contact_removed');
-    perform notify.erase_history(array(select id from notify.history where contact_ref = removed));
+    select array_agg(id), array_agg(id) filter (where queued) into ids, queued_ids from notify.deliveries_of(removed);
+    if queued_ids is not null then
+        begin
+            if (select count(*) filter (where not held) from (
+                select claimed or attempt_key is not null as held from notify.work where id = any (queued_ids) for update skip locked
+            ) locked) < cardinality(queued_ids) then
+                raise lock_not_available;
+            end if;
+            perform notify.end_deliveries(queued_ids, 'cancelled', 'contact_removed');
+            queued_ids := null;
+        exception when lock_not_available then
+            null;
+        end;
+    end if;
+    perform notify.erase_history(ids);
+    return queued_ids is null;
 end $$;
 
 -- The text of a notification that is still queued is left to the drain, which would wait for its lock.

@@ -29,8 +29,7 @@ language plpgsql security definer
 set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     removed notify.contact;
-    bare_queued bigint[];
-    bare_finished bigint[];
+    pending notify.erasure;
 begin
     delete from notify.contact c
     where c.tenant_id = (select t.id from notify.tenant t where t.name = tenant) and c.id = contact
@@ -42,22 +41,16 @@ begin
     where contact_ref = removed.ref and group_id = any (array(select id from notify.contact_group where tenant_id = removed.tenant_id));
     delete from notify.preference where contact_ref = removed.ref;
     delete from notify.subscription where contact_ref = removed.ref;
-    insert into notify.erasure values (removed.ref);
-    perform notify.erase_deliveries(removed.ref);
 
-    -- Mail to the bare address is this person's too, unless another contact has the address.
-    bare_queued := array(
-        select id from notify.work
-        where address = removed.email and contact_ref = 0 and tenant_id = removed.tenant_id and not claimed and attempt_key is null
-        for update skip locked);
-    bare_finished := array(
-        select id from notify.history where address = removed.email and contact_ref = 0 and tenant_id = removed.tenant_id);
-    if cardinality(bare_queued || bare_finished) > 0
-        and not exists (select from notify.contact where tenant_id = removed.tenant_id and email = removed.email)
-    then
-        perform notify.end_deliveries(bare_queued, 'cancelled', 'contact_removed');
-        perform notify.erase_history(bare_queued || bare_finished);
+    -- Earlier mail to the bare address is this person's too, unless another contact has the address.
+    pending := row (removed.ref, removed.tenant_id, removed.email, nextval('notify.delivery_id'));
+    if not exists (select from notify.delivery_rows where contact_ref = 0 and address = removed.email and tenant_id = removed.tenant_id) then
+        pending.address := null;
+    elsif exists (select from notify.contact where tenant_id = removed.tenant_id and email = removed.email) then
+        pending.address := null;
     end if;
+    insert into notify.erasure values (pending.*);
+    perform notify.erase_deliveries(pending);
     return true;
 end $$;
 

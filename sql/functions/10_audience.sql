@@ -55,7 +55,8 @@ language sql immutable as $$
     end
 $$;
 
--- Every selected contact once, in address order. Of contacts who share an address, the oldest gets the e-mail.
+-- Every selected contact once, in address order. Of contacts who share an address, the oldest gets
+-- the e-mail, preferring one for whom it is more than a fallback.
 create or replace function notify.audience(s notify.selection, with_values boolean)
 returns table (
     ref bigint, id text, email text, place bigint, extra_ways bigint, lacking text[], field_values text[], hash bigint,
@@ -102,7 +103,8 @@ language sql stable as $$
                 select from notify.membership x where x.group_id = any (s.excluded_group_ids) and x.contact_ref = c.ref)
             offset 0
         ) p
-        window by_address as (order by p.email, p.email_rank is null, p.ref rows unbounded preceding)
+        window by_address as (order by p.email, p.email_rank is null, (p.email_rank > p.push_rank and p.push_rank > 0 and p.push_block is null) is true, p.ref
+            rows unbounded preceding)
     ) a
 $$;
 

@@ -1,7 +1,7 @@
 -- Retrying, cancelling and pruning, in steps small enough to run beside drains.
 
 -- Puts failed deliveries back in the queue, and returns how many. Those of a cancelled batch or a
--- removed contact stay failed, as do those whose person was reached by the chain's other channel.
+-- removed contact stay failed, as do those for which the chain's other channel has taken over.
 create or replace function notify.revive(ids bigint[]) returns bigint
 language plpgsql as $$
 declare
@@ -13,6 +13,8 @@ begin
         where h.id = any (ids) and h.status = 'failed' and h.address is not null
             and (h.batch_id is null or exists (select from notify.batch b where b.id = h.batch_id and b.state <> 'cancelled' and b.spec is not null))
             and not exists (select from notify.reached_otherwise(h.contact_ref, h.origin, h.channel, h.step))
+            and not (h.step = 1 and exists (select from notify.queue f
+                where f.contact_ref = h.contact_ref and f.origin = h.origin and f.step = 2 and not (f.deferred and f.due_at > now())))
         returning h.*
     ), queued as (
         insert into notify.queue (id, batch_id, notification_id, contact_ref, subscription_id, created_at, expires_at, tenant_id,
@@ -28,29 +30,33 @@ begin
     -- A chain starts again from its first step, or both of its channels could succeed at once.
     update notify.queue f set deferred = true, ready = false, due_at = 'infinity'
     where f.id = any (ids) and f.step = 2 and f.run_id = 0 and f.attempts = 0
-        and exists (select from notify.queue s where s.contact_ref = f.contact_ref and s.origin = f.origin and s.step = 1);
+        and exists (select from notify.queue s where s.contact_ref = f.contact_ref and s.origin = f.origin and s.step = 1 and s.id = any (ids));
     return revived;
 end $$;
 
--- Marks deliveries for cancelling, with the fallbacks that they would otherwise release. A running
--- drain drops those that it holds; notify.sweep ends them.
-create or replace function notify.request_cancel(ids bigint[]) returns bigint
+-- The fallbacks that cancelling these deliveries would release.
+create or replace function notify.fallbacks_of(ids bigint[]) returns bigint[]
+language sql stable set jit = off as $$
+    select array(
+        select f.id
+        from (
+            select contact_ref, origin, count(*) as chosen from unnest(ids) given (id) join notify.queue using (id)
+            where step = 1 and not cancel_requested group by 1, 2) c
+        join notify.queue f using (contact_ref, origin)
+        where f.deferred and c.chosen = (
+            select count(*) from notify.queue s
+            where s.contact_ref = c.contact_ref and s.origin = c.origin and s.step = 1 and not s.cancel_requested))
+$$;
+
+-- Marks deliveries for cancelling. A running drain drops those that it holds, and notify.sweep ends
+-- them. Rows that are locked are returned for another try: waiting for them could deadlock a drain.
+create or replace function notify.request_cancel(ids bigint[], out marked bigint, out locked bigint[])
 language plpgsql as $$
-declare
-    marked bigint;
-    fallbacks bigint;
 begin
     update notify.queue set cancel_requested = true
-    where id = any (array(select id from notify.queue where id = any (ids) order by id for update));
+    where id = any (array(select id from notify.queue where id = any (ids) and not cancel_requested for update skip locked));
     get diagnostics marked = row_count;
-    update notify.queue f set cancel_requested = true
-    from notify.queue c
-    where c.id = any (ids) and c.step = 1 and f.contact_ref = c.contact_ref and f.origin = c.origin
-        and f.deferred and not f.cancel_requested
-        and not exists (select from notify.queue s
-            where s.contact_ref = c.contact_ref and s.origin = c.origin and s.step = 1 and not s.cancel_requested);
-    get diagnostics fallbacks = row_count;
-    return marked + fallbacks;
+    locked := array(select id from notify.queue where id = any (ids) and not cancel_requested);
 end $$;
 
 -- Ends some of the cancelled work that no run holds, and tidies up. Returns whether more may be left.
@@ -61,9 +67,11 @@ set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
     ids bigint[];
     swept integer := 0;
-    removed bigint;
+    removed notify.erasure;
 begin
     if exists (select from notify.queue where cancel_requested) then
+        -- Before any row: a drain that holds this lock may be waiting for one of them.
+        perform notify.lock_chains();
         ids := array(
             select id from notify.work where cancel_requested and not claimed and attempt_key is null limit most for update skip locked);
         perform notify.follow_up(notify.end_deliveries(ids, 'cancelled', 'cancelled'));
@@ -79,11 +87,11 @@ begin
         swept := swept + cardinality(ids);
     end if;
 
-    for removed in select contact_ref from notify.erasure limit most for update skip locked loop
-        -- Looking before erasing leaves no gap for a delivery that a drain is recording right now.
-        delete from notify.erasure where contact_ref = removed and not exists (select from notify.queue where contact_ref = removed);
-        swept := swept + found::integer;
-        perform notify.erase_deliveries(removed);
+    for removed in select * from notify.erasure limit most for update skip locked loop
+        if notify.erase_deliveries(removed) then
+            delete from notify.erasure where contact_ref = removed.contact_ref;
+            swept := swept + 1;
+        end if;
     end loop;
     if found then
         perform notify.forget_removed_contacts();

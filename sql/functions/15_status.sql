@@ -37,8 +37,9 @@ language sql stable security definer set search_path = pg_catalog, pg_temp set j
             select jsonb_build_object(
                 'channel', channel, 'refusals_in_row', s.refusals_in_row, 'last_success_at', s.last_success_at,
                 'last_error', s.last_error, 'last_error_at', s.last_error_at,
-                -- With nothing left to send, no run would ever find the channel mended.
-                'unavailable', s.unavailable and exists (select from notify.queue q where q.channel = s.channel),
+                -- With nothing to try, no run would find the channel mended.
+                'unavailable', s.unavailable and exists (
+                    select from notify.queue q where q.channel = s.channel and (q.due_at <= now() or q.tries is not null) offset 0),
                 'wait_seconds', greatest(extract(epoch from p.blocked_until - now()), 0))
             from notify.channel_state s join notify.pace p using (channel) order by channel))
 $$;

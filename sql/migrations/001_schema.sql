@@ -52,8 +52,13 @@ create table notify.contact (
 
 -- Removed contacts whose deliveries a drain has yet to check once more.
 create table notify.erasure (
-    contact_ref bigint primary key
+    contact_ref bigint primary key,
+    tenant_id   integer not null,
+    -- Set if mail to the bare address, up to delivery last_id, was this person's too.
+    address     text collate "C",
+    last_id     bigint
 );
+create index erasure_address on notify.erasure (address) where address is not null;
 
 create table notify.contact_group (
     id        integer generated always as identity primary key,
