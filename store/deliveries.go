@@ -153,7 +153,7 @@ func (s *Store) where(ctx context.Context, f Filter) (condition string, args []a
 	add(f.ID != 0, "id = $%d", f.ID)
 	add(f.Batch != 0, "batch_id = $%d", f.Batch)
 	add(f.Tenant != "", "tenant = $%d", f.Tenant)
-	add(f.Email != "", "channel = 'email' and address = notify.normal_address($%d)", f.Email)
+	add(f.Email != "", "channel = 'email' and id = any ((select notify.deliveries_to(notify.normal_address($%d)))::bigint[])", f.Email)
 	add(f.Kind != "", "kind = $%d", f.Kind)
 	add(f.Key != "", "key = $%d", f.Key)
 	add(f.Channel != "", "channel = $%d", f.Channel)

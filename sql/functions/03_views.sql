@@ -59,6 +59,18 @@ select id, tenant_id, contact_ref, origin, kind_id, batch_id, notification_id, c
     created_at, null, expires_at, finished_at
 from notify.history;
 
+-- The deliveries to an address. Only a batch's queued rows take a scan, so that is made only while one is unfinished.
+create or replace function notify.deliveries_to(wanted text) returns bigint[]
+language sql stable as $$
+    select array(
+        select id from notify.history where address = wanted
+        union all
+        select id from notify.queue where batch_id is null and address = wanted
+        union all
+        select id from notify.queue
+        where batch_id is not null and address = wanted and exists (select from notify.batch where finished_at is null and state <> 'draft'))
+$$;
+
 -- The documented views.
 
 create or replace view notify.deliveries as

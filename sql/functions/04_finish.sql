@@ -104,7 +104,7 @@ language sql stable as $$
     select id, finished_at is null from notify.delivery_rows where contact_ref = removed.contact_ref
     union all
     select id, finished_at is null from notify.delivery_rows
-    where contact_ref = 0 and address = removed.address and tenant_id = removed.tenant_id and id <= removed.last_id
+    where contact_ref = 0 and batch_id is null and address = removed.address and tenant_id = removed.tenant_id and id <= removed.last_id
 $$;
 
 -- Cancels a removed contact's queued deliveries and erases their data from the history. Returns

@@ -44,7 +44,9 @@ begin
 
     -- Earlier mail to the bare address is this person's too, unless another contact has the address.
     pending := row (removed.ref, removed.tenant_id, removed.email, nextval('notify.delivery_id'));
-    if not exists (select from notify.delivery_rows where contact_ref = 0 and address = removed.email and tenant_id = removed.tenant_id) then
+    if not exists (
+        select from notify.delivery_rows where contact_ref = 0 and batch_id is null and address = removed.email and tenant_id = removed.tenant_id
+    ) then
         pending.address := null;
     elsif exists (select from notify.contact where tenant_id = removed.tenant_id and email = removed.email) then
         pending.address := null;

@@ -229,7 +229,8 @@ create index queue_lane on notify.queue (channel, lane, due_at, id) where ready;
 create index queue_waiting on notify.queue (due_at) where not ready;
 create index queue_waiting_batch on notify.queue (batch_id) where not ready and batch_id is not null;
 create index queue_recipient on notify.queue (contact_ref, origin);
-create index queue_bare_address on notify.queue (address) where contact_ref = 0;
+-- Batches are left out: an index on their addresses would slow finalize down.
+create index queue_address on notify.queue (address) where batch_id is null;
 create index queue_key on notify.queue (key) where key is not null;
 create index queue_cancel_requested on notify.queue (id) where cancel_requested;
 
