@@ -20,7 +20,7 @@ test-pgbouncer:
 
 # Needs chromium.
 test-browser:
-	$(WITH_POSTGRES) go test -tags browser -run Browser ./...
+	go test -tags browser ./internal/browsertest ./internal/letter ./internal/web
 
 lint:
 	scripts/lint.sh
