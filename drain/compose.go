@@ -56,14 +56,14 @@ func (c Composer) Mail(envelope Envelope, render func(letter.Footer) (letter.Ren
 	}, nil
 }
 
-// MessageID is the same on every try. The time keeps it unique when a restored backup hands an id
+// messageID is the same on every try. The time keeps it unique when a restored backup hands an id
 // out again, since mail programs hide a message whose id they have seen.
-func MessageID(id int64, created time.Time) string {
+func messageID(id int64, created time.Time) string {
 	return strconv.FormatInt(created.UnixMicro(), 36) + "-" + strconv.FormatInt(id, 10)
 }
 
 func (c Composer) compose(ctx context.Context, db *store.Run, channel store.Channel, d *delivery) (message channels.Message, err error) {
-	message.ID = MessageID(d.ID, d.CreatedAt)
+	message.ID = messageID(d.ID, d.CreatedAt)
 	var content store.Content
 	if d.batch == nil {
 		if content, err = db.Content(ctx, d.Claim); err != nil {

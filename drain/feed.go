@@ -202,8 +202,8 @@ func (f *feeder) claimWindow() (found bool, err error) {
 		return store.Setback{ID: d.ID, Next: d.Obstacle.Status(), Reason: string(d.Obstacle)}
 	})
 	if len(obstructed) > 0 {
-		// A whole lane may have been paused or cancelled, which only a survey shows.
 		f.completed.Add(int64(len(obstructed)))
+		// A whole lane may have been paused or cancelled, which only a survey shows.
 		f.nextSurvey = earlier(f.nextSurvey, time.Now().Add(surveyEvery/5))
 	}
 	f.watched.add(window)
