@@ -5,17 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"notifyctl/channels"
 	"notifyctl/channels/internal/httpcall"
-	"notifyctl/channels/internal/wording"
+	"notifyctl/internal/wording"
 )
-
-// addresses are left out when words are read, since anyone can choose one.
-var addresses = regexp.MustCompile(`\S+@\S+`)
 
 // refusal is the body of an error. Neither the status nor the name alone says whose fault it is.
 type refusal struct {
@@ -56,7 +52,7 @@ func (c *call) classifyRefusal() channels.Result {
 		result.Outcome = channels.Unknown
 	case r.mentions("quota"):
 		result.Outcome = channels.Unavailable
-	case c.status == http.StatusTooManyRequests, wording.AboutRate(r.Name + " " + r.words()):
+	case c.status == http.StatusTooManyRequests, wording.AboutRate(r.words()):
 		result.Outcome = channels.Throttled
 		result.RetryAfter = cmp.Or(result.RetryAfter, httpcall.RetryAfter(c.header.Get("Ratelimit-Reset")))
 	case c.status == http.StatusUnprocessableEntity:
@@ -97,13 +93,9 @@ func (c *call) refusal() refusal {
 	return r
 }
 
-func (r refusal) words() string {
-	return addresses.ReplaceAllString(r.Message, "")
-}
+func (r refusal) words() string { return wording.Plain(r.Name + " " + r.Message) }
 
-func (r refusal) mentions(words string) bool {
-	return strings.Contains(r.Name, words) || strings.Contains(strings.ToLower(r.words()), words)
-}
+func (r refusal) mentions(phrase string) bool { return strings.Contains(r.words(), phrase) }
 
 // namesField finds `to`, "to", 'to' and paths such as `emails[3].to[0]`, but not `reply_to` or the English word.
 func (r refusal) namesField(field string) bool {

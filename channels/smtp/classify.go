@@ -3,37 +3,27 @@ package smtp
 import (
 	"bytes"
 	"regexp"
-	"slices"
 	"strings"
 
 	"notifyctl/channels"
-	"notifyctl/channels/internal/wording"
+	"notifyctl/internal/wording"
 )
 
 // A reply that none of these matches is Refused, which fails nobody. So they need not be complete,
 // but what they match must be beyond doubt.
 var (
 	enhancedCode = regexp.MustCompile(`(?:^|#)([245])\.(\d{1,3}\.\d{1,3})\b`)
-	quotedName   = regexp.MustCompile(`[\w.+=%'-]*@[\w.-]+|\S+://\S+`)
 
 	aboutSender = regexp.MustCompile(`sender|\bfrom (address|domain|header)|send ?as|not verified|unverified`)
 	aboutUs     = regexp.MustCompile(`\bauth|submission|outgoing|outbound|your account|` +
 		`\bsending\b|\brelay(ing)?( access| denied| not|$)`)
-	aboutBusyInbox = regexp.MustCompile(`mailbox (is )?full|is receiving`)
-	aboutClosure   = regexp.MustCompile(`disabled|inactive|deactivated|suspended`)
-	aboutSize      = regexp.MustCompile(`message (size|(is )?too (big|large))`)
-	aboutNobody    = regexp.MustCompile(`(no such|unknown) (user|recipient|mailbox)|unrouteable address|` +
-		`(user|recipient|mailbox) (is )?(unknown|not found|does not exist)`)
+	aboutBusyInbox   = regexp.MustCompile(`mailbox (is )?full|is receiving`)
+	aboutSize        = regexp.MustCompile(`message (size|(is )?too (big|large))`)
 	aboutConnections = regexp.MustCompile(`(too many|limit|maximum|concurrent).*(connection|session)|(connection|session).*limit`)
 )
 
-// The subjects and details of RFC 3463's enhanced codes.
-var (
-	deadAddress = []string{"1.1", "1.2", "1.3", "1.6", "1.10"}
-	badSender   = []string{"1.7", "1.8", "7.27"}
-	tooLarge    = []string{"2.3", "3.4"}
-	flooded     = []string{"7.28"}
-)
+// flooded is the detail of RFC 3463's enhanced code for too much mail.
+const flooded = "7.28"
 
 // refusal is a reply, read for what it names.
 type refusal struct {
@@ -59,7 +49,7 @@ func readRefusal(f *failure, e envelope) refusal {
 	}
 	text := strings.Join(lines, " ")
 	r.quotesSender = e.senderIsIn(text)
-	r.words = strings.Join(strings.Fields(quotedName.ReplaceAllString(text, "")), " ")
+	r.words = wording.Plain(text)
 	return r
 }
 
@@ -100,11 +90,11 @@ func (r refusal) result() channels.Result {
 	switch {
 	case r.namesBusyMailbox():
 		return channels.Result{Outcome: channels.TryLater}
-	case wording.AboutRate(r.words), slices.Contains(flooded, r.detail):
+	case wording.AboutRate(r.words), r.detail == flooded:
 		return channels.Result{Outcome: channels.Throttled}
 	case r.namesConnection():
 		return channels.Result{Outcome: channels.Refused}
-	case r.step == atMail, r.quotesSender, slices.Contains(badSender, r.detail), aboutSender.MatchString(r.words):
+	case r.step == atMail, r.quotesSender, wording.BadSender(r.detail), aboutSender.MatchString(r.words):
 		return channels.Result{Outcome: channels.Refused, NamesSender: true}
 	case aboutUs.MatchString(r.words):
 		return channels.Result{Outcome: channels.Refused}
@@ -112,7 +102,7 @@ func (r refusal) result() channels.Result {
 		return channels.Result{Outcome: channels.TryLater}
 	case r.namesDeadAddress():
 		return channels.Result{Outcome: channels.Rejected, Gone: r.step == atRcpt}
-	case r.permanent && (r.namesMessage() || r.step == atRcpt && aboutNobody.MatchString(r.words)):
+	case r.permanent && (r.namesMessage() || r.step == atRcpt && wording.AboutNobody(r.words)):
 		return channels.Result{Outcome: channels.Rejected}
 	}
 	return channels.Result{Outcome: channels.Refused}
@@ -127,13 +117,10 @@ func (r refusal) namesBusyMailbox() bool {
 	return byCode || aboutBusyInbox.MatchString(r.words)
 }
 
-// namesDeadAddress wants words with 5.2.1, which Google also gives for a mailbox that gets too much.
-func (r refusal) namesDeadAddress() bool {
-	return slices.Contains(deadAddress, r.detail) || r.detail == "2.1" && aboutClosure.MatchString(r.words)
-}
+func (r refusal) namesDeadAddress() bool { return wording.DeadAddress(r.detail, r.words) }
 
 func (r refusal) namesMessage() bool {
-	return slices.Contains(tooLarge, r.detail) || strings.HasPrefix(r.detail, "6.") || r.code == 552 && aboutSize.MatchString(r.words)
+	return wording.TooLarge(r.detail) || strings.HasPrefix(r.detail, "6.") || r.code == 552 && aboutSize.MatchString(r.words)
 }
 
 // namesConnection reports whether the reply is plainly about a limit on connections, or on what one may carry.

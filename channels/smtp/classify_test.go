@@ -56,6 +56,7 @@ func TestClassify(t *testing.T) {
 		{atRcpt, 550, "SMTP AUTH is required for message submission", refused},
 		{atRcpt, 550, "Outgoing mail has been suspended", refused},
 		{atRcpt, 550, "Konto gesperrt", refused},
+		{atRcpt, 550, "<relay.club.example>: Helo command rejected: Host not found", refused},
 		{atRcpt, 554, "5.7.1 <ann@x.test>: Relay access denied", refused},
 		{atRcpt, 454, "4.7.1 <rate@x.test>: Relay access denied", refused},
 		{atRcpt, 553, "5.1.2 Relaying\n5.1.2 denied", refused},

@@ -3,8 +3,9 @@ package feedback
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"strings"
+
+	"notifyctl/internal/wording"
 )
 
 var (
@@ -12,7 +13,6 @@ var (
 	enhancedCode  = regexp.MustCompile(`(?:^|[^\d.])([45]\.\d\.\d{1,3})(?:$|[^\d.]|\.\s)`)
 	replyStart    = regexp.MustCompile(`(?:^|[\s:'"(#])([45]\d\d[ -]|[45]\.\d\.\d{1,3}\b[^.])`)
 	repeatedCodes = regexp.MustCompile(`\b5\d\d[ -]5\.[12]\.\d+\b`)
-	quotedName    = regexp.MustCompile(`\S*@\S*|\S+://\S+`)
 
 	notABounce = regexp.MustCompile(`(?i)delayed|warning (message )?only|(will|continue to) (be )?(re)?tr(y|ied)|not yet been delivered|` +
 		`authentication failure report`)
@@ -20,17 +20,16 @@ var (
 	// aboutOther is whatever else a bounce may be about. It outweighs any code, since a suppression is for good and for all tenants.
 	aboutOther = regexp.MustCompile(`sender|spam|block|blacklist|policy|reputation|dmarc|\bspf\b|dkim|authenticat|` +
 		`relay(ing)? (access )?(denied|not)|quota|\bfull\b|\bsize\b|too (large|big|many)|\brate\b|temporar|` +
-		`again later|timed? ?out|mail from|(^|\s)4\d\d[ -]`)
-	aboutNobody = regexp.MustCompile(`(no such|unknown|invalid|non-?existent) (\w+ )?` +
+		`again later|timed? ?out|mail from|\b(helo|ehlo)\b|(^|\s)4\d\d[ -]`)
+	// aboutDestination adds to wording.AboutNobody what a relay may also say of our own account or host.
+	aboutDestination = regexp.MustCompile(`(no such|unknown|invalid|non-?existent) (\w+ )?` +
 		`(user|recipient|mailbox|account|address|local.part)\b|` +
-		`(user|recipient|mailbox|address|account|domain|domain name|host) (is |was )?(unknown|not ?found|(does not|doesn't) exist)|` +
-		`(you tried to reach|specified) does not exist|(doesn't|does not) have an? \S+ account|unrouteable address|no mailbox here|` +
+		`(address|account|domain|domain name|host) (is |was )?(unknown|not ?found|(does not|doesn't) exist)|` +
+		`(you tried to reach|specified) does not exist|(doesn't|does not) have an? \S+ account|` +
 		`(address|domain \S+) (you entered )?couldn't be found|nxdomain|` +
 		// How Microsoft 365, Outlook.com, Yahoo, Cisco's gateways and Amazon SES put it.
 		`5\.4\.1 recipient address rejected: access denied|5\.5\.0 requested action not taken: mailbox unavailable|` +
 		`disabled or discontinued|#5\.1\.0 address rejected|5\.4\.4 invalid domain`)
-	aboutClosure = regexp.MustCompile(`disabled|inactive|deactivated|discontinued`)
-	deadCodes    = []string{"5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10"}
 )
 
 // failures reads RFC 3464's fields or, without them, the plain text that Exim and others write.
@@ -78,21 +77,23 @@ func reply(prose string) string {
 }
 
 // provesDead goes by the other server's words before the status, which is often a bare 5.0.0, or from Google 4.0.0.
-func provesDead(status, detail string) bool {
-	words := strings.ToLower(quotedName.ReplaceAllString(detail, ""))
-	// Google starts each line of a long reply with its codes, wherever that falls in the sentence.
-	plain := strings.Join(strings.Fields(repeatedCodes.ReplaceAllString(words, " ")), " ")
-	plain = strings.ReplaceAll(plain, "unknown address error", "") // Amazon SES says that of any failure
+func provesDead(status, diagnostic string) bool {
+	words := wording.Plain(diagnostic)
 	codes := captures(enhancedCode, words+"  "+strings.TrimPrefix(status, "4.0.0"))
-	switch {
-	case aboutOther.MatchString(plain) || slices.ContainsFunc(codes, isAboutOther):
+	// Google starts each line of a long reply with its codes, wherever that falls in the sentence.
+	words = wording.Plain(repeatedCodes.ReplaceAllString(words, " "))
+	words = strings.ReplaceAll(words, "unknown address error", "") // Amazon SES says that of any failure
+	if aboutOther.MatchString(words) {
 		return false
-	case slices.Contains(codes, "5.2.1") && aboutClosure.MatchString(plain):
-		return true
 	}
-	return slices.ContainsFunc(codes, func(code string) bool { return slices.Contains(deadCodes, code) }) || aboutNobody.MatchString(plain)
-}
-
-func isAboutOther(code string) bool {
-	return code[0] == '4' || strings.HasPrefix(code, "5.7.") || slices.Contains([]string{"5.1.7", "5.1.8", "5.2.2", "5.2.3", "5.3.4"}, code)
+	dead := wording.AboutNobody(words) || aboutDestination.MatchString(words)
+	for _, code := range codes {
+		class, detail, _ := strings.Cut(code, ".")
+		isPolicyOrFull := strings.HasPrefix(detail, "7.") || detail == "2.2"
+		if class == "4" || isPolicyOrFull || wording.BadSender(detail) || wording.TooLarge(detail) {
+			return false
+		}
+		dead = dead || wording.DeadAddress(detail, words)
+	}
+	return dead
 }

@@ -71,6 +71,7 @@ var mails = map[string][]string{
 		dsn("failed", "4.1.1", "450 4.1.1 User unknown"),
 		dsn("failed", "4.0.0", "450 User unknown"),
 		dsn("failed", "5.0.0", "550 Rejected by 5.1.1.9"),
+		dsn("failed", "5.0.0", "550 <relay.club.example>: Helo command rejected: Host not found"),
 		plain("Mail delivery failed", "550 Your host is on a blocklist"),
 		plain("Mail delivery failed", "retry timeout exceeded"),
 	},

@@ -1,0 +1,47 @@
+// Package wording reads the little that other servers' refusals say plainly, whether a reply or a bounce carries them.
+//
+// Words are as Plain returns them. A detail is an enhanced code of RFC 3463 without its class, such as 1.1.
+package wording
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	quotedName = regexp.MustCompile(`\S*@\S*|\S+://\S+`)
+
+	pace = regexp.MustCompile(`\brate([ _-]?limit|\b)|throttl|slow down|too (fast|quickly|frequent|busy|much mail)|` +
+		`too many (\w+ )?(requests|messages|e?-?mails)|per (second|minute)`)
+	// Waiting a moment mends neither a spent allowance nor a bad reputation.
+	noPace = regexp.MustCompile(`quota|daily|monthly|per (day|month)|(bounce|complaint|spam) rate`)
+
+	closure = regexp.MustCompile(`disabled|inactive|deactivated|suspended|discontinued`)
+	nobody  = regexp.MustCompile(`(no such|unknown|non-?existent) (user|recipient|mailbox)|unrouteable address|no mailbox here|` +
+		`(user|recipient|mailbox) (is |was )?(unknown|not ?found|(does not|doesn't) exist)`)
+)
+
+// Plain is the text on one line and in lower case, without addresses and links, since anyone can choose those.
+func Plain(text string) string {
+	return strings.Join(strings.Fields(strings.ToLower(quotedName.ReplaceAllString(text, ""))), " ")
+}
+
+// AboutRate reports whether the words ask us to send more slowly.
+func AboutRate(words string) bool {
+	return pace.MatchString(words) && !noPace.MatchString(words)
+}
+
+// AboutNobody reports whether the words say that the recipient does not exist.
+func AboutNobody(words string) bool { return nobody.MatchString(words) }
+
+// DeadAddress wants words with 2.1, which Google also gives for a mailbox that gets too much.
+func DeadAddress(detail, words string) bool {
+	return slices.Contains([]string{"1.1", "1.2", "1.3", "1.6", "1.10"}, detail) || detail == "2.1" && closure.MatchString(words)
+}
+
+// BadSender reports whether the detail blames the sender's address.
+func BadSender(detail string) bool { return detail == "1.7" || detail == "1.8" || detail == "7.27" }
+
+// TooLarge reports whether the detail blames the message's size.
+func TooLarge(detail string) bool { return detail == "2.3" || detail == "3.4" }
