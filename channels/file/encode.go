@@ -3,18 +3,21 @@ package file
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"notifyctl/channels"
 	"notifyctl/channels/eml"
 )
 
-// writeMail shows the envelope's sender as a receiving server would, where it is not the From address.
-func writeMail(w *bufio.Writer, message channels.Message) error {
+// encode leaves a mail's write errors for Flush to report.
+func (s *Sender) encode(w *bufio.Writer, message channels.Message) error {
+	if message.Alert != nil {
+		return writeAlert(w, s.channel, message)
+	}
+	// A receiving server would show the envelope's sender so.
 	if path := message.Mail.ReturnPath; path != "" {
-		if _, err := w.WriteString("Return-Path: <" + path + ">\r\n"); err != nil {
-			return err
-		}
+		fmt.Fprintf(w, "Return-Path: <%s>\r\n", path)
 	}
 	eml.Write(w, message, time.Now())
 	return nil

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -40,18 +39,18 @@ func (s *Sender) Limits() channels.Limits {
 // Send writes the request's one message.
 func (s *Sender) Send(ctx context.Context, request channels.Request) channels.Result {
 	message := request.Messages[0]
-	extension, encode := ".json", func(w *bufio.Writer) error { return writeAlert(w, s.channel, message) }
+	extension := ".json"
 	if message.Alert == nil {
 		if err := eml.Check(message); err != nil {
 			return eml.Refusal(err)
 		}
-		extension, encode = ".eml", func(w *bufio.Writer) error { return writeMail(w, message) }
+		extension = ".eml"
 	}
 	if !request.MayProceed(ctx) {
 		return channels.Result{Outcome: channels.Withdrawn}
 	}
 	name := s.nextStamp().Format(stampLayout) + "-" + message.ID + extension
-	if err := s.write(name, encode); err != nil {
+	if err := s.write(name, message); err != nil {
 		return channels.Result{Outcome: channels.Unavailable, Reason: channels.Scrub("cannot write the message: " + err.Error())}
 	}
 	return channels.Result{Outcome: channels.Accepted, ProviderID: name}
@@ -82,13 +81,13 @@ func (s *Sender) nextStamp() time.Time {
 }
 
 // write lets a reader of the directory see all of a message or none of it.
-func (s *Sender) write(name string, encode func(*bufio.Writer) error) error {
+func (s *Sender) write(name string, message channels.Message) error {
 	hidden, err := s.createHidden()
 	if err != nil {
 		return err
 	}
 	w := bufio.NewWriter(hidden)
-	err = errors.Join(encode(w), w.Flush(), hidden.Close())
+	err = errors.Join(s.encode(w, message), w.Flush(), hidden.Close())
 	if err == nil {
 		err = os.Rename(hidden.Name(), filepath.Join(s.dir, name))
 	}
@@ -99,13 +98,8 @@ func (s *Sender) write(name string, encode func(*bufio.Writer) error) error {
 }
 
 func (s *Sender) createHidden() (*os.File, error) {
-	const pattern = ".writing-*"
-	hidden, err := os.CreateTemp(s.dir, pattern)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return hidden, err
-	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	return os.CreateTemp(s.dir, pattern)
+	return os.CreateTemp(s.dir, ".writing-*")
 }

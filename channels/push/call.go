@@ -65,14 +65,18 @@ func (c *call) classifyError(ctx context.Context, err error) channels.Result {
 		return channels.Result{Outcome: channels.Withdrawn}
 	case c.progress == nil:
 		return c.result(channels.Rejected, "has a subscription that we cannot encrypt for")
-	case c.progress.MayHaveArrived():
-		return c.result(channels.Unknown, "gave no answer: "+httpcall.Cause(err))
+	}
+	failed := c.progress.Unanswered(ctx, err)
+	switch {
+	case failed.Outcome == channels.Withdrawn:
+		return failed
+	case failed.Outcome == channels.Unknown:
+		return c.result(channels.Unknown, failed.Reason)
 	case errors.Is(err, errGuarded):
 		return c.result(channels.Rejected, "is "+errGuarded.Error())
-	case errors.Is(ctx.Err(), context.Canceled):
-		return channels.Result{Outcome: channels.Withdrawn}
 	}
-	return c.result(channels.Refused, "cannot be reached: "+httpcall.Cause(err))
+	// One service out of reach says nothing about the others.
+	return c.result(channels.Refused, failed.Reason)
 }
 
 func (c *call) classifyReply(response *http.Response) channels.Result {

@@ -127,7 +127,8 @@ func (k KeyPair) normalized() (KeyPair, error) {
 		return KeyPair{}, errBadPrivateKey
 	}
 	public := private.PublicKey().Bytes()
-	if given, err := decodeKey(k.Public); k.Public != "" && (err != nil || !bytes.Equal(given, public)) {
+	given, err := decodeKey(k.Public)
+	if k.Public != "" && (err != nil || !bytes.Equal(given, public)) {
 		return KeyPair{}, errMismatch
 	}
 	// Any 31 bytes make a key, so only the public half can tell a dropped zero from a bad paste.

@@ -58,7 +58,7 @@ func New(config Config) (*Sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Concurrency = cmp.Or(max(config.Concurrency, 0), defaultConcurrency)
+	config.Concurrency = cmp.Or(config.Concurrency, defaultConcurrency)
 	return &Sender{
 		keys: keys,
 		// webpush-go adds mailto: even to a subject that has it.
@@ -111,7 +111,7 @@ func (s *Sender) Send(ctx context.Context, request channels.Request) channels.Re
 	if err != nil {
 		return call.classifyError(ctx, err)
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	return call.classifyReply(response)
 }
 

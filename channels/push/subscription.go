@@ -21,27 +21,22 @@ func readSubscription(secret []byte) (*webpush.Subscription, *url.URL, error) {
 	if err := json.Unmarshal(secret, subscription); err != nil {
 		return nil, nil, errors.New("the subscription is not a PushSubscription's JSON")
 	}
-	endpoint, err := checkSubscription(subscription)
-	return subscription, endpoint, err
-}
-
-func checkSubscription(subscription *webpush.Subscription) (*url.URL, error) {
 	endpoint, err := url.Parse(subscription.Endpoint)
 	if err != nil || endpoint.Scheme != "https" || endpoint.Hostname() == "" || endpoint.User != nil {
-		return nil, errors.New("the subscription's endpoint is not a plain https URL")
+		return nil, nil, errors.New("the subscription's endpoint is not a plain https URL")
 	}
 	if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(endpoint.Hostname()), "."), ".invalid") {
-		return nil, errRevoked
+		return nil, nil, errRevoked
 	}
 	if auth, err := decodeKey(subscription.Keys.Auth); err != nil || len(auth) != authSecretBytes {
-		return nil, errors.New("the subscription's auth secret is not 16 bytes")
+		return nil, nil, errors.New("the subscription's auth secret is not 16 bytes")
 	}
 	point, err := decodeKey(subscription.Keys.P256dh)
 	if err == nil {
 		_, err = ecdh.P256().NewPublicKey(point)
 	}
 	if err != nil {
-		return nil, errors.New("the subscription's p256dh is not a P-256 public key")
+		return nil, nil, errors.New("the subscription's p256dh is not a P-256 public key")
 	}
-	return endpoint, nil
+	return subscription, endpoint, nil
 }

@@ -27,7 +27,8 @@ type body struct {
 }
 
 func (b *body) add(text []byte) {
-	b.pieces, b.length = append(b.pieces, bytes.NewReader(text)), b.length+int64(len(text))
+	b.pieces = append(b.pieces, bytes.NewReader(text))
+	b.length += int64(len(text))
 }
 
 func (b *body) addBase64(content []byte) {

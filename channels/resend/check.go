@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -20,8 +19,6 @@ const (
 	maxThrottledTries = 3
 	maxDomainPages    = 20
 )
-
-var errSendOnlyKey = errors.New("the key may only send")
 
 // Check proves the key and, if the key may list domains, that the sender's is verified.
 func (s *Sender) Check(ctx context.Context) (unchecked string, err error) {
@@ -64,26 +61,18 @@ func checkStatus(domain, status string) error {
 		domain, channels.Scrub(status))
 }
 
-func (s *Sender) listDomains(ctx context.Context, options *sdk.ListOptions) (sdk.ListDomainsResponse, error) {
-	var page sdk.ListDomainsResponse
+func (s *Sender) listDomains(ctx context.Context, options *sdk.ListOptions) (page sdk.ListDomainsResponse, err error) {
 	for try := 1; ; try++ {
-		call := perform(ctx, func(ctx context.Context) (err error) {
+		result, err := s.look(ctx, func(ctx context.Context) (err error) {
 			page, err = s.api.Domains.ListWithOptions(ctx, options)
 			return err
 		})
-		switch result := call.classify(); {
-		case result.Outcome == channels.Accepted:
-			return page, nil
-		case ctx.Err() != nil:
-			return page, fmt.Errorf("no answer from Resend: %w", ctx.Err())
-		case call.status == http.StatusUnauthorized && call.refusal().Name == "restricted_api_key":
-			return page, errSendOnlyKey
-		case result.Outcome != channels.Throttled || try == maxThrottledTries:
-			return page, errors.New(channels.Scrub(result.Reason, s.api.ApiKey))
+		if err != nil || result.Outcome == channels.Accepted {
+			return page, err
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if try == maxThrottledTries {
+			return page, errors.New(result.Reason)
 		}
+		time.Sleep(time.Second)
 	}
 }

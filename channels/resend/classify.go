@@ -2,6 +2,7 @@ package resend
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -20,7 +21,7 @@ type refusal struct {
 }
 
 // classify leaves the Reason unscrubbed.
-func (c *call) classify() channels.Result {
+func (c *call) classify(ctx context.Context) channels.Result {
 	switch {
 	case c.err == nil:
 		return channels.Result{Outcome: channels.Accepted}
@@ -29,12 +30,12 @@ func (c *call) classify() channels.Result {
 	case c.status != 0:
 		reason := fmt.Sprintf("Resend answered %d, but the rest was cut off or unreadable", c.status)
 		return channels.Result{Outcome: channels.Unknown, Reason: reason}
-	case c.progress.MayHaveArrived():
-		return channels.Result{Outcome: channels.Unknown, Reason: "no answer from Resend: " + httpcall.Cause(c.err)}
-	case c.cancelled:
-		return channels.Result{Outcome: channels.Withdrawn}
 	}
-	return channels.Result{Outcome: channels.Unavailable, Reason: "cannot reach Resend: " + httpcall.Cause(c.err)}
+	result := c.progress.Unanswered(ctx, c.err)
+	if result.Reason != "" {
+		result.Reason = "Resend " + result.Reason
+	}
+	return result
 }
 
 func (c *call) classifyRefusal() channels.Result {

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"net/mail"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -56,11 +55,11 @@ func New(config Config) (*Sender, error) {
 		return nil, errors.New("RESEND_API_KEY holds a space or a stray character; copy it again from Resend")
 	}
 	// Without the slash the SDK would drop the last segment of the path.
-	base, err := url.Parse(strings.TrimRight(cmp.Or(strings.TrimSpace(config.BaseURL), defaultBaseURL), "/") + "/")
-	if err != nil || base.Hostname() == "" || base.Scheme != "https" && base.Scheme != "http" {
+	base, ok := httpcall.ParseURL(strings.TrimRight(cmp.Or(strings.TrimSpace(config.BaseURL), defaultBaseURL), "/") + "/")
+	if !ok {
 		return nil, errors.New("RESEND_BASE_URL is not an http or https URL; unset it to use Resend's own")
 	}
-	concurrency := cmp.Or(max(config.Concurrency, 0), defaultConcurrency)
+	concurrency := cmp.Or(config.Concurrency, defaultConcurrency)
 	transport := httpcall.NewTransport(concurrency)
 	api := sdk.NewCustomClient(&http.Client{Transport: recorder{transport}, CheckRedirect: httpcall.NoRedirects}, key)
 	api.BaseURL = base
@@ -92,7 +91,7 @@ func (s *Sender) Send(ctx context.Context, request channels.Request) channels.Re
 	}
 	var a answer
 	call := perform(ctx, func(ctx context.Context) error { return s.post(ctx, request, &a) })
-	result := call.classify()
+	result := call.classify(ctx)
 	switch {
 	case result.Outcome == channels.Accepted:
 		result = a.result(len(request.Messages))

@@ -3,7 +3,6 @@ package resend
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"time"
@@ -46,21 +45,19 @@ func (s *Sender) Suppressions(ctx context.Context, after string) (SuppressionPag
 	if after != "" {
 		query.Set("after", after)
 	}
-	call := perform(ctx, func(ctx context.Context) error {
+	result, err := s.look(ctx, func(ctx context.Context) error {
 		request, err := s.api.NewRequest(ctx, http.MethodGet, "suppressions?"+query.Encode(), nil)
 		if err == nil {
 			_, err = s.api.Perform(request, &listed) //nolint:bodyclose // Perform closes it.
 		}
 		return err
 	})
-	page := SuppressionPage{AdvertisedRate: call.advertisedRate()}
-	switch result := call.classify(); {
-	case result.Outcome == channels.Throttled:
+	page := SuppressionPage{AdvertisedRate: result.AdvertisedRate}
+	if err != nil {
+		return page, err
+	}
+	if result.Outcome == channels.Throttled {
 		page.RetryAfter = max(result.RetryAfter, time.Second)
-	case call.refusal().Name == "restricted_api_key":
-		return page, errors.New("RESEND_API_KEY may only send; give this command a full-access key")
-	case result.Outcome != channels.Accepted:
-		return page, errors.New(channels.Scrub(result.Reason, s.api.ApiKey))
 	}
 	for _, entry := range listed.Data {
 		page.Entries = append(page.Entries, Suppressed{entry.Email, cmp.Or(eventOfOrigin[entry.Origin], "suppressed"), entry.SourceID})

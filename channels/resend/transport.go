@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 
+	"notifyctl/channels"
 	"notifyctl/channels/internal/httpcall"
 )
 
@@ -19,9 +21,8 @@ type call struct {
 	header http.Header
 	body   []byte
 	// err is the SDK's verdict.
-	err       error
-	cancelled bool
-	progress  *httpcall.Progress
+	err      error
+	progress *httpcall.Progress
 }
 
 type callKey struct{}
@@ -33,7 +34,6 @@ func perform(ctx context.Context, request func(context.Context) error) *call {
 	defer cancel()
 	ctx, c.progress = httpcall.Watch(ctx)
 	c.err = request(ctx)
-	c.cancelled = errors.Is(ctx.Err(), context.Canceled)
 	return c
 }
 
@@ -57,4 +57,22 @@ func (r recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, nil
+}
+
+var errSendOnlyKey = errors.New("RESEND_API_KEY may only send; give this command a full-access key")
+
+// look performs a request that only reads. Its result is Accepted or Throttled, unless there is an error.
+func (s *Sender) look(ctx context.Context, request func(context.Context) error) (channels.Result, error) {
+	call := perform(ctx, request)
+	result := call.classify(ctx)
+	result.AdvertisedRate, result.Reason = call.advertisedRate(), channels.Scrub(result.Reason, s.api.ApiKey)
+	switch {
+	case result.Outcome == channels.Accepted, result.Outcome == channels.Throttled:
+		return result, nil
+	case ctx.Err() != nil:
+		return result, fmt.Errorf("no answer from Resend: %w", ctx.Err())
+	case call.refusal().Name == "restricted_api_key":
+		return result, errSendOnlyKey
+	}
+	return result, errors.New(result.Reason)
 }

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -61,8 +60,8 @@ func New(config Config) (*Sender, error) {
 	if rawURL == "" {
 		return nil, fmt.Errorf("%s is not set; set it to the endpoint that serves the channel %s", Setting(config.Name, "URL"), config.Name)
 	}
-	endpoint, err := url.Parse(rawURL)
-	if err != nil || endpoint.Hostname() == "" || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
+	endpoint, ok := httpcall.ParseURL(rawURL)
+	if !ok {
 		return nil, fmt.Errorf("%s is not an http or https URL", Setting(config.Name, "URL"))
 	}
 	const hint = "`echo whsec_$(openssl rand -base64 32)` makes one"
@@ -73,7 +72,7 @@ func New(config Config) (*Sender, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not whsec_ followed by base64; %s", Setting(config.Name, "SECRET"), hint)
 	}
-	concurrency := cmp.Or(max(config.Concurrency, 0), defaultConcurrency)
+	concurrency := cmp.Or(config.Concurrency, defaultConcurrency)
 	return &Sender{
 		name:        config.Name,
 		endpoint:    endpoint,
@@ -112,16 +111,11 @@ func (s *Sender) post(ctx context.Context, message channels.Message) channels.Re
 		return channels.Result{Outcome: channels.Refused, Reason: "was not asked: " + httpcall.Cause(err)}
 	}
 	response, err := s.client.Do(request)
-	switch {
-	case err == nil:
-		defer func() { _ = response.Body.Close() }()
-		return s.classify(response)
-	case progress.MayHaveArrived():
-		return channels.Result{Outcome: channels.Unknown, Reason: "gave no answer: " + httpcall.Cause(err)}
-	case errors.Is(ctx.Err(), context.Canceled):
-		return channels.Result{Outcome: channels.Withdrawn}
+	if err != nil {
+		return progress.Unanswered(ctx, err)
 	}
-	return channels.Result{Outcome: channels.Unavailable, Reason: "cannot be reached: " + httpcall.Cause(err)}
+	defer response.Body.Close()
+	return s.classify(response)
 }
 
 func (s *Sender) sign(ctx context.Context, message channels.Message) (*http.Request, error) {

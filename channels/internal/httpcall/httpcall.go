@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"notifyctl/channels"
 )
 
 const (
@@ -38,6 +40,12 @@ func NewTransport(concurrency int) *http.Transport {
 	}
 }
 
+// ParseURL reports false unless the text is an absolute http or https URL.
+func ParseURL(text string) (*url.URL, bool) {
+	u, err := url.Parse(text)
+	return u, err == nil && u.Hostname() != "" && (u.Scheme == "https" || u.Scheme == "http")
+}
+
 // Secrets lists the pieces of a secret URL, since servers quote the path alone, or with its slashes escaped.
 func Secrets(u *url.URL) []string {
 	password, _ := u.User.Password()
@@ -58,9 +66,16 @@ func Watch(ctx context.Context) (context.Context, *Progress) {
 	return httptrace.WithClientTrace(ctx, trace), progress
 }
 
-// MayHaveArrived is false only when nothing can have been written.
-func (p *Progress) MayHaveArrived() bool {
-	return p.connected.Load()
+// Unanswered is the result of a request that got err in place of an answer. ctx is the caller's.
+// The Reason is unscrubbed, and lacks its subject.
+func (p *Progress) Unanswered(ctx context.Context, err error) channels.Result {
+	switch {
+	case p.connected.Load():
+		return channels.Result{Outcome: channels.Unknown, Reason: "gave no answer: " + Cause(err)}
+	case errors.Is(ctx.Err(), context.Canceled):
+		return channels.Result{Outcome: channels.Withdrawn}
+	}
+	return channels.Result{Outcome: channels.Unavailable, Reason: "cannot be reached: " + Cause(err)}
 }
 
 // NoRedirects is an http.Client's CheckRedirect that hands back the 3xx itself.
