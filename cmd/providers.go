@@ -33,8 +33,8 @@ func (a *app) provider(db *store.Store, channel store.Channel, options drainOpti
 	default:
 		provider = a.declaredProvider(channel, options)
 	}
-	if dir, isFile := mailDirectory(a.settings.get(mainMailer)); isFile {
-		provider.Open = func(context.Context) (channels.Sender, error) { return file.New(dir, string(channel)), nil }
+	if a.writesFiles() {
+		provider.Open = func(context.Context) (channels.Sender, error) { return a.fileSender(mainMailer, channel) }
 	}
 	return provider
 }
@@ -76,21 +76,12 @@ func (a *app) declaredProvider(channel store.Channel, options drainOptions) drai
 	return provider
 }
 
-// writesFiles reports whether this is a rehearsal, in which nothing leaves the machine.
+// writesFiles reports whether this is a rehearsal, in which nothing leaves the machine. A mistyped directory is one too.
 func (a *app) writesFiles() bool {
-	_, isFile := mailDirectory(a.settings.get(mainMailer))
-	return isFile
+	return strings.HasPrefix(strings.ToLower(a.settings.get(mainMailer)), "file:")
 }
 
 func (a *app) hasBackup() bool { return a.settings.get(backupMailer) != "" && !a.writesFiles() }
-
-func mailDirectory(mailer string) (dir string, isFile bool) {
-	dir, isFile = strings.CutPrefix(mailer, "file://")
-	if unescaped, err := url.PathUnescape(dir); err == nil {
-		dir = unescaped
-	}
-	return dir, isFile && strings.HasPrefix(dir, "/")
-}
 
 // mailer is the e-mail provider that a setting names. It connects to nothing yet.
 func (a *app) mailer(setting string, concurrency int) (channels.Sender, error) {
@@ -102,8 +93,7 @@ func (a *app) mailer(setting string, concurrency int) (channels.Sender, error) {
 	if setting == backupMailer && mailer == cmp.Or(a.settings.get(mainMailer), "resend") {
 		return nil, problem.Failure.Errorf("%s is the same as %s", backupMailer, mainMailer).Then("name another mailer, or unset it")
 	}
-	dir, isFile := mailDirectory(mailer)
-	switch scheme, _, _ := strings.Cut(mailer, "://"); {
+	switch {
 	case mailer == "resend":
 		key, err := a.settings.require("RESEND_API_KEY", "your Resend key (or choose another "+setting+")")
 		if err != nil {
@@ -112,13 +102,22 @@ func (a *app) mailer(setting string, concurrency int) (channels.Sender, error) {
 		return asSender(resend.New(resend.Config{
 			APIKey: key, BaseURL: a.settings.get("RESEND_BASE_URL"), Concurrency: concurrency, From: from,
 		}))
-	case scheme == "smtp", scheme == "smtps":
+	case strings.HasPrefix(mailer, "smtp://"), strings.HasPrefix(mailer, "smtps://"):
 		return asSender(smtp.New(smtp.Config{URL: mailer, Concurrency: concurrency, From: from}))
-	case isFile:
-		return file.New(dir, string(store.Email)), nil
 	}
-	return nil, problem.Failure.Errorf("%s is not a mailer", setting).
-		Then("set it to resend, smtp://user:password@host:587, smtps://user:password@host:465 or file:///absolute/directory")
+	return a.fileSender(setting, store.Email)
+}
+
+func (a *app) fileSender(setting string, channel store.Channel) (channels.Sender, error) {
+	path, ok := strings.CutPrefix(a.settings.get(setting), "file:///")
+	if !ok {
+		return nil, problem.Failure.Errorf("%s is not a mailer", setting).
+			Then("set it to resend, smtp://user:password@host:587, smtps://user:password@host:465 or file:///absolute/directory")
+	}
+	if unescaped, err := url.PathUnescape(path); err == nil {
+		path = unescaped
+	}
+	return file.New("/"+path, string(channel)), nil
 }
 
 // asSender keeps a nil pointer out of the interface.

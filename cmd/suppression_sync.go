@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,7 +27,7 @@ func (a *app) suppressionSync() *cobra.Command {
 
 		It needs a full-access RESEND_API_KEY, and shares the drains' pace.`, "notifyctl suppression sync",
 		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-			if strings.HasPrefix(a.settings.get("NOTIFY_MAILER"), "file://") {
+			if a.writesFiles() {
 				return problem.Failure.Errorf("with a file:// mailer nothing leaves this machine").Then("set NOTIFY_MAILER=resend")
 			}
 			api, err := resend.New(resend.Config{APIKey: a.settings.get("RESEND_API_KEY"), BaseURL: a.settings.get("RESEND_BASE_URL")})

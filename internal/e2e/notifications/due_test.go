@@ -159,4 +159,10 @@ func TestWithAFileMailerNothingLeavesOnAnyChannel(t *testing.T) {
 	s.check(err)
 	equal(t, "files", len(files), 3)
 	equal(t, "requests", s.push.Requests()+len(sms.Requests())+len(s.Mails()), 0)
+
+	s.SQL(`select notify.adopt()`)
+	s.send("ada", "all.k")
+	mistyped := s.with("NOTIFY_MAILER", "file://./mail", "NOTIFY_BACKUP_MAILER", s.Env["NOTIFY_MAILER"])
+	s.refuses(mistyped.Run("drain"), 1, "file:///absolute/directory")
+	equal(t, "requests under a mistyped directory", s.push.Requests()+len(sms.Requests())+len(s.Mails()), 0)
 }
