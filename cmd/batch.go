@@ -15,7 +15,9 @@ func (a *app) batchCommand() *cobra.Command {
 	return menu("batch", "Write to an audience: draft, preview, finalize and follow", "",
 		a.batchCreate(), a.batchPreview(), a.batchFinalize(), a.batchRender(), a.batchTest(),
 		a.batchList(), a.batchShow(), a.batchRecipients(),
-		a.batchPause(), a.batchResume(), a.batchReschedule(), a.batchCancel(), a.batchRetry(), a.batchDelete())
+		a.batchChange("pause", "Hold a batch's unsent mail, also in a running drain", "Paused", (*store.Store).PauseBatch),
+		a.batchChange("resume", "Let a paused batch carry on", "Resumed", (*store.Store).ResumeBatch),
+		a.batchReschedule(), a.batchCancel(), a.batchRetry(), a.batchDelete())
 }
 
 // withBatch opens the database for an action on the batch that the first argument names.
@@ -29,7 +31,8 @@ func (a *app) withBatch(run func(ctx context.Context, db *store.Store, id int64)
 			owner, err := db.BatchTenant(ctx, id)
 			if err != nil {
 				return err
-			} else if _, err := a.tenant(ctx, db, owner); err != nil {
+			}
+			if _, err := a.tenant(ctx, db, owner); err != nil {
 				return err
 			}
 		}
@@ -56,7 +59,7 @@ func (a *app) batchCreate() *cobra.Command {
 		notifyctl batch create --file closed.md
 		notifyctl batch create --file correction.md --rest-of 7 --key closed-correction`,
 		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-			spec, key, err := source.build(ctx, a, db)
+			spec, err := source.read(ctx, a, db)
 			if err != nil {
 				return err
 			}
@@ -65,7 +68,7 @@ func (a *app) batchCreate() *cobra.Command {
 					return err
 				}
 			}
-			made, err := busy(a, "counting", func() (store.Enqueued, error) { return db.CreateBatch(ctx, spec, key, a.actor()) })
+			made, err := busy(a, "counting", func() (store.Enqueued, error) { return db.CreateBatch(ctx, spec, source.key, a.actor()) })
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"notifyctl/internal/when"
 	"notifyctl/store"
 )
 
@@ -22,23 +23,13 @@ func (a *app) sayBatch(ctx context.Context, db *store.Store, id int64, did strin
 		did, id, b.Pending, b.Sent, b.Failed, b.Skipped, b.Cancelled)
 }
 
-func (a *app) batchPause() *cobra.Command {
-	return a.command("pause ID", "Hold a batch's unsent mail, also in a running drain", "notifyctl batch pause 7",
+func (a *app) batchChange(verb, help, did string, change func(*store.Store, context.Context, int64) error) *cobra.Command {
+	return a.command(verb+" ID", help, "notifyctl batch "+verb+" 7",
 		a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
-			if err := db.PauseBatch(ctx, id); err != nil {
+			if err := change(db, ctx, id); err != nil {
 				return err
 			}
-			return a.sayBatch(ctx, db, id, "Paused")
-		}))
-}
-
-func (a *app) batchResume() *cobra.Command {
-	return a.command("resume ID", "Let a paused batch carry on", "notifyctl batch resume 7",
-		a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
-			if err := db.ResumeBatch(ctx, id); err != nil {
-				return err
-			}
-			return a.sayBatch(ctx, db, id, "Resumed")
+			return a.sayBatch(ctx, db, id, did)
 		}))
 }
 
@@ -112,4 +103,26 @@ func (a *app) batchDelete() *cobra.Command {
 				Deleted bool  `json:"deleted"`
 			}{id, true}, "Deleted draft %d.", id)
 		}))
+}
+
+func (a *app) batchReschedule() *cobra.Command {
+	var at when.Start
+	command := a.command("reschedule ID", "Move a batch that has not started",
+		`notifyctl batch reschedule 7 --at "2027-07-02 09:00 Europe/Amsterdam"`,
+		a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
+			if err := refuseThePast(at.Instant); err != nil {
+				return err
+			}
+			if err := db.RescheduleBatch(ctx, id, at); err != nil {
+				return err
+			}
+			batch, err := db.Batch(ctx, id)
+			if err != nil {
+				return err
+			}
+			return say(a, batch, "Batch %d is %s, %s.", id, batch.Status, schedule(store.Finalization{At: at}))
+		}))
+	command.Flags().Var(startTime(&at), "at", "the new start")
+	cobra.CheckErr(command.MarkFlagRequired("at"))
+	return command
 }

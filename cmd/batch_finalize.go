@@ -41,7 +41,8 @@ func (a *app) batchFinalize() *cobra.Command {
 			if batch.Status == store.BatchDraft {
 				if queued, err = a.finalize(ctx, db, id, how); err != nil {
 					return err
-				} else if batch, err = db.Batch(ctx, id); err != nil {
+				}
+				if batch, err = db.Batch(ctx, id); err != nil {
 					return err
 				}
 			}
@@ -62,11 +63,11 @@ func (a *app) batchFinalize() *cobra.Command {
 			return say(a, batch, "Queued batch %d for %s, %s.", id, counted(batch.Target-batch.Skipped, "recipient"), schedule(how))
 		}))
 	addExpectFlags(command.Flags(), &how.Expect)
-	command.Flags().Var(start(&how.At), "at",
+	command.Flags().Var(startTime(&how.At), "at",
 		`start at this time: RFC 3339, "2027-07-01 09:00 Europe/Amsterdam", or "2027-07-01 09:00 local" for each recipient's zone`)
 	command.Flags().Var(period(&how.Spread, 0, 0), "spread", "space the recipients evenly over this period")
 	command.Flags().Var(percentage(&how.MaxBounces, 5), "max-bounces", "pause when this share has hard-bounced, and at least 20")
-	command.Flags().Var(count(&how.Canary, 0, 1, maxCount), "canary", "send to a random sample of this many first")
+	command.Flags().Var(integer(&how.Canary, 0, 1, maxCount), "canary", "send to a random sample of this many first")
 	command.Flags().Var(period(&how.Hold, 0, time.Millisecond), "hold", "wait this long after the canary, for bounces (default 30m)")
 	return command
 }
@@ -81,7 +82,7 @@ func startOf(b store.Batch) string {
 // startsAt reports whether at is no time, or the one that the batch has. A time that had passed became the time of finalizing.
 func startsAt(b store.Batch, start when.Start) bool {
 	if start.Local != "" || b.LocalStart != nil {
-		return start == when.Start{} || start.Local == text(b.LocalStart)
+		return start == when.Start{} || start.Local == orEmpty(b.LocalStart)
 	}
 	at := start.Instant
 	return at.IsZero() || b.StartsAt == nil || b.StartsAt.Sub(at).Abs() < time.Millisecond ||
@@ -104,27 +105,6 @@ func refuseThePast(at time.Time) error {
 		return problem.Input.Errorf("--at %s is in the past", when.Time(at)).Then("check its date and zone")
 	}
 	return nil
-}
-
-func (a *app) batchReschedule() *cobra.Command {
-	var at when.Start
-	command := a.command("reschedule ID", "Move a batch that has not started",
-		`notifyctl batch reschedule 7 --at "2027-07-02 09:00 Europe/Amsterdam"`,
-		a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
-			if err := refuseThePast(at.Instant); err != nil {
-				return err
-			} else if err := db.RescheduleBatch(ctx, id, at); err != nil {
-				return err
-			}
-			batch, err := db.Batch(ctx, id)
-			if err != nil {
-				return err
-			}
-			return say(a, batch, "Batch %d is %s, %s.", id, batch.Status, schedule(store.Finalization{At: at}))
-		}))
-	command.Flags().Var(start(&at), "at", "the new start")
-	cobra.CheckErr(command.MarkFlagRequired("at"))
-	return command
 }
 
 // schedule says when a batch goes. The time until then shows a mistyped year or zone at a glance.
@@ -164,8 +144,8 @@ func (a *app) finalize(ctx context.Context, db *store.Store, id int64, how store
 			table.Flush()
 		}
 		if preview.Deliverable > 0 {
-			if err := a.confirm(fmt.Sprintf("send batch %d to %s, %s", id,
-				counted(preview.Deliverable, "recipient"), schedule(how))); err != nil {
+			change := fmt.Sprintf("send batch %d to %s, %s", id, counted(preview.Deliverable, "recipient"), schedule(how))
+			if err := a.confirm(change); err != nil {
 				return false, err
 			}
 		}

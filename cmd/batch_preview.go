@@ -42,7 +42,7 @@ func (a *app) batchPreview() *cobra.Command {
 		notifyctl batch preview 7
 		notifyctl batch preview --file closed.md --expect-count 450..550 --json
 		notifyctl batch preview --group members --exclude-group alumni --list`,
-		a.withSpec(&source, source.build, func(ctx context.Context, db *store.Store, spec store.Spec) error {
+		a.withSpec(&source, func(ctx context.Context, db *store.Store, spec store.Spec) error {
 			preview, err := a.preview(ctx, db, spec)
 			if err != nil {
 				return err
@@ -51,13 +51,14 @@ func (a *app) batchPreview() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if listed || a.csv {
-				err = listAll(a, db.Addressees(ctx, spec), "CONTACT ADDRESS STATUS", func(p store.Addressee) []string {
-					return []string{p.Contact, text(p.Address), p.Verdict}
+			switch {
+			case listed || a.csv:
+				err = list(a, db.Addressees(ctx, spec), "CONTACT ADDRESS STATUS", func(p store.Addressee) []string {
+					return []string{p.Contact, orEmpty(p.Address), p.Verdict}
 				})
-			} else if markdown {
+			case markdown:
 				_, err = io.WriteString(a.stdout, preview.markdown())
-			} else {
+			default:
 				err = show(a, preview, preview.describe)
 			}
 			return cmp.Or(err, preview.Unrenderable.refusal(), expect.Check(preview.Preview))
@@ -66,12 +67,8 @@ func (a *app) batchPreview() *cobra.Command {
 	addExpectFlags(command.Flags(), &expect)
 	command.Flags().BoolVar(&listed, "list", false, "list every contact in place of the counts")
 	command.Flags().BoolVar(&markdown, "markdown", false, "print the counts for a pull request, with nobody's address")
-	a.withCSV(command).MarkFlagsMutuallyExclusive("markdown", "list")
-	command.MarkFlagsMutuallyExclusive("markdown", "csv")
-	command.PreRunE = func(*cobra.Command, []string) error {
-		return oneFormat(a.json && (a.csv || markdown), "--csv, --markdown")
-	}
-	return command
+	command.MarkFlagsMutuallyExclusive("markdown", "list")
+	return a.withCSV(command)
 }
 
 func (a *app) preview(ctx context.Context, db *store.Store, spec store.Spec) (previewReport, error) {
@@ -92,8 +89,9 @@ func (p previewReport) eachLine(line func(name, value string)) {
 	line("  suppressed", number(p.Suppressed))
 	line("  unsubscribed", number(p.Unsubscribed))
 	line("Left out", textIf(p.Uncertain > 0, uncertainNote(p.Uncertain)))
-	line("Incomparable", textIf(p.Incomparable > 0, counted(p.Incomparable,
-		"contact")+" left out: not the number or date that `where` needs"))
+	if p.Incomparable > 0 {
+		line("Incomparable", counted(p.Incomparable, "contact")+" left out: not the number or date that `where` needs")
+	}
 	for _, field := range slices.Sorted(maps.Keys(p.MissingFields)) {
 		line("Without "+field, counted(p.MissingFields[field], "recipient"))
 	}
@@ -120,7 +118,7 @@ func uncertainNote(people int64) string {
 func (p previewReport) describe(t *screen.Table) {
 	p.eachLine(t.Field)
 	for i, person := range p.Sample {
-		t.Row(cmp.Or(textIf(i == 0, "Sample"), " "), strings.TrimSpace(person.Name+" <"+cmp.Or(person.Email, person.ID)+">"))
+		t.Row(either(i == 0, "Sample", " "), strings.TrimSpace(person.Name+" <"+cmp.Or(person.Email, person.ID)+">"))
 	}
 	t.Field("Fingerprint", p.Fingerprint)
 }

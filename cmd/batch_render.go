@@ -21,25 +21,14 @@ const testSendTimeout = time.Minute
 type specimen struct {
 	source  specSource
 	contact string
-	// stored is the batch's id, or 0 for a file. withFiles asks for the bytes of its attachments.
-	stored    int64
+	// withFiles asks for the bytes of the attachments.
 	withFiles bool
 }
 
 func (s *specimen) addFlags(command *cobra.Command) {
+	s.source.toRender = true
 	s.source.addContentFlags(command.Flags())
 	command.Flags().Var(nonEmpty(&s.contact), "contact", "use the data of the contact with this `id` (default one of the audience)")
-}
-
-func (s *specimen) with(a *app, run func(ctx context.Context, db *store.Store, spec store.Spec) error) action {
-	return func(ctx context.Context, args []string) error {
-		if args[0] == "" && s.source.file == "" {
-			return problem.Input.Errorf("there is nothing to render").Then("give a batch's id, or --file")
-		}
-		// withSpec refuses what is no id.
-		s.stored, _ = parseID("batch", args[0])
-		return a.withSpec(&s.source, s.source.read, run)(ctx, args)
-	}
 }
 
 // mail renders the copy. It is addressed to the contact unless to is set.
@@ -47,8 +36,9 @@ func (s *specimen) mail(
 	ctx context.Context, a *app, db *store.Store, spec store.Spec, to string, token compose.TokenMaker,
 ) (*channels.Mail, error) {
 	if s.contact != "" {
-		spec.Groups, spec.ExcludeGroups, spec.All, spec.RestOf, spec.Contacts = nil, nil, false, 0, []string{s.contact}
-		spec.Where, spec.AllTenants = nil, false
+		spec.Groups, spec.ExcludeGroups, spec.Where = nil, nil, nil
+		spec.All, spec.AllTenants, spec.RestOf = false, false, 0
+		spec.Contacts = []string{s.contact}
 	}
 	fields := spec.Fields
 	spec.Fields = nil
@@ -67,11 +57,11 @@ func (s *specimen) mail(
 		}
 	}
 	content := compose.Content{Attachments: spec.Attached()}
-	if s.stored != 0 && s.withFiles && len(spec.Attachments) > 0 {
+	if s.source.stored != 0 && s.withFiles && len(spec.Attachments) > 0 {
 		if err := a.useKeys(ctx, db); err != nil {
 			return nil, err
 		}
-		if content.Attachments, err = db.BatchAttachments(ctx, s.stored); err != nil {
+		if content.Attachments, err = db.BatchAttachments(ctx, s.source.stored); err != nil {
 			return nil, fmt.Errorf("the attachments, which are erased when a batch finishes: %w", err)
 		}
 	}
@@ -97,7 +87,7 @@ func (a *app) batchRender() *cobra.Command {
 	command := a.command("render [ID]", "Print the mail as one contact would get it", `
 		notifyctl batch render --file closed.md --contact u17
 		notifyctl batch render 7 --html > closed.html`,
-		s.with(a, func(ctx context.Context, db *store.Store, spec store.Spec) error {
+		a.withSpec(&s.source, func(ctx context.Context, db *store.Store, spec store.Spec) error {
 			mail, err := s.mail(ctx, a, db, spec, "", placeholderToken)
 			if err != nil {
 				return err
@@ -116,7 +106,7 @@ func (a *app) batchTest() *cobra.Command {
 
 		It does not go through the queue, and the batch stays as it is.`,
 		"notifyctl batch test 7 --to me@example.org",
-		s.with(a, func(ctx context.Context, db *store.Store, spec store.Spec) error {
+		a.withSpec(&s.source, func(ctx context.Context, db *store.Store, spec store.Spec) error {
 			to, err := db.Mailable(ctx, to)
 			if err != nil {
 				return err

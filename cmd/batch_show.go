@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -23,7 +22,7 @@ func (a *app) batchList() *cobra.Command {
 	var status store.BatchStatus
 	command := a.command("list", "List batches, newest first, of all tenants unless one is named", "notifyctl batch list --status running",
 		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-			return listAll(a, db.Batches(ctx, a.namedTenant(), status), "ID TENANT STATUS TARGET PENDING SENT FAILED CREATED SUBJECT",
+			return list(a, db.Batches(ctx, a.namedTenant(), status), "ID TENANT STATUS TARGET PENDING SENT FAILED CREATED SUBJECT",
 				func(b store.Batch) []string {
 					return []string{
 						number(b.ID), b.Tenant, string(b.Status), number(b.Target), number(b.Pending), number(b.Sent), number(b.Failed),
@@ -66,8 +65,8 @@ func describeBatch(t *screen.Table, b store.Batch, results store.Results) {
 	t.Field("Batch", number(b.ID))
 	t.Field("Tenant", b.Tenant)
 	t.Field("Subject", b.Subject)
-	t.Field("Kind", text(b.Kind))
-	t.Field("Key", text(b.Key))
+	t.Field("Kind", orEmpty(b.Kind))
+	t.Field("Key", orEmpty(b.Key))
 	t.Field("Status", string(b.Status))
 	t.Field("Target", number(b.Target))
 	if b.Status != store.BatchDraft {
@@ -76,19 +75,18 @@ func describeBatch(t *screen.Table, b store.Batch, results store.Results) {
 		t.Field("  failed", number(b.Failed))
 		t.Field("  skipped", number(b.Skipped))
 		t.Field("  cancelled", number(b.Cancelled))
-		t.Field("Delivered", textIf(results.Delivered > 0, number(results.Delivered)))
+		t.Field("Delivered", unlessZero(results.Delivered, ""))
 		t.Field("Bounced", number(results.Bounced))
 		t.Field("Complained", number(results.Complained))
 		t.Field("Unsubscribed", number(results.Unsubscribed))
 	}
-	t.Field("Paused itself", text(b.PausedReason))
+	t.Field("Paused itself", orEmpty(b.PausedReason))
 	if b.Canary != nil {
-		t.Field("Canary",
-			number(*b.Canary)+", and the rest "+cmp.Or(textIf(b.HeldUntil != nil, "from "+moment(b.HeldUntil)), "wait for it"))
+		t.Field("Canary", number(*b.Canary)+", and the rest "+either(b.HeldUntil != nil, "from "+moment(b.HeldUntil), "wait for it"))
 	}
-	t.Field("Last error", text(b.LastError))
+	t.Field("Last error", orEmpty(b.LastError))
 	t.Field("Created", when.Time(b.CreatedAt)+" by "+b.CreatedBy)
-	t.Field("Finalized", textIf(b.FinalizedAt != nil, moment(b.FinalizedAt)+" by "+text(b.FinalizedBy)))
+	t.Field("Finalized", textIf(b.FinalizedAt != nil, moment(b.FinalizedAt)+" by "+orEmpty(b.FinalizedBy)))
 	t.Field("Starts", textIf(b.StartedAt == nil || b.LocalStart != nil, startOf(b)))
 	t.Field("Started", moment(b.StartedAt))
 	t.Field("Paused", moment(b.PausedAt))
@@ -141,11 +139,11 @@ func (a *app) batchRecipients() *cobra.Command {
 
 		A draft has none yet: "batch preview ID --list" lists its audience.`, "notifyctl batch recipients 7 --status failed",
 		a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
-			return listAll(a, db.Recipients(ctx, id, status), "ID CONTACT CHANNEL ADDRESS STATUS ATTEMPTS REASON",
+			return list(a, db.Recipients(ctx, id, status), "ID CONTACT CHANNEL ADDRESS STATUS ATTEMPTS REASON",
 				func(d store.Delivery) []string {
 					return []string{
-						number(d.ID), text(d.Contact), string(d.Channel), text(d.Address), statusCell(d),
-						number(d.Attempts), text(d.Reason),
+						number(d.ID), orEmpty(d.Contact), string(d.Channel), orEmpty(d.Address), statusCell(d),
+						number(d.Attempts), orEmpty(d.Reason),
 					}
 				})
 		}))

@@ -22,6 +22,10 @@ type specSource struct {
 	// These two change the file's audience, and do not replace it.
 	where      []string
 	allTenants bool
+	// toRender is for a command that needs content, but no audience.
+	toRender bool
+	// stored is the id of the batch that withSpec read, or 0 for a file.
+	stored int64
 }
 
 func (s *specSource) addContentFlags(flags *pflag.FlagSet) {
@@ -50,30 +54,36 @@ func (s *specSource) hasAudience() bool {
 	return includesAnyone(s.audience) || len(s.audience.ExcludeGroups) > 0
 }
 
-// read makes a spec from the file and the flags, which may select nobody.
-func (s *specSource) read(ctx context.Context, a *app, db *store.Store) (spec store.Spec, key string, err error) {
+// read makes a spec from the file and the flags, and takes the file's key unless a flag gave one.
+func (s *specSource) read(ctx context.Context, a *app, db *store.Store) (spec store.Spec, err error) {
 	var file messagefile.File
 	if s.file != "" {
 		if file, err = readInput(a, s.file, messagefile.Parse); err != nil {
-			return spec, "", err
+			return spec, err
 		}
 	}
 	if spec, err = s.selection(file); err != nil {
-		return spec, "", err
+		return spec, err
 	}
-	file.Subject, spec.Kind = cmp.Or(s.subject, file.Subject), cmp.Or(s.kind, file.Kind)
-	spec.Subject = file.Subject
+	s.key = cmp.Or(s.key, file.Key)
+	file.Subject = cmp.Or(s.subject, file.Subject)
+	spec.Subject, spec.Kind = file.Subject, cmp.Or(s.kind, file.Kind)
 	// A batch's id says whose it is.
 	if file.Tenant == "" && spec.RestOf != 0 {
 		if file.Tenant, err = db.BatchTenant(ctx, spec.RestOf); err != nil {
-			return spec, "", err
+			return spec, err
 		}
 	}
 	spec.Tenant, err = a.tenant(ctx, db, file.Tenant)
 	if err == nil && s.file != "" {
 		err = s.addContent(ctx, db, file, &spec)
 	}
-	return spec, cmp.Or(s.key, file.Key), err
+	if err == nil && !includesAnyone(spec) && !s.toRender {
+		err = problem.Input.Errorf("there is no audience").
+			Then("name one in the file, or with --group, --contact, --where, --all or --rest-of " +
+				"(any audience flag replaces the file's whole audience)")
+	}
+	return spec, err
 }
 
 func (s *specSource) selection(file messagefile.File) (spec store.Spec, err error) {
@@ -119,42 +129,33 @@ func (s *specSource) addContent(ctx context.Context, db *store.Store, file messa
 	return err
 }
 
-// build is read for a command that needs an audience.
-func (s *specSource) build(ctx context.Context, a *app, db *store.Store) (spec store.Spec, key string, err error) {
-	if spec, key, err = s.read(ctx, a, db); err == nil && !includesAnyone(spec) {
-		err = problem.Input.Errorf("there is no audience").
-			Then("name one in the file, or with --group, --contact, --where, --all or --rest-of " +
-				"(any audience flag replaces the file's whole audience)")
-	}
-	return spec, key, err
-}
-
-// withSpec opens the database for an action on a stored batch, or else on what fromFlags makes.
-func (a *app) withSpec(
-	source *specSource,
-	fromFlags func(context.Context, *app, *store.Store) (store.Spec, string, error),
-	run func(ctx context.Context, db *store.Store, spec store.Spec) error,
-) action {
-	return func(ctx context.Context, args []string) error {
-		if args[0] == "" {
-			return a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-				spec, _, err := fromFlags(ctx, a, db)
-				if err != nil {
-					return err
-				}
-				return run(ctx, db, spec)
-			})(ctx, args)
+// withSpec opens the database for an action on a stored batch, or else on what the flags make.
+func (a *app) withSpec(source *specSource, run func(ctx context.Context, db *store.Store, spec store.Spec) error) action {
+	fromFlags := a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
+		spec, err := source.read(ctx, a, db)
+		if err != nil {
+			return err
 		}
-		if source.hasAudience() || source.where != nil || source.allTenants || cmp.Or(source.file, source.subject, source.kind) != "" {
+		return run(ctx, db, spec)
+	})
+	fromBatch := a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
+		source.stored = id
+		spec, err := db.BatchSpec(ctx, id)
+		if err != nil {
+			return err
+		}
+		return run(ctx, db, spec)
+	})
+	return func(ctx context.Context, args []string) error {
+		switch {
+		case args[0] == "" && source.file == "" && source.toRender:
+			return problem.Input.Errorf("there is nothing to render").Then("give a batch's id, or --file")
+		case args[0] == "":
+			return fromFlags(ctx, args)
+		case source.hasAudience() || source.where != nil || source.allTenants || source.file+source.subject+source.kind != "":
 			return problem.Input.Errorf("a stored batch cannot be changed by flags").
 				Then("give either its id, or --file and the other flags")
 		}
-		return a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
-			spec, err := db.BatchSpec(ctx, id)
-			if err != nil {
-				return err
-			}
-			return run(ctx, db, spec)
-		})(ctx, args)
+		return fromBatch(ctx, args)
 	}
 }

@@ -154,15 +154,15 @@ func (r importReport) describe(t *screen.Table) {
 	t.Field("Sheet", r.Sheet)
 	t.Field("Ids", textIf(!r.HasIDColumn, "the file has no id column, so each address is its contact's id"))
 	t.Field("Added", number(r.Added))
-	t.Field("  as duplicates", some(r.AddressesTaken, " (a contact with another id has the address; only an id column merges them)"))
+	t.Field("  as duplicates", unlessZero(r.AddressesTaken, " (a contact with another id has the address; only an id column merges them)"))
 	t.Field("Changed", number(r.Changed)+textIf(r.AddressesChanged > 0, " ("+counted(r.AddressesChanged, "address")+")"))
 	t.Field("Unchanged", number(r.Unchanged))
-	t.Field("Repeated", some(r.Repeated, " (merged into an earlier row)"))
+	t.Field("Repeated", unlessZero(r.Repeated, " (merged into an earlier row)"))
 	describeRejects(t, r.Rejects)
-	t.Field("Joined groups", some(r.Joined, ""))
-	t.Field("Left the group", some(r.Removed, ""))
-	t.Field("Unsubscribed", some(r.Unsubscribed, " (they stay unsubscribed, whatever is imported)"))
-	t.Field("Suppressed", some(r.Suppressed, " (they get no e-mail)"))
+	t.Field("Joined groups", unlessZero(r.Joined, ""))
+	t.Field("Left the group", unlessZero(r.Removed, ""))
+	t.Field("Unsubscribed", unlessZero(r.Unsubscribed, " (they stay unsubscribed, whatever is imported)"))
+	t.Field("Suppressed", unlessZero(r.Suppressed, " (they get no e-mail)"))
 	t.Field("Opt-outs read from", joined(r.OptOutColumns))
 	t.Field("Columns not stored", joined(r.IgnoredColumns))
 	if r.DryRun {
@@ -174,11 +174,9 @@ func (r importReport) describe(t *screen.Table) {
 }
 
 func describeRejects(t *screen.Table, r store.Rejects) {
-	t.Field("Skipped", some(r.Skipped, " (no id or address)"))
-	t.Field("Invalid", some(r.Invalid, " (left out)"))
+	t.Field("Skipped", unlessZero(r.Skipped, " (no id or address)"))
+	t.Field("Invalid", unlessZero(r.Invalid, " (left out)"))
 	for _, bad := range r.InvalidRows {
 		t.Field("  line "+number(bad.Line), bad.Cause)
 	}
 }
-
-func some(n int64, remark string) string { return textIf(n > 0, number(n)+remark) }

@@ -12,6 +12,7 @@ import (
 
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
+	"notifyctl/internal/textfile"
 	"notifyctl/store"
 )
 
@@ -34,7 +35,7 @@ func (a *app) readData(given string) (json.RawMessage, error) {
 }
 
 func parseData(r io.Reader) (data json.RawMessage, err error) {
-	text, err := readText(r, maxDataFileBytes, "the data")
+	text, err := textfile.Read(r, maxDataFileBytes)
 	if err != nil {
 		return nil, err
 	}

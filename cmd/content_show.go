@@ -81,9 +81,10 @@ func (a *app) showMail(mail *channels.Mail, contact string, html bool) (err erro
 		_, err = fmt.Fprint(a.stdout, printable.SpelledLines(mail.HTML))
 		return err
 	}
-	header := textIf(mail.To != "", "To: "+printable.SpelledLine(mail.To)+"\n") + "Subject: " + printable.SpelledLine(mail.Subject) + "\n" +
-		textIf(len(files) > 0, "Attachments: "+printable.SpelledLine(joined(files))+"\n")
-	_, err = fmt.Fprintf(a.stdout, "%s\n%s", header, printable.SpelledLines(mail.Text))
+	to := textIf(mail.To != "", "To: "+printable.SpelledLine(mail.To)+"\n")
+	subject := printable.SpelledLine(mail.Subject)
+	attached := textIf(len(files) > 0, "Attachments: "+printable.SpelledLine(joined(files))+"\n")
+	_, err = fmt.Fprintf(a.stdout, "%sSubject: %s\n%s\n%s", to, subject, attached, printable.SpelledLines(mail.Text))
 	return err
 }
 

@@ -49,7 +49,7 @@ func about(d store.Delivery) string {
 	if d.BatchID != nil {
 		return "batch " + number(*d.BatchID)
 	}
-	return strings.TrimSpace(text(d.Kind) + " " + text(d.Key))
+	return strings.TrimSpace(orEmpty(d.Kind) + " " + orEmpty(d.Key))
 }
 
 func (a *app) deliveryList() *cobra.Command {
@@ -59,26 +59,27 @@ func (a *app) deliveryList() *cobra.Command {
 		notifyctl delivery list --email ada@example.org
 		notifyctl delivery list --status failed --since 24h --json`,
 		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-			byDefault := limit < 0
-			limit = max(limit, 0)
-			if byDefault && !a.json && !a.csv {
+			toScreenful := limit < 0 && !a.json && !a.csv
+			if toScreenful {
 				limit = deliveriesOnScreen
 			}
 			filter.Tenant = a.namedTenant()
-			shown, err := list(a, db.Deliveries(ctx, filter, limit), "ID TENANT CHANNEL ADDRESS MESSAGE STATUS TIME REASON",
+			shown := 0
+			err := list(a, db.Deliveries(ctx, filter, max(limit, 0)), "ID TENANT CHANNEL ADDRESS MESSAGE STATUS TIME REASON",
 				func(d store.Delivery) []string {
+					shown++
 					return []string{
-						number(d.ID), d.Tenant, string(d.Channel), text(d.Address), about(d), statusCell(d),
-						moment(cmp.Or(d.FinishedAt, d.DueAt)), text(d.Reason),
+						number(d.ID), d.Tenant, string(d.Channel), orEmpty(d.Address), about(d), statusCell(d),
+						moment(cmp.Or(d.FinishedAt, d.DueAt)), orEmpty(d.Reason),
 					}
 				})
-			if byDefault && shown == limit {
+			if toScreenful && shown == limit {
 				a.note("These are the newest %d; --limit 0 lists all.", limit)
 			}
 			return err
 		}))
 	addFilterFlags(command, &filter)
-	command.Flags().Var(count(&limit, -1, 0, maxCount), "limit",
+	command.Flags().Var(integer(&limit, -1, 0, maxCount), "limit",
 		"list at most this many, 0 for all (default 200, and all with --json or --csv)")
 	return command
 }
@@ -130,32 +131,34 @@ func (a *app) showContent(ctx context.Context, db *store.Store, story store.Stor
 	if err != nil {
 		return err
 	}
-	mail, err := a.composeMail(ctx, db, story.Tenant, compose.Envelope{To: text(story.Address)}, content, placeholderToken)
+	mail, err := a.composeMail(ctx, db, story.Tenant, compose.Envelope{To: orEmpty(story.Address)}, content, placeholderToken)
 	if err != nil {
 		return err
 	}
-	return a.showMail(mail, text(story.Contact), false)
+	return a.showMail(mail, orEmpty(story.Contact), false)
 }
 
 func describeStory(t *screen.Table, s store.Story) {
 	t.Field("Delivery", number(s.ID))
 	t.Field("Tenant", s.Tenant)
-	t.Field("Contact", text(s.Contact))
-	t.Field("To", strings.TrimSpace(string(s.Channel)+" "+text(s.Address)))
+	t.Field("Contact", orEmpty(s.Contact))
+	t.Field("To", strings.TrimSpace(string(s.Channel)+" "+orEmpty(s.Address)))
 	t.Field("Message", about(s.Delivery))
 	t.Field("Status", statusCell(s.Delivery))
-	t.Field("Reason", text(s.Reason))
+	t.Field("Reason", orEmpty(s.Reason))
 	t.Field("Attempts", number(s.Attempts))
-	t.Field("Provider's id", text(s.ProviderID))
-	t.Field("Idempotency key", text(s.IdempotencyKey))
+	t.Field("Provider's id", orEmpty(s.ProviderID))
+	t.Field("Idempotency key", orEmpty(s.IdempotencyKey))
 	t.Field("Due", moment(s.DueAt))
 	t.Field("Expires", moment(s.ExpiresAt))
+	summary := func(d store.Delivery) string {
+		return fmt.Sprintf("delivery %d, %s %s: %s", d.ID, d.Channel, orEmpty(d.Address), statusCell(d))
+	}
 	for _, carrier := range s.Digest {
-		t.Field("Digest", fmt.Sprintf("delivery %d, %s %s: %s", carrier.ID, carrier.Channel, text(carrier.Address), statusCell(carrier)))
+		t.Field("Digest", summary(carrier))
 	}
 	for _, other := range s.Related {
-		t.Field("Also",
-			fmt.Sprintf("delivery %d, %s %s: %s %s", other.ID, other.Channel, text(other.Address), statusCell(other), text(other.Reason)))
+		t.Field("Also", summary(other)+" "+orEmpty(other.Reason))
 	}
 	t.Field(when.Time(s.CreatedAt), "queued")
 	for _, try := range s.Tries {
@@ -165,6 +168,6 @@ func describeStory(t *screen.Table, s store.Story) {
 		t.Field(moment(s.FinishedAt), string(s.Status))
 	}
 	if s.ProviderAt != nil {
-		t.Field(moment(s.ProviderAt), text(s.ProviderStatus)+textIf(s.ProviderDetail != nil, ": "+text(s.ProviderDetail)))
+		t.Field(moment(s.ProviderAt), orEmpty(s.ProviderStatus)+textIf(s.ProviderDetail != nil, ": "+orEmpty(s.ProviderDetail)))
 	}
 }

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -16,7 +15,8 @@ import (
 func (a *app) choose(
 	ctx context.Context, db *store.Store, verb, id string, filter store.Filter, statuses ...store.Status,
 ) ([]int64, error) {
-	if hasFilter := filter != (store.Filter{}); id != "" && hasFilter || id == "" && !hasFilter && a.tenantFlag == "" {
+	hasFilter := filter != store.Filter{}
+	if id != "" && hasFilter || id == "" && !hasFilter && a.tenantFlag == "" {
 		return nil, problem.Input.Errorf("give either a delivery's id or a filter").Then("see `notifyctl delivery %s --help`", verb)
 	}
 	if id != "" {
@@ -34,7 +34,7 @@ func (a *app) choose(
 	ids, err := db.Matching(ctx, filter, statuses...)
 	if err == nil && len(ids) > 0 {
 		err = a.confirm(fmt.Sprintf("%s %s of %s", verb, counted(len(ids), "delivery"),
-			cmp.Or(textIf(filter.Tenant != "", "tenant "+filter.Tenant), "any tenant")))
+			either(filter.Tenant != "", "tenant "+filter.Tenant, "any tenant")))
 	}
 	return ids, err
 }
@@ -54,7 +54,8 @@ func (a *app) deliveryRetry() *cobra.Command {
 				return err
 			}
 			const why = "its batch was cancelled, its contact removed, or another channel took over"
-			if left := int64(len(ids)) - retried; left > 0 && args[0] != "" {
+			left := int64(len(ids)) - retried
+			if left > 0 && args[0] != "" {
 				return problem.Refusal.Errorf("cannot retry delivery %s: %s", args[0], why)
 			} else if left > 0 {
 				a.note("Left %s failed: for each, %s.", counted(left, "delivery"), why)

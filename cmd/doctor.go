@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"notifyctl/channels"
+	"notifyctl/channels/push"
 	"notifyctl/internal/compose"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/screen"
@@ -63,7 +64,7 @@ func (a *app) doctorCommand() *cobra.Command {
 
 			err := show(a, d, func(t *screen.Table) {
 				for _, f := range d.Checks {
-					t.Row(cmp.Or(textIf(f.OK, "ok"), "FAIL"), f.Name, f.Detail)
+					t.Row(either(f.OK, "ok", "FAIL"), f.Name, f.Detail)
 				}
 			})
 			if err == nil && !d.Healthy {
@@ -160,7 +161,8 @@ func needOfAppURL(ctx context.Context, db *store.Store) error {
 
 func (a *app) checkUnsubscribeURL(d *diagnosis) {
 	link, err := a.unsubscribeURL()
-	if u, _ := webURL(link); link != "" && u.Scheme != "https" && u.Hostname() != "localhost" && u.Hostname() != "127.0.0.1" {
+	u, _ := webURL(link)
+	if link != "" && u.Scheme != "https" && u.Hostname() != "localhost" && u.Hostname() != "127.0.0.1" {
 		err = errors.New("NOTIFY_UNSUBSCRIBE_URL is not https, which one-click unsubscribe needs; serve it behind TLS")
 	}
 	d.check("unsubscribe link", err, cmp.Or(link,
@@ -173,6 +175,7 @@ func (a *app) checkPush(ctx context.Context, d *diagnosis, db *store.Store, unlo
 	if db != nil {
 		inUse, err = db.UsesPush(ctx)
 	}
+	subject := a.settings.get("NOTIFY_VAPID_SUBJECT")
 	switch {
 	case err != nil:
 		d.check("push", err, "")
@@ -183,10 +186,9 @@ func (a *app) checkPush(ctx context.Context, d *diagnosis, db *store.Store, unlo
 	case inUse:
 		_, err := a.pusher(ctx, db, 1)
 		d.check("push", err, "the VAPID key and subject are valid; not checked: whether the push services accept them")
-	case a.settings.get("NOTIFY_VAPID_SUBJECT") != "":
-		_, subjectErr := a.vapidSubject()
+	case subject != "":
 		_, allowErr := a.pushAllow()
-		d.check("push", cmp.Or(subjectErr, allowErr), "the VAPID subject is valid")
+		d.check("push", cmp.Or(push.CheckSubject(subject), allowErr), "the VAPID subject is valid")
 	case db != nil:
 		d.check("push", nil, "not in use")
 	}

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -30,19 +31,19 @@ type drainOptions struct {
 // flags are drain's, which serve shares.
 func (o *drainOptions) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("drain", pflag.ContinueOnError)
-	flags.Var(count(&o.Limit, 0, 0, maxCount), "limit", "stop after this many deliveries (default no limit)")
-	flags.Var(count(&o.PerTenant, 0, 0, maxCount), "per-tenant", "take at most this many from one tenant (default no limit)")
-	flags.Var(count(&o.Window, 2000, 1, 100_000), "window", "claim at most this many at a time")
+	flags.Var(integer(&o.Limit, 0, 0, maxCount), "limit", "stop after this many deliveries (default no limit)")
+	flags.Var(integer(&o.PerTenant, 0, 0, maxCount), "per-tenant", "take at most this many from one tenant (default no limit)")
+	flags.Var(integer(&o.Window, 2000, 1, 100_000), "window", "claim at most this many at a time")
 	flags.Var(period(&o.MaxTime, 55*time.Second, time.Millisecond), "max-time", "start no send after this long")
 	flags.BoolVar(&o.Wait, "wait", false, "stay until --max-time, so that new mail leaves within a second")
 	flags.Var(perSecond(&o.rate), "rate",
 		"e-mail requests a second over all runs, 0 for no limit (default: Resend 90% of its limit, SMTP 10)")
 	flags.Var(perSecond(&o.backupRate), "backup-rate", "the same for NOTIFY_BACKUP_MAILER")
 	flags.Var(perSecond(&o.pushRate), "push-rate", "push requests a second over all runs (default no limit)")
-	flags.Var(count(&o.concurrency, 0, 1, 1000), "concurrency",
+	flags.Var(integer(&o.concurrency, 0, 1, 1000), "concurrency",
 		"SMTP connections, or HTTP requests in flight (default: SMTP 4, Resend 8, push 32)")
 	flags.Var(period(&o.Lease, 30*time.Second, 200*time.Millisecond), "lease", "how long a crashed run keeps its claims")
-	flags.Var(count(&o.MaxAttempts, 13, 1, 10_000), "max-attempts", "fail a delivery after this many; 13 last about a day")
+	flags.Var(integer(&o.MaxAttempts, 13, 1, 10_000), "max-attempts", "fail a delivery after this many; 13 last about a day")
 	return flags
 }
 
@@ -55,22 +56,19 @@ func (a *app) drainCommand() *cobra.Command {
 		Each flag is also a setting: --max-time is NOTIFY_MAX_TIME.`, `
 		notifyctl drain --wait --env-file /etc/notifyctl.env
 		notifyctl drain --limit 200 --dry-run`,
-		func(ctx context.Context, args []string) error {
+		func(ctx context.Context, _ []string) error {
 			if dryRun {
-				return a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-					return a.dryRun(ctx, db, options)
-				})(ctx, args)
+				return a.dryRun(ctx, options)
 			}
 			ctx, stop := untilSignal(ctx)
 			defer stop()
 			summary, err := a.drain(ctx, options, a.started)
-			if summary != nil && (a.json || *summary != drain.Summary{}) {
-				if err := say(a, summary, "scanned %d, sent %d, failed %d, retried %d, skipped %d",
-					summary.Scanned, summary.Sent, summary.Failed, summary.Retried, summary.Skipped); err != nil {
-					return err
-				}
+			if summary == nil || !a.json && *summary == (drain.Summary{}) {
+				return err
 			}
-			return err
+			sayErr := say(a, summary, "scanned %d, sent %d, failed %d, retried %d, skipped %d",
+				summary.Scanned, summary.Sent, summary.Failed, summary.Retried, summary.Skipped)
+			return cmp.Or(sayErr, err)
 		})
 	flags := options.flags()
 	flags.BoolVar(&dryRun, "dry-run", false, "show what a run would take, and change nothing")
@@ -131,7 +129,12 @@ func unlessSignalled(ctx context.Context, err error) error {
 	return err
 }
 
-func (a *app) dryRun(ctx context.Context, db *store.Store, options drainOptions) error {
+func (a *app) dryRun(ctx context.Context, options drainOptions) error {
+	db, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
 	shares, err := drain.DryRun(ctx, db, options.Options)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/hashicorp/go-envparse"
 
+	"notifyctl/internal/printable"
 	"notifyctl/internal/problem"
+	"notifyctl/internal/textfile"
 )
 
 const maxEnvFileBytes = 1 << 20
@@ -30,12 +33,12 @@ func readEnvFile(path string) (map[string]string, error) {
 		return nil, problem.Failure.Errorf("cannot read the env file: %w", err)
 	}
 	defer file.Close()
-	text, err := readText(file, maxEnvFileBytes, path)
+	text, err := textfile.Read(file, maxEnvFileBytes)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	values := map[string]string{}
-	for i, line := range regexp.MustCompile(`\r\n?|\n`).Split(string(text), -1) {
+	for i, line := range strings.Split(printable.UnixLineEnds(string(text)), "\n") {
 		if !utf8.ValidString(line) && !strings.HasPrefix(line, "#") {
 			return nil, problem.Failure.Errorf("%s: line %d is not UTF-8", path, i+1).Then("save the file as UTF-8")
 		}

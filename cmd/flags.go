@@ -66,7 +66,7 @@ func instant(target *time.Time) parsed[time.Time] {
 	return parsed[time.Time]{target: target, kind: "time", parse: when.ParseTime}
 }
 
-func start(target *when.Start) parsed[when.Start] {
+func startTime(target *when.Start) parsed[when.Start] {
 	return parsed[when.Start]{target: target, kind: "time", parse: when.ParseStart}
 }
 
@@ -95,7 +95,7 @@ func period(target *time.Duration, standard, least time.Duration) parsed[time.Du
 	return flag
 }
 
-func count(target *int, standard, least, most int) parsed[int] {
+func integer(target *int, standard, least, most int) parsed[int] {
 	flag := parsed[int]{target: target, kind: "int", parse: func(text string) (int, error) {
 		n, err := strconv.Atoi(text)
 		if err != nil || n < least || n > most {
@@ -116,7 +116,8 @@ const maxCount = math.MaxInt32
 func perSecond(target **float64) parsed[*float64] {
 	return parsed[*float64]{target: target, kind: "rate", parse: func(text string) (*float64, error) {
 		rate, err := strconv.ParseFloat(text, 64)
-		if valid := rate == 0 || rate >= 0.001 && rate <= 100_000; err != nil || !valid {
+		valid := rate == 0 || rate >= 0.001 && rate <= 100_000
+		if err != nil || !valid {
 			return nil, errors.New("expected requests a second from 0.001 to 100000, or 0 for no limit")
 		}
 		return &rate, nil
@@ -128,7 +129,8 @@ func percentage(target *float64, standard float64) parsed[float64] {
 	return parsed[float64]{target: target, kind: "percent", shown: fmt.Sprint(standard, "%"), parse: func(text string) (float64, error) {
 		share, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
 		// Without its sign, 0.1 could as well mean a tenth.
-		if valid := share > 0 && share <= 100 && (share >= 1 || strings.HasSuffix(text, "%")); err != nil || !valid {
+		valid := share > 0 && share <= 100 && (share >= 1 || strings.HasSuffix(text, "%"))
+		if err != nil || !valid {
 			return 0, errors.New("expected a percentage such as 10%, or 100% for no limit")
 		}
 		return share, nil

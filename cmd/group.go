@@ -65,7 +65,7 @@ func (a *app) groupRemove() *cobra.Command {
 func (a *app) groupList() *cobra.Command {
 	return a.command("list", "List groups, with their direct members", "notifyctl group list",
 		a.withTenant(func(ctx context.Context, db *store.Store, tenant string, _ []string) error {
-			return listAll(a, db.Groups(ctx, tenant), "GROUP CONTACTS NESTED", func(g store.Group) []string {
+			return list(a, db.Groups(ctx, tenant), "GROUP CONTACTS NESTED", func(g store.Group) []string {
 				return []string{g.Name, number(g.Contacts), joined(g.Groups)}
 			})
 		}))

@@ -2,13 +2,9 @@ package cmd
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"notifyctl/internal/problem"
 )
@@ -43,18 +39,4 @@ func inputName(path string) string {
 		return "standard input"
 	}
 	return path
-}
-
-// readText reads all of a text as UTF-8. what names it if it is too large.
-func readText(r io.Reader, mostBytes int64, what string) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(decodeText(r), mostBytes+1))
-	if err == nil && int64(len(text)) > mostBytes {
-		err = fmt.Errorf("%s is larger than %d bytes", what, mostBytes)
-	}
-	return text, err
-}
-
-// decodeText drops a byte-order mark, and turns text that has one into UTF-8.
-func decodeText(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }

@@ -19,7 +19,7 @@ func (a *app) kindCommand() *cobra.Command {
 		a.kindSync(), a.kindRender(),
 		a.command("list", "List the active kinds", "notifyctl kind list --json",
 			a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-				return listAll(a, db.Kinds(ctx), "KIND REQUIRED RECOMMENDED LABEL", func(k store.Kind) []string {
+				return list(a, db.Kinds(ctx), "KIND REQUIRED RECOMMENDED LABEL", func(k store.Kind) []string {
 					return []string{k.ID, joined(k.Required), joined(k.Recommended), k.Label}
 				})
 			})))
@@ -118,7 +118,8 @@ func (a *app) kindRender() *cobra.Command {
 			content := compose.Content{Template: template.With(given.Text()), Values: given.Complete(values)}
 			if stored.IsDigest {
 				items := template.SampleItems(given.URL, given.Data)
-				content.Template, content.Values.Data, content.Values.Items, content.Values.Count = template, nil, items, len(items)
+				content.Template, content.Values.Data = template, nil
+				content.Values.Items, content.Values.Count = items, len(items)
 			}
 			mail, err := a.composeMail(ctx, db, tenant, envelope, content, placeholderToken)
 			if err != nil {

@@ -24,7 +24,7 @@ func counted[N int | int64](n N, noun string) string {
 	return number(n) + " " + noun
 }
 
-func text(s *string) string {
+func orEmpty(s *string) string {
 	if s == nil {
 		return ""
 	}
@@ -38,12 +38,17 @@ func moment(t *time.Time) string {
 	return when.Time(*t)
 }
 
-func textIf(condition bool, s string) string {
+func either(condition bool, ifSo, ifNot string) string {
 	if condition {
-		return s
+		return ifSo
 	}
-	return ""
+	return ifNot
 }
+
+func textIf(condition bool, s string) string { return either(condition, s, "") }
+
+// unlessZero is a count with its remark, or empty.
+func unlessZero[N int | int64](n N, remark string) string { return textIf(n > 0, number(n)+remark) }
 
 func joined(parts []string) string { return strings.Join(parts, ", ") }
 

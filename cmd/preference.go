@@ -60,7 +60,7 @@ func (a *app) preferenceReset() *cobra.Command {
 func (a *app) preferenceList() *cobra.Command {
 	return a.command("list [ID]", "List the choices of one contact, or of all", "notifyctl preference list u17",
 		a.withTenant(func(ctx context.Context, db *store.Store, tenant string, args []string) error {
-			return listAll(a, db.Preferences(ctx, tenant, args[0]), "CONTACT KIND CHANNELS", func(p store.Preference) []string {
+			return list(a, db.Preferences(ctx, tenant, args[0]), "CONTACT KIND CHANNELS", func(p store.Preference) []string {
 				return []string{p.Contact, p.Kind, chain(p.Channels)}
 			})
 		}))

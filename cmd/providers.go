@@ -29,7 +29,8 @@ func (a *app) provider(db *store.Store, channel store.Channel, options drainOpti
 	case store.Email:
 		return a.emailProvider(options)
 	case store.Push:
-		provider = a.pushProvider(db, options)
+		provider = drain.Provider{Form: channels.AsAlert, Rate: options.pushRate}
+		provider.Open = func(ctx context.Context) (channels.Sender, error) { return a.pusher(ctx, db, options.concurrency) }
 	default:
 		provider = a.declaredProvider(channel, options)
 	}
@@ -50,28 +51,19 @@ func (a *app) emailProvider(options drainOptions) drain.Provider {
 	return provider
 }
 
-func (a *app) pushProvider(db *store.Store, options drainOptions) drain.Provider {
-	return drain.Provider{Form: channels.AsAlert, Rate: options.pushRate, Open: func(ctx context.Context) (channels.Sender, error) {
-		return a.pusher(ctx, db, options.concurrency)
-	}}
-}
-
 func (a *app) declaredProvider(channel store.Channel, options drainOptions) drain.Provider {
 	provider := drain.Provider{Form: channels.AsAlert}
-	rateSetting := webhook.Setting(string(channel), "RATE")
+	name := string(channel)
+	setting := func(suffix string) string { return a.settings.get(webhook.Setting(name, suffix)) }
 	var rateErr error
-	if rate := a.settings.get(rateSetting); rate != "" {
+	if rate := setting("RATE"); rate != "" {
 		rateErr = perSecond(&provider.Rate).Set(rate)
 	}
 	provider.Open = func(context.Context) (channels.Sender, error) {
 		if rateErr != nil {
-			return nil, fmt.Errorf("%s: %w", rateSetting, rateErr)
+			return nil, fmt.Errorf("%s: %w", webhook.Setting(name, "RATE"), rateErr)
 		}
-		return asSender(webhook.New(webhook.Config{
-			Name: string(channel), Concurrency: options.concurrency,
-			URL:    a.settings.get(webhook.Setting(string(channel), "URL")),
-			Secret: a.settings.get(webhook.Setting(string(channel), "SECRET")),
-		}))
+		return webhook.New(webhook.Config{Name: name, URL: setting("URL"), Secret: setting("SECRET"), Concurrency: options.concurrency})
 	}
 	return provider
 }
@@ -99,11 +91,9 @@ func (a *app) mailer(setting string, concurrency int) (channels.Sender, error) {
 		if err != nil {
 			return nil, err
 		}
-		return asSender(resend.New(resend.Config{
-			APIKey: key, BaseURL: a.settings.get("RESEND_BASE_URL"), Concurrency: concurrency, From: from,
-		}))
+		return resend.New(resend.Config{APIKey: key, BaseURL: a.settings.get("RESEND_BASE_URL"), Concurrency: concurrency, From: from})
 	case strings.HasPrefix(mailer, "smtp://"), strings.HasPrefix(mailer, "smtps://"):
-		return asSender(smtp.New(smtp.Config{URL: mailer, Concurrency: concurrency, From: from}))
+		return smtp.New(smtp.Config{URL: mailer, Concurrency: concurrency, From: from})
 	}
 	return a.fileSender(setting, store.Email)
 }
@@ -120,22 +110,6 @@ func (a *app) fileSender(setting string, channel store.Channel) (channels.Sender
 	return file.New("/"+path, string(channel)), nil
 }
 
-// asSender keeps a nil pointer out of the interface.
-func asSender[S channels.Sender](sender S, err error) (channels.Sender, error) {
-	if err != nil {
-		return nil, err
-	}
-	return sender, nil
-}
-
-func (a *app) vapidSubject() (string, error) {
-	subject, err := a.settings.require("NOTIFY_VAPID_SUBJECT", "a mailto: or https: contact for the push services")
-	if err != nil {
-		return "", err
-	}
-	return subject, push.CheckSubject(subject)
-}
-
 func (a *app) pushAllow() (allow []netip.Prefix, err error) {
 	for _, cidr := range commaSeparated(a.settings.get("NOTIFY_PUSH_ALLOW")) {
 		prefix, err := netip.ParsePrefix(cidr)
@@ -149,8 +123,8 @@ func (a *app) pushAllow() (allow []netip.Prefix, err error) {
 
 // pusher is the push provider. It connects to nothing yet.
 func (a *app) pusher(ctx context.Context, db *store.Store, concurrency int) (channels.Sender, error) {
-	subject, err := a.vapidSubject()
-	if err != nil {
+	subject := a.settings.get("NOTIFY_VAPID_SUBJECT")
+	if err := push.CheckSubject(subject); err != nil {
 		return nil, err
 	}
 	if _, err := a.settings.require("NOTIFY_APP_URL", "the application's origin, which a push opens"); err != nil {
@@ -171,7 +145,5 @@ func (a *app) pusher(ctx context.Context, db *store.Store, concurrency int) (cha
 		return nil, problem.Failure.Errorf("there is no VAPID key").
 			Then("run `notifyctl push key`, with --import if browsers subscribed under another")
 	}
-	return asSender(push.New(push.Config{
-		Keys: push.KeyPair(key), Subject: subject, AppURL: origin, Allow: allow, Concurrency: concurrency,
-	}))
+	return push.New(push.Config{Keys: push.KeyPair(key), Subject: subject, AppURL: origin, Allow: allow, Concurrency: concurrency})
 }

@@ -26,9 +26,11 @@ func (a *app) pruneCommand() *cobra.Command {
 			prunable, err := db.Prunable(ctx, age)
 			if err != nil {
 				return err
-			} else if dryRun {
+			}
+			if dryRun {
 				return say(a, prunable, "This would remove %s.", describe(prunable))
-			} else if prunable.Deliveries+prunable.Batches > 0 {
+			}
+			if prunable.Deliveries+prunable.Batches > 0 {
 				if err := a.confirm("remove " + describe(prunable)); err != nil {
 					return err
 				}

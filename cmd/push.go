@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,7 @@ import (
 
 	"notifyctl/channels/push"
 	"notifyctl/internal/problem"
+	"notifyctl/internal/textfile"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )
@@ -30,16 +30,7 @@ func (a *app) pushKey() *cobra.Command {
 			if err := a.useKeys(ctx, db); err != nil {
 				return err
 			}
-			pair, err := push.GenerateKeys()
-			if path != "" {
-				pair, err = readInput(a, path, func(r io.Reader) (push.KeyPair, error) {
-					text, err := readText(r, maxPushInputBytes, "it")
-					if err != nil {
-						return push.KeyPair{}, err
-					}
-					return push.ParseKeys(text)
-				})
-			}
+			pair, err := a.keyPair(path)
 			if err != nil {
 				return err
 			}
@@ -53,13 +44,36 @@ func (a *app) pushKey() *cobra.Command {
 	return command
 }
 
+// keyPair is the one in the file at path, or without a path a new one.
+func (a *app) keyPair(path string) (push.KeyPair, error) {
+	if path == "" {
+		return push.GenerateKeys()
+	}
+	return readInput(a, path, func(r io.Reader) (push.KeyPair, error) {
+		text, err := textfile.Read(r, maxPushInputBytes)
+		if err != nil {
+			return push.KeyPair{}, err
+		}
+		return push.ParseKeys(text)
+	})
+}
+
 // readSubscription checks only that it is JSON. The rules are the database's.
 func readSubscription(r io.Reader) ([]byte, error) {
-	text, err := readText(r, maxPushInputBytes, "it")
+	text, err := textfile.Read(r, maxPushInputBytes)
 	if err == nil && !json.Valid(text) {
 		err = errors.New("expected a browser's PushSubscription, as JSON")
 	}
 	return text, err
+}
+
+func readEndpoint(r io.Reader) (string, error) {
+	var subscription struct{ Endpoint string }
+	text, err := readSubscription(r)
+	if err == nil && json.Unmarshal(text, &subscription) != nil {
+		err = errors.New("not a PushSubscription")
+	}
+	return subscription.Endpoint, err
 }
 
 func addContactFlag(command *cobra.Command, contact *string) {
@@ -100,14 +114,9 @@ func (a *app) pushUnsubscribe() *cobra.Command {
 		notifyctl push unsubscribe --contact u17 < subscription.json`,
 		a.withTenant(func(ctx context.Context, db *store.Store, tenant string, _ []string) (err error) {
 			if id == 0 && endpoint == "" {
-				var subscription struct {
-					Endpoint string `json:"endpoint"`
+				if endpoint, err = readInput(a, "-", readEndpoint); err != nil {
+					return err
 				}
-				text, err := readInput(a, "-", readSubscription)
-				if err != nil || json.Unmarshal(text, &subscription) != nil {
-					return cmp.Or(err, error(problem.Input.Errorf("standard input is not a PushSubscription")))
-				}
-				endpoint = subscription.Endpoint
 			}
 			var had bool
 			if id != 0 {
@@ -133,7 +142,7 @@ func (a *app) pushList() *cobra.Command {
 	var contact string
 	command := a.command("list", "List the subscribed browsers", "notifyctl push list --contact u17",
 		a.withTenant(func(ctx context.Context, db *store.Store, tenant string, _ []string) error {
-			return listAll(a, db.Browsers(ctx, tenant, contact), "ID CONTACT SINCE EXPIRES LABEL", func(b store.Browser) []string {
+			return list(a, db.Browsers(ctx, tenant, contact), "ID CONTACT SINCE EXPIRES LABEL", func(b store.Browser) []string {
 				return []string{number(b.ID), b.Contact, when.Time(b.CreatedAt), moment(b.ExpiresAt), b.Label}
 			})
 		}))

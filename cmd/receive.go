@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -39,10 +40,8 @@ func (a *app) receiveCommand() *cobra.Command {
 		notifyctl receive /var/mail/bounces`,
 		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
 			var counts received
-			path, receive := args[0], a.receiveFile
-			if info, err := os.Stat(path); path == "" {
-				path = "-"
-			} else if err == nil && info.IsDir() {
+			path, receive := cmp.Or(args[0], "-"), a.receiveFile
+			if info, err := os.Stat(args[0]); err == nil && info.IsDir() {
 				receive = a.receiveMaildir
 			}
 			if err := receive(ctx, db, path, &counts); err != nil {
@@ -73,7 +72,8 @@ func (a *app) receiveMaildir(ctx context.Context, db *store.Store, dir string, c
 					os.Rename(path, filepath.Join(dir, "cur", name+":2,"+flags+"S")))
 			}
 			// Another run may have taken the mail meanwhile.
-			if _, gone := os.Stat(path); err != nil && gone == nil && !errors.Is(err, errNotRecordedYet) {
+			_, statErr := os.Stat(path)
+			if err != nil && statErr == nil && !errors.Is(err, errNotRecordedYet) {
 				return err
 			}
 		}
@@ -92,7 +92,7 @@ func (a *app) receiveFile(ctx context.Context, db *store.Store, path string, cou
 	if err != nil {
 		return err
 	}
-	acted, err := act(ctx, db, report)
+	acted, err := actOn(ctx, db, report)
 	switch {
 	case err != nil:
 	case !acted:
@@ -107,8 +107,8 @@ func (a *app) receiveFile(ctx context.Context, db *store.Store, path string, cou
 	return err
 }
 
-// act reports whether the report answers a real delivery.
-func act(ctx context.Context, db *store.Store, report feedback.Report) (bool, error) {
+// actOn reports whether the report answers a real delivery.
+func actOn(ctx context.Context, db *store.Store, report feedback.Report) (bool, error) {
 	switch report.Type {
 	case feedback.Nothing:
 		return false, nil

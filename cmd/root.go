@@ -4,7 +4,6 @@ package cmd
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -15,7 +14,6 @@ import (
 
 	"notifyctl/internal/printable"
 	"notifyctl/internal/problem"
-	"notifyctl/store"
 )
 
 // app is one invocation: its streams, its settings and the flags that every command takes.
@@ -34,8 +32,8 @@ type app struct {
 	// existed says of each tenant that the command named whether it was there before.
 	existed map[string]bool
 
-	// parsed is set once cobra has accepted the command line. Any error before that is bad usage.
-	parsed bool
+	// accepted is set once cobra has accepted the command line. Any error before that is bad usage.
+	accepted bool
 }
 
 // Main runs one command and returns its exit code.
@@ -52,7 +50,7 @@ func Main(args []string, lookupEnv func(string) (string, bool), stdin io.Reader,
 	if err == nil {
 		return 0
 	}
-	if !a.parsed {
+	if !a.accepted {
 		err = problem.Input.Errorf("%s", strings.Join(strings.Fields(err.Error()), " ")).Then("see `%s --help`", command.CommandPath())
 	}
 	a.report(err)
@@ -119,97 +117,4 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print JSON: one object, or for a listing one on each line")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before a change that cannot be undone")
 	return root
-}
-
-// menu is a command that only holds others.
-func menu(use, short, example string, commands ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{
-		Use: use, Short: short, Example: indent(example), SuggestionsMinimumDistance: 2, DisableFlagsInUseLine: true,
-		Args: func(command *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			} else if similar := command.SuggestionsFor(args[0]); len(similar) > 0 {
-				return fmt.Errorf("unknown command %q: did you mean %q?", args[0], similar[0])
-			}
-			return fmt.Errorf("unknown command %q", args[0])
-		},
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	command.AddCommand(commands...)
-	if example == "" {
-		command.Example = commands[0].Example
-	}
-	return command
-}
-
-// action is a command's work. args are as many as its usage line names.
-type action func(ctx context.Context, args []string) error
-
-// command is a command that does work. In use, NAME is an argument and [NAME] an optional one.
-// The first line of help is its summary.
-func (a *app) command(use, help, example string, run action) *cobra.Command {
-	short, _, _ := strings.Cut(help, "\n")
-	operands := strings.Fields(use)[1:]
-	command := &cobra.Command{
-		Use: use, Short: short, Long: strings.ReplaceAll(help, "\t", ""), Example: indent(example),
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > len(operands) {
-				return fmt.Errorf("unexpected argument %q", args[len(operands)])
-			}
-			for i, operand := range operands {
-				if given := i < len(args); given && args[i] == "" || !given && !strings.HasPrefix(operand, "[") {
-					return errors.New("missing " + strings.Trim(operand, "[]"))
-				}
-			}
-			return nil
-		},
-		RunE: func(command *cobra.Command, args []string) error {
-			a.parsed = true
-			if err := a.loadSettings(command); err != nil {
-				return err
-			}
-			if err := a.checkTenantFlag(command, args); err != nil {
-				return err
-			}
-			return run(command.Context(), append(args, make([]string, len(operands)-len(args))...))
-		},
-	}
-	if command.Name() == "list" || command.Name() == "recipients" {
-		return a.withCSV(command)
-	}
-	return command
-}
-
-// withStore opens the database for an action.
-func (a *app) withStore(run func(ctx context.Context, db *store.Store, args []string) error) action {
-	return func(ctx context.Context, args []string) error {
-		db, err := a.openStore(ctx)
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		if err := run(ctx, db, args); err != nil {
-			return err
-		}
-		return a.noteNewTenants(ctx, db)
-	}
-}
-
-// withTenant opens the database for an action on one tenant.
-func (a *app) withTenant(run func(ctx context.Context, db *store.Store, tenant string, args []string) error) action {
-	return a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
-		tenant, err := a.tenant(ctx, db, "")
-		if err != nil {
-			return err
-		}
-		return run(ctx, db, tenant, args)
-	})
-}
-
-func indent(example string) string {
-	lines := strings.Split(strings.TrimSpace(example), "\n")
-	for i, line := range lines {
-		lines[i] = "  " + strings.TrimLeft(line, "\t")
-	}
-	return strings.Join(lines, "\n")
 }

@@ -93,7 +93,7 @@ func (a *app) sendOne(ctx context.Context, db *store.Store, n store.Notification
 	if !a.json {
 		story, err := db.Story(ctx, result.ID)
 		if err == nil && story.Status == store.Skipped && len(story.Related) == 0 {
-			return say(a, result, "Notification %d will not be sent: %s.", result.ID, text(story.Reason))
+			return say(a, result, "Notification %d will not be sent: %s.", result.ID, orEmpty(story.Reason))
 		}
 		// A digest or quiet hours may have put it off.
 		if err == nil && story.DueAt != nil && story.DueAt.After(story.CreatedAt) {

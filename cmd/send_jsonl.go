@@ -18,6 +18,7 @@ import (
 
 	"notifyctl/internal/problem"
 	"notifyctl/internal/screen"
+	"notifyctl/internal/textfile"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )
@@ -43,8 +44,7 @@ func (a *app) sendLines(ctx context.Context, db *store.Store, path string) error
 		return fmt.Errorf("%s: %w", inputName(path), err)
 	}
 	if a.json {
-		_, err := screen.JSONLines(a.stdout, each(results))
-		return err
+		return screen.JSONLines(a.stdout, each(results))
 	}
 	created := 0
 	for _, result := range results {
@@ -83,7 +83,7 @@ func (t *textOrDigit) UnmarshalJSON(raw []byte) error {
 
 func readNotifications(r io.Reader, tenantOf func(named string) (string, error)) iter.Seq2[store.Notification, error] {
 	return func(yield func(store.Notification, error) bool) {
-		lines := bufio.NewScanner(decodeText(r))
+		lines := bufio.NewScanner(textfile.Decode(r))
 		lines.Buffer(nil, maxJSONLineBytes)
 		line := 1
 		for ; lines.Scan(); line++ {
@@ -121,17 +121,9 @@ func parseNotification(raw []byte) (n store.Notification, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&line); err != nil {
-		mismatch, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
-		if _, garbled := errors.AsType[base64.CorruptInputError](err); garbled || mistyped &&
-			strings.Contains(mismatch.Field, "attachments") {
-			return n, errors.New("attachments must be a list of objects, each with a name, and its content in base64")
-		} else if mistyped && mismatch.Field != "" {
-			return n, fmt.Errorf("%s must be a %s", strings.TrimPrefix(mismatch.Field, "Content."), mismatch.Type.Kind())
-		} else if unknown, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-			return n, fmt.Errorf("unknown field %s: the fields are notify.send's arguments", unknown)
-		}
-		return n, errors.New("not a JSON object: write one whole object on each line")
-	} else if len(bytes.TrimSpace(raw[decoder.InputOffset():])) > 0 {
+		return n, explainJSON(err)
+	}
+	if len(bytes.TrimSpace(raw[decoder.InputOffset():])) > 0 {
 		return n, errors.New("text follows the JSON object: write one object on each line")
 	}
 	n = store.Notification{
@@ -143,6 +135,22 @@ func parseNotification(raw []byte) (n store.Notification, err error) {
 		n.ExpiresAt, err = optionalTime("expires_at", line.ExpiresAt)
 	}
 	return n, cmp.Or(err, checkAttachments(n.Attachments), checkRenderedSize(n.Content))
+}
+
+// explainJSON rewrites an error of the decoder, which speaks of Go's types.
+func explainJSON(err error) error {
+	mismatch, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	_, garbled := errors.AsType[base64.CorruptInputError](err)
+	field, unknown := strings.CutPrefix(err.Error(), "json: unknown field ")
+	switch {
+	case garbled, mistyped && strings.Contains(mismatch.Field, "attachments"):
+		return errors.New("attachments must be a list of objects, each with a name, and its content in base64")
+	case mistyped && mismatch.Field != "":
+		return fmt.Errorf("%s must be a %s", strings.TrimPrefix(mismatch.Field, "Content."), mismatch.Type.Kind())
+	case unknown:
+		return fmt.Errorf("unknown field %s: the fields are notify.send's arguments", field)
+	}
+	return errors.New("not a JSON object: write one whole object on each line")
 }
 
 func optionalTime(field, value string) (t time.Time, err error) {

@@ -31,15 +31,15 @@ func (a *app) statsCommand() *cobra.Command {
 			for _, o := range rows {
 				busiest = max(busiest, o.Sent)
 			}
-			return listAll(a, each(rows), header, func(o store.Stats) (cells []string) {
+			return list(a, each(rows), header, func(o store.Stats) (cells []string) {
 				if by != "" {
-					cells = append(cells, text(cmp.Or(o.Tenant, o.Kind, o.Day)))
+					cells = append(cells, orEmpty(cmp.Or(o.Tenant, o.Kind, o.Day)))
 				}
 				for _, n := range []int64{o.Sent, o.Failed, o.Skipped, o.Cancelled, o.Delivered, o.Bounced, o.Complained, o.Unsubscribed} {
 					cells = append(cells, number(n))
 				}
 				if by == "day" && isTerminal(a.stdout) {
-					cells[1] = bar(o.Sent, busiest) + " " + cells[1]
+					cells[1] = dayBar(o.Sent, busiest) + " " + cells[1]
 				}
 				return cells
 			})
@@ -49,5 +49,5 @@ func (a *app) statsCommand() *cobra.Command {
 	return a.withCSV(command)
 }
 
-// bar rounds up, so that a day with any mail shows.
-func bar(n, most int64) string { return blocks(max((n*barWidth+most-1)/max(most, 1), 0), barWidth) }
+// dayBar rounds up, so that a day with any mail shows.
+func dayBar(n, most int64) string { return blocks(max((n*barWidth+most-1)/max(most, 1), 0), barWidth) }

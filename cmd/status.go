@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -55,7 +54,6 @@ func (a *app) statusCommand() *cobra.Command {
 		})
 	command.Flags().Var(period(&maxAge, 15*time.Minute, 0), "max-age", "unhealthy if a due notification has waited longer")
 	command.Flags().BoolVar(&prometheus, "prometheus", false, "print metrics for node_exporter's textfile collector")
-	command.PreRunE = func(*cobra.Command, []string) error { return oneFormat(prometheus && a.json, "--prometheus") }
 	return command
 }
 
@@ -69,19 +67,19 @@ func describeHealth(t *screen.Table, r health.Report) {
 	load := func(l health.Load) string {
 		return number(l.Due) + " due" + textIf(l.Due > 0, ", oldest "+when.Roughly(l.OldestDueSeconds))
 	}
-	t.Field("Status", cmp.Or(textIf(r.Healthy, "healthy"), "UNHEALTHY"))
+	t.Field("Status", either(r.Healthy, "healthy", "UNHEALTHY"))
 	for _, found := range r.Problems {
 		t.Field("Problem", found)
 	}
 	t.Field("Last drain", ago(r.LastDrainAt)+textIf(r.RunningDrains > 0, fmt.Sprintf(", %d running", r.RunningDrains)))
 	for _, c := range r.Channels {
 		t.Field("Channel "+string(c.Channel), load(c.Load)+textIf(c.WaitSeconds > 0, ", told to wait "+when.Roughly(c.WaitSeconds)))
-		t.Field("  last error", textIf(c.LastError != nil, ago(c.LastErrorAt)+": "+text(c.LastError)))
+		t.Field("  last error", textIf(c.LastError != nil, ago(c.LastErrorAt)+": "+orEmpty(c.LastError)))
 		if c.Backup != nil {
 			t.Field("  backup", "last accepted mail "+ago(c.Backup.LastSuccessAt))
 		}
 	}
-	t.Field("Open attempts", textIf(r.OpenAttempts > 0, number(r.OpenAttempts)))
+	t.Field("Open attempts", unlessZero(r.OpenAttempts, ""))
 	for _, tenant := range r.Tenants {
 		t.Field("Tenant "+tenant.Tenant, load(tenant.Load))
 	}

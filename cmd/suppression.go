@@ -61,7 +61,7 @@ func (a *app) suppressionRemove() *cobra.Command {
 func (a *app) suppressionList() *cobra.Command {
 	return a.command("list", "List the suppressed addresses", "notifyctl suppression list",
 		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-			return listAll(a, db.Suppressions(ctx), "ADDRESS SINCE REASON", func(s store.Suppression) []string {
+			return list(a, db.Suppressions(ctx), "ADDRESS SINCE REASON", func(s store.Suppression) []string {
 				return []string{s.Address, when.Time(s.CreatedAt), s.Reason}
 			})
 		}))

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"notifyctl/channels/resend"
+	"notifyctl/drain"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
 	"notifyctl/store"
@@ -56,7 +57,7 @@ func syncSuppressions(ctx context.Context, db *store.Store, api *resend.Sender, 
 	}
 	for after, lastPageAt := "", time.Now(); time.Since(lastPageAt) < patience; {
 		var spacing time.Duration
-		if perSecond := *cmp.Or(rate, new(cmp.Or(0.9*memory.AdvertisedRate, api.Limits().DefaultRate))); perSecond > 0 {
+		if perSecond := drain.RequestRate(rate, memory.AdvertisedRate, api.Limits().DefaultRate); perSecond > 0 {
 			spacing = time.Duration(float64(time.Second) / perSecond)
 		}
 		grant, err := db.ReserveSlots(ctx, provider, spacing, 1, spacing+time.Second)
@@ -68,14 +69,15 @@ func syncSuppressions(ctx context.Context, db *store.Store, api *resend.Sender, 
 			continue
 		}
 		page, err := api.Suppressions(ctx, after)
-		memory.AdvertisedRate = cmp.Or(page.AdvertisedRate, memory.AdvertisedRate)
-		if err == nil && page.RetryAfter > 0 {
-			if err = db.Hold(ctx, provider, page.RetryAfter); err == nil {
-				continue
-			}
-		}
 		if err != nil {
 			return result, fmt.Errorf("cannot read Resend's list: %w", err)
+		}
+		memory.AdvertisedRate = cmp.Or(page.AdvertisedRate, memory.AdvertisedRate)
+		if page.RetryAfter > 0 {
+			if err := db.Hold(ctx, provider, page.RetryAfter); err != nil {
+				return result, err
+			}
+			continue
 		}
 		blocked := make([]store.Blocked, len(page.Entries))
 		for i, entry := range page.Entries {

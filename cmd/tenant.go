@@ -1,8 +1,8 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -14,8 +14,8 @@ func (a *app) tenantCommand() *cobra.Command {
 	return menu("tenant", "List tenants, sign their mail, and hold it", "",
 		a.command("list", "List the tenants", "notifyctl tenant list",
 			a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-				return listAll(a, db.Tenants(ctx), "TENANT STATE CONTACTS FROM-NAME REPLY-TO", func(t store.Tenant) []string {
-					return []string{t.Name, tenantState(t), number(t.Contacts), text(t.FromName), text(t.ReplyTo)}
+				return list(a, db.Tenants(ctx), "TENANT STATE CONTACTS FROM-NAME REPLY-TO", func(t store.Tenant) []string {
+					return []string{t.Name, tenantState(t), number(t.Contacts), orEmpty(t.FromName), orEmpty(t.ReplyTo)}
 				})
 			})),
 		a.tenantSet(), a.tenantRemove(),
@@ -23,7 +23,7 @@ func (a *app) tenantCommand() *cobra.Command {
 		a.tenantPause("resume", "Let a paused tenant's deliveries go", false))
 }
 
-func tenantState(t store.Tenant) string { return cmp.Or(textIf(t.Paused, "paused"), "active") }
+func tenantState(t store.Tenant) string { return either(t.Paused, "paused", "active") }
 
 // tenantText is one of a tenant's settings that is text.
 type tenantText struct {
@@ -57,7 +57,8 @@ func (a *app) tenantSet() *cobra.Command {
 			}
 			if _, err := a.tenant(ctx, db, args[0]); err != nil {
 				return err
-			} else if err := db.SetTenant(ctx, args[0], change); err != nil {
+			}
+			if err := db.SetTenant(ctx, args[0], change); err != nil {
 				return err
 			}
 			return a.showTenant(ctx, db, args[0])
@@ -66,7 +67,7 @@ func (a *app) tenantSet() *cobra.Command {
 	for _, setting := range tenantTexts(&change) {
 		command.Flags().Var(parsed[*string]{target: setting.value, kind: setting.kind, parse: asGiven}, setting.flag, setting.help)
 	}
-	command.Flags().Var(count(&dailyLimit, -1, 0, maxCount), "daily-limit", "hold its mail past this many a day; 0 for no limit")
+	command.Flags().Var(integer(&dailyLimit, -1, 0, maxCount), "daily-limit", "hold its mail past this many a day; 0 for no limit")
 	return command
 }
 
@@ -89,10 +90,37 @@ func (a *app) showTenant(ctx context.Context, db *store.Store, name string) erro
 		t.Field("Tenant", tenant.Name)
 		t.Field("State", tenantState(tenant))
 		for _, setting := range tenantTexts(&tenant.TenantSettings) {
-			t.Field(setting.label, text(*setting.value))
+			t.Field(setting.label, orEmpty(*setting.value))
 		}
 		if tenant.DailyLimit != nil {
 			t.Field("Daily limit", number(*tenant.DailyLimit))
 		}
 	})
+}
+
+func (a *app) tenantRemove() *cobra.Command {
+	return a.command("remove TENANT", `Erase a tenant: its contacts, groups, batches and deliveries
+
+		Its mail stops at once, and the rest goes in small steps beside live drains. Opt-outs stay, and
+		hold again if a tenant of that name comes back.`, "notifyctl tenant remove acme --yes",
+		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
+			held, err := db.Holdings(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			what := fmt.Sprintf("tenant %s, with %s and %s",
+				held.Tenant, counted(held.Contacts, "contact"), counted(held.Deliveries, "delivery"))
+			if err := a.confirm("erase " + what); err != nil {
+				return err
+			}
+			bar := a.progress("erasing", held.Contacts+held.Deliveries)
+			done, err := db.RemoveTenant(ctx, held.Tenant, func(rows int64) { _ = bar.Add64(rows) })
+			_ = bar.Finish()
+			if err != nil {
+				return err
+			} else if !done {
+				a.note("A drain or an open transaction may still hold some of it. The next drain erases that.")
+			}
+			return say(a, held, "Erased %s.", what)
+		}))
 }

@@ -49,6 +49,7 @@ func TestBadUsageIsRefusedBeforeAnyWork(t *testing.T) {
 		"batch show":                            "missing ID",
 		"batch show 1 2":                        `unexpected argument "2"`,
 		"status --verbose":                      "unknown flag",
+		"batch preview --csv --markdown":        "either --csv or --markdown",
 		"status --prometheus --json":            "either --prometheus or --json",
 		"send --email a@b.c --expires soon":     "30m",
 		"batch create":                          `"file" not set`,
@@ -199,8 +200,10 @@ func TestListingsInCSVHoldNoFormula(t *testing.T) {
 	equal(t, "formulas", listed[1][:3], []string{"'-7", "'+a@example.org", "'=1+1"})
 	equal(t, "text", listed[2][:3], []string{"u2", "b@example.org", "Roy, Inès;'@SUM(A1)"})
 	for _, listing := range []string{"batch", "delivery", "group", "kind", "preference", "push", "suppression", "tenant"} {
-		header, _, _ := strings.Cut(run(a, listing+" list --csv"), "\n")
+		result := a.Exit(0, listing, "list", "--csv")
+		header, _, _ := strings.Cut(result.Stdout, "\n")
 		contains(t, header, ",")
+		equal(t, listing+": remarks", result.Stderr, "")
 	}
 	equal(t, "preview", strings.Count(run(a, "batch preview --all --list --csv"), "deliverable"), 2)
 	refused(a, 2, "either --csv or --json", "contact list --csv --json")

@@ -90,18 +90,26 @@ type pacer struct {
 }
 
 func newPacer(shared paceKeeper, ceiling *float64, defaultRate float64, trip time.Duration) *pacer {
-	return &pacer{shared: shared, ceiling: ceiling, defaultRate: defaultRate, trip: trip, epoch: time.Now(), departures: rate.NewLimiter(rate.Inf, 1)}
+	return &pacer{
+		shared: shared, ceiling: ceiling, defaultRate: defaultRate, trip: trip,
+		epoch: time.Now(), departures: rate.NewLimiter(rate.Inf, 1),
+	}
 }
 
 // rate is in requests a second, or 0 for no limit.
 func (p *pacer) rate() float64 {
-	if p.ceiling != nil {
-		return *p.ceiling / ceilingMargin
+	return RequestRate(p.ceiling, math.Float64frombits(p.advertised.Load()), p.defaultRate)
+}
+
+// RequestRate is the pace under the operator's ceiling, or else the provider's advertised limit, or else its default.
+func RequestRate(ceiling *float64, advertised, defaultRate float64) float64 {
+	if ceiling != nil {
+		return *ceiling / ceilingMargin
 	}
-	if advertised := math.Float64frombits(p.advertised.Load()); advertised > 0 {
+	if advertised > 0 {
 		return advertised * advertisedShare
 	}
-	return p.defaultRate / ceilingMargin
+	return defaultRate / ceilingMargin
 }
 
 // learn notes the provider's limit, and reports whether that is news.

@@ -8,11 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"notifyctl/internal/printable"
 	"notifyctl/internal/render"
+	"notifyctl/internal/textfile"
 )
 
 // File is a batch's or a template's file: its front matter and its body.
@@ -73,13 +71,9 @@ func parse(r io.Reader, keys []string) (File, error) {
 }
 
 func readLines(r io.Reader) ([]string, error) {
-	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	content, err := io.ReadAll(io.LimitReader(decoded, render.MaxSourceBytes+1))
+	content, err := textfile.Read(r, render.MaxSourceBytes)
 	if err != nil {
-		return nil, fmt.Errorf("read the file: %w", err)
-	}
-	if len(content) > render.MaxSourceBytes {
-		return nil, fmt.Errorf("the file is larger than %d KiB; link to long content instead", render.MaxSourceBytes>>10)
+		return nil, err
 	}
 	text := printable.UnixLineEnds(string(content))
 	if err := render.CheckEncoding(text); err != nil {

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"io"
@@ -8,52 +9,51 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"sync"
 
+	"notifyctl/internal/plainjson"
 	"notifyctl/internal/printable"
 )
 
 // formulaStart is where a spreadsheet would begin to calculate. In much of Europe it also splits cells at a semicolon.
 var formulaStart = regexp.MustCompile(`(^|;)([\s"]*[=+\-@])`)
 
-// CSV writes structs with the columns of their JSON, and returns how many there were.
-func CSV[T any](w io.Writer, rows iter.Seq2[T, error]) (count int, err error) {
+// CSV writes structs with the columns of their JSON. It writes nothing if the first row is an error.
+func CSV[T any](w io.Writer, rows iter.Seq2[T, error]) error {
 	var names []string
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name != "" && name != "-" {
 			names = append(names, name)
 		}
 	}
 	out := csv.NewWriter(w)
+	defer out.Flush()
+	writeHeader := sync.OnceValue(func() error { return out.Write(names) })
 	for row, err := range rows {
-		var cells []string
-		if err == nil {
-			cells, err = csvCells(row, names)
-		}
-		count++
-		if count == 1 && err == nil {
-			err = out.Write(names)
-		}
-		if err == nil {
-			err = out.Write(cells)
-		}
 		if err != nil {
-			out.Flush()
-			return count, err
+			return err
+		}
+		cells, err := csvCells(row, names)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(writeHeader(), out.Write(cells)); err != nil {
+			return err
 		}
 	}
-	if count == 0 {
-		return 0, out.WriteAll([][]string{names})
-	}
+	err := writeHeader()
 	out.Flush()
-	return count, out.Error()
+	return cmp.Or(err, out.Error())
 }
 
 func csvCells[T any](row T, names []string) ([]string, error) {
-	var encoded strings.Builder
-	var values map[string]json.RawMessage
-	if err := JSON(&encoded, row); err != nil {
+	encoded, err := plainjson.Marshal(row)
+	if err != nil {
 		return nil, err
-	} else if err := json.Unmarshal([]byte(encoded.String()), &values); err != nil {
+	}
+	var values map[string]json.RawMessage
+	if err := json.Unmarshal(encoded, &values); err != nil {
 		return nil, err
 	}
 	cells := make([]string, len(names))

@@ -27,8 +27,8 @@ func JSON[T any](w io.Writer, value T) error {
 	return err
 }
 
-// JSONLines writes each row on its own line, and returns how many there were.
-func JSONLines[T any](w io.Writer, rows iter.Seq2[T, error]) (count int, err error) {
+// JSONLines writes each row on its own line.
+func JSONLines[T any](w io.Writer, rows iter.Seq2[T, error]) error {
 	buffered := bufio.NewWriter(w)
 	defer buffered.Flush()
 	for row, err := range rows {
@@ -36,11 +36,10 @@ func JSONLines[T any](w io.Writer, rows iter.Seq2[T, error]) (count int, err err
 			err = JSON(buffered, row)
 		}
 		if err != nil {
-			return count, err
+			return err
 		}
-		count++
 	}
-	return count, buffered.Flush()
+	return buffered.Flush()
 }
 
 // Table aligns columns.

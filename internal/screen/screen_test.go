@@ -24,9 +24,9 @@ func TestJSONIsOneHarmlessLineWithTheSameMeaning(t *testing.T) {
 func TestAListingKeepsTheRowsBeforeItsError(t *testing.T) {
 	var out strings.Builder
 	lost := errors.New("connection lost")
-	count, err := JSONLines(&out, func(yield func(int, error) bool) { _ = yield(1, nil) && yield(2, nil) && yield(0, lost) })
-	if count != 2 || !errors.Is(err, lost) || out.String() != "1\n2\n" {
-		t.Errorf("got %d, %v and %q", count, err, out.String())
+	err := JSONLines(&out, func(yield func(int, error) bool) { _ = yield(1, nil) && yield(2, nil) && yield(0, lost) })
+	if !errors.Is(err, lost) || out.String() != "1\n2\n" {
+		t.Errorf("got %v and %q", err, out.String())
 	}
 }
 
