@@ -130,7 +130,7 @@ func (a *app) importFile(ctx context.Context, db *store.Store, options importOpt
 	}
 	return readContacts(a, options.path, options.reading, func(rows *contactfile.Reader) (report importReport, err error) {
 		columns := rows.Columns()
-		report.Sheet, report.Columns, report.HasIDColumn = columns.Sheet, columns.All, rows.HasIDs()
+		report.Sheet, report.Columns, report.HasIDColumn = columns.Sheet, columns.All, columns.ID
 		report.OptOutColumns, report.IgnoredColumns = append([]string{}, columns.OptOut...), append([]string{}, columns.Ignored...)
 		report.Imported, err = db.Import(ctx, rows, options.ImportOptions)
 		return report, err

@@ -7,11 +7,8 @@ import (
 	"strings"
 )
 
-// The surfaces on which the palette's links are readable.
-const (
-	LightSurface = "#ffffff"
-	DarkSurface  = "#1e2228"
-)
+// DarkSurface is the background in dark mode. The light one is white.
+const DarkSurface = "#1e2228"
 
 // readable is the contrast that WCAG asks of body text.
 const readable = 4.5
@@ -20,7 +17,7 @@ const readable = 4.5
 type Palette struct {
 	// Fill is the brand's colour as given, and OnFill the text on it.
 	Fill, OnFill string
-	// Link is the brand's colour, darkened as far as it takes to be read on LightSurface.
+	// Link is the brand's colour, darkened as far as it takes to be read on white.
 	// DarkLink is lightened for DarkSurface.
 	Link, DarkLink string
 }

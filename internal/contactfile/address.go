@@ -11,9 +11,10 @@ import (
 func splitMailbox(cell string) (name, address string) {
 	address, _, _ = strings.Cut(cell, ":::") // Google lists a person's main address first
 	address = strings.TrimSpace(address)
-	before, inside, found := strings.Cut(address, "<")
-	if found && len(inside) > 1 && strings.HasSuffix(inside, ">") && !strings.Contains(inside, "<") {
-		before, inside = strings.Trim(before, ` "'`), withoutMailto(strings.TrimSpace(inside[:len(inside)-1]))
+	before, inside, _ := strings.Cut(address, "<")
+	inside, closed := strings.CutSuffix(inside, ">")
+	if closed && inside != "" && !strings.Contains(inside, "<") {
+		before, inside = strings.Trim(before, ` "'`), withoutMailto(strings.TrimSpace(inside))
 		if strings.EqualFold(before, inside) {
 			address = inside
 		} else if !strings.Contains(before, "@") {

@@ -11,7 +11,8 @@ import (
 func TestAttributeNames(t *testing.T) {
 	t.Parallel()
 	got := read("Email,FNAME,Surname,Phone,phone,Phone 2,Fee (€),2025 dues,memberSince,Größe,,EMAIL,Age group,Tags\n").mustBeClean(t)
-	want := strings.Fields("first_name last_name phone phone_3 phone_2 fee _2025_dues member_since größe column_11 email_2 age_group tags")
+	want := strings.Fields("first_name last_name phone phone_3 phone_2 fee _2025_dues member_since " +
+		"größe column_11 email_2 age_group tags")
 	if !slices.Equal(got.columns.Attributes, want) {
 		t.Errorf("got %+v, want attributes %q", got.columns, want)
 	}

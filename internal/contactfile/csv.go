@@ -116,7 +116,7 @@ func (r *csvRows) nextLine() (string, error) {
 	r.failure = r.lines.Err()
 	switch {
 	case errors.Is(r.failure, bufio.ErrTooLong) || len(line) > maxRowBytes:
-		r.failure = errors.New("longer than 64 KiB; shorten or remove its largest value")
+		r.failure = errRowTooLong
 	case r.failure != nil:
 	case !more:
 		return "", io.EOF
@@ -132,6 +132,8 @@ func (r *csvRows) nextLine() (string, error) {
 	// Files joined with cat keep their byte-order marks; DOS ends a file with Ctrl-Z.
 	return strings.TrimSuffix(strings.TrimPrefix(line, "\ufeff"), "\x1a"), r.failure
 }
+
+func (r *csvRows) close() {}
 
 func (r *csvRows) skipThrough(line int) (err error) {
 	for r.line < line && err == nil {

@@ -2,6 +2,7 @@ package contactfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,14 +16,14 @@ type layout struct {
 	columns Columns
 	chosen  choices
 
-	id, email, name, groups, packed, locale int // columns, or absent
-	nameParts                               [3]int
-	attributeColumns                        []int // in the order of columns.Attributes
-	consentColumns                          []int
-	consent                                 map[string]*consentColumn // for the values of the JSON column
-	watched                                 []*consentColumn          // those of consentColumns, then those of consent
-	lastNeeded                              int                       // a row that ends before this column was cut off
-	numberedIDs                             bool
+	id, email, name, firstName, infix, lastName, groups, packed, locale int // columns, or absent
+
+	attributeColumns []int // in the order of columns.Attributes
+	consentColumns   []int
+	consent          map[string]*consentColumn // for the values of the JSON column
+	watched          []*consentColumn          // those of consentColumns, then those of consent
+	lastNeeded       int                       // a row that ends before this column was cut off
+	numberedIDs      bool
 }
 
 func newLayout(t table, chosen choices) (*layout, error) {
@@ -55,15 +56,16 @@ func newLayout(t table, chosen choices) (*layout, error) {
 	l := &layout{
 		headers: headers, chosen: chosen, consent: map[string]*consentColumn{}, lastNeeded: at[useEmail],
 		id: at[useID], email: at[useEmail], name: at[useName], groups: at[useGroups], packed: at[useAttributes], locale: at[useLocale],
-		nameParts: [3]int{at[useFirstName], at[useInfix], at[useLastName]},
+		firstName: at[useFirstName], infix: at[useInfix], lastName: at[useLastName],
 	}
 	ids, numbered := t.count(l.id, func(id string) bool { return strings.ContainsFunc(id, unicode.IsDigit) })
 	l.numberedIDs = numbered*2 > ids
-	l.columns = Columns{Email: l.email != absent, Name: max(l.name, at[useFirstName], at[useLastName]) != absent}
+	l.columns = Columns{Sheet: t.sheet, ID: l.id != absent, Email: l.email != absent, Name: max(l.name, l.firstName, l.lastName) != absent}
 	var names []string
 	for column := range headers {
 		if name := l.addColumn(column, at.fieldOf(column), ignored[column]); name != "" {
-			l.attributeColumns, names = append(l.attributeColumns, column), append(names, name)
+			l.attributeColumns = append(l.attributeColumns, column)
+			names = append(names, name)
 		}
 	}
 	l.columns.Attributes = distinct(names, nil)
@@ -79,7 +81,8 @@ func (l *layout) addColumn(column int, field use, ignored bool) (attribute strin
 	header, becomes := l.headers[column], ""
 	switch {
 	case ignored && field == "":
-		l.columns.Ignored, becomes = append(l.columns.Ignored, header), "ignored"
+		l.columns.Ignored = append(l.columns.Ignored, header)
+		becomes = "ignored"
 	case field == useFirstName || field == useLastName:
 		attribute, becomes = string(field), "part of the name"
 	case field == useInfix:
@@ -92,7 +95,8 @@ func (l *layout) addColumn(column int, field use, ignored bool) (attribute strin
 		consent := l.watch(header)
 		l.consentColumns = append(l.consentColumns, column)
 		if consent.certain || consent.optOuts != nil {
-			l.columns.OptOut, l.lastNeeded = append(l.columns.OptOut, header), max(l.lastNeeded, column)
+			l.columns.OptOut = append(l.columns.OptOut, header)
+			l.lastNeeded = max(l.lastNeeded, column)
 			becomes = cmp.Or(map[sense]string{bounce: "suppressions"}[consent.sense], "opt-outs")
 		}
 		if !consent.decides() {
@@ -124,7 +128,11 @@ func (l *layout) watch(header string) *consentColumn {
 	return column
 }
 
-func (l *layout) keepOnlyAddresses() {
+func (l *layout) keepOnlyAddresses() error {
+	if l.email == absent {
+		return errors.New("no column holds addresses; name it with --map email=COLUMN")
+	}
 	l.id, l.packed, l.lastNeeded = absent, absent, l.email
 	l.consentColumns, l.attributeColumns = nil, nil
+	return nil
 }

@@ -70,7 +70,8 @@ func TestStrayQuotesNeverLoseARowSilently(t *testing.T) {
 
 func TestAnyHeadersGiveDistinctTemplateFields(t *testing.T) {
 	t.Parallel()
-	header := rapid.OneOf(rapid.StringMatching(`[aAé中1 _(\-]{0,4}`), rapid.StringMatching(`[^\x00@\r\n\x{FFFD}]{0,6}`), rapid.Just("email"))
+	header := rapid.OneOf(rapid.StringMatching(`[aAé中1 _(\-]{0,4}`), rapid.StringMatching(`[^\x00@\r\n\x{FFFD}]{0,6}`),
+		rapid.Just("email"))
 	rapid.Check(t, func(t *rapid.T) {
 		headers := rapid.SliceOfN(header, 0, 12).Draw(t, "headers")
 		top, row := "id,email,name", "1,a@x.test,A"

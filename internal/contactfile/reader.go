@@ -23,9 +23,9 @@ type Options struct {
 
 // Columns says what a file has, so that an import can leave the rest alone.
 type Columns struct {
-	Email, Name bool
-	Sheet       string // of a workbook
-	All         []Column
+	ID, Email, Name bool
+	Sheet           string // of a workbook
+	All             []Column
 
 	Attributes []string // snake_case names; a JSON attributes column can add more to a row
 	Ignored    []string // headers of columns that are never read, such as passwords
@@ -71,42 +71,28 @@ func Open(r io.Reader, options Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, reader := bufio.NewReader(r), &Reader{}
-	signature, _ := file.Peek(4)
-	var found table
-	var sheet string
-	switch {
-	case !slices.Contains([]string{"PK\x03\x04", "\xd0\xcf\x11\xe0"}, string(signature)): // .xlsx and .ods; .xls
-		reader.source, found, err = openCSV(file, options.Encoding, chosen)
-	case options.Encoding != "":
-		err = errors.New("a workbook has no encoding to name; leave out --encoding")
-	default:
-		reader.source, found, sheet, err = openWorkbook(file, chosen)
+	file := bufio.NewReader(r)
+	open := openCSV
+	if isWorkbook(file) {
+		open = openWorkbook
 	}
+	rows, found, err := open(file, options.Encoding, chosen)
 	if err != nil {
 		return nil, err
 	}
-	reader.layout, err = newLayout(found, chosen)
-	if err == nil && options.OnlyAddresses && !reader.layout.columns.Email {
-		err = errors.New("no column holds addresses; name it with --map email=COLUMN")
+	layout, err := newLayout(found, chosen)
+	if err == nil && options.OnlyAddresses {
+		err = layout.keepOnlyAddresses()
 	}
 	if err != nil {
-		reader.Close()
+		rows.close()
 		return nil, err
 	}
-	if options.OnlyAddresses {
-		reader.layout.keepOnlyAddresses()
-	}
-	reader.layout.columns.Sheet = sheet
-	return reader, nil
+	return &Reader{source: rows, layout: layout}, nil
 }
 
 // Close removes a workbook's temporary files.
-func (r *Reader) Close() {
-	if sheet, ok := r.source.(*sheetRows); ok {
-		sheet.book.Close()
-	}
-}
+func (r *Reader) Close() { r.source.close() }
 
 // Columns says what the file has.
 func (r *Reader) Columns() Columns { return r.layout.columns }
@@ -139,7 +125,8 @@ func (r *Reader) Next() (Row, error) {
 		row, err := r.layout.row(record)
 		if err != nil {
 			return Row{}, &RowError{record.line, err.Error()}
-		} else if row.ID != "" {
+		}
+		if row.ID != "" {
 			return row, nil
 		}
 		r.skipped++
@@ -167,6 +154,3 @@ func (r *Reader) startsAnotherTable(cells []string) bool {
 func isGarbled(text string) bool {
 	return strings.Contains(text, "\ufffd") || strings.IndexByte(text, 0) >= 0
 }
-
-// HasIDs reports whether the file has a column of ids.
-func (r *Reader) HasIDs() bool { return r.layout.id != absent }

@@ -70,10 +70,10 @@ func (l *layout) checkWidth(r record, namesSomeone bool) error {
 }
 
 func (l *layout) fullName(cells []string) string {
-	name, last := cell(cells, l.name), cell(cells, l.nameParts[2])
+	name, last := cell(cells, l.name), cell(cells, l.lastName)
 	// Beside a surname and no first name, "Name" may be the first name.
-	if name == "" || l.nameParts[0] == absent && !strings.Contains(name, last) {
-		name = cmp.Or(name, cell(cells, l.nameParts[0])) + " " + cell(cells, l.nameParts[1]) + " " + last
+	if name == "" || l.firstName == absent && !strings.Contains(name, last) {
+		name = cmp.Or(name, cell(cells, l.firstName)) + " " + cell(cells, l.infix) + " " + last
 	}
 	return oneLine(strings.TrimSpace(name))
 }
@@ -120,8 +120,10 @@ func splitGroups(text string) (groups []string) {
 
 // unwrapFormula undoes ="007", with which exports stop Excel from dropping zeros.
 func unwrapFormula(value string) string {
-	if inside, found := strings.CutPrefix(value, `="`); found && strings.Index(inside, `"`) == len(inside)-1 && inside != "" {
-		return inside[:len(inside)-1]
+	rest, opened := strings.CutPrefix(value, `="`)
+	inside, closed := strings.CutSuffix(rest, `"`)
+	if opened && closed && !strings.Contains(inside, `"`) {
+		return inside
 	}
 	return value
 }

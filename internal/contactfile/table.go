@@ -1,6 +1,7 @@
 package contactfile
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,8 +16,13 @@ const (
 	sampleRows = 1000
 )
 
+var errRowTooLong = errors.New("longer than 64 KiB; shorten or remove its largest value")
+
 // source yields the records below a header. A record's cells last until the next call.
-type source interface{ next() (record, error) }
+type source interface {
+	next() (record, error)
+	close()
+}
 
 type record struct {
 	line, lastLine int
@@ -37,6 +43,7 @@ func (r record) filled() []string {
 
 // table is a header, with a sample of the rows around it. Its zero value says that none was found.
 type table struct {
+	sheet        string // of a workbook
 	header       record
 	above, below []record
 	known        int // headers that we or the user have a use for

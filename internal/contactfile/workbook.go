@@ -1,6 +1,7 @@
 package contactfile
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -23,32 +24,43 @@ type sheetRows struct {
 	line  int
 }
 
+func isWorkbook(file *bufio.Reader) bool {
+	const xlsxOrODS, xls = "PK\x03\x04", "\xd0\xcf\x11\xe0"
+	signature, _ := file.Peek(4)
+	return string(signature) == xlsxOrODS || string(signature) == xls
+}
+
 // openWorkbook finds the first visible sheet with addresses, or else the first with a known header.
-func openWorkbook(r io.Reader, chosen choices) (*sheetRows, table, string, error) {
+func openWorkbook(r io.Reader, encodingName string, chosen choices) (source, table, error) {
+	if encodingName != "" {
+		return nil, table{}, errors.New("a workbook has no encoding to name; leave out --encoding")
+	}
 	limited := &io.LimitedReader{R: r, N: maxWorkbookBytes}
 	book, err := excelize.OpenReader(limited, excelize.Options{
 		UnzipSizeLimit: maxUnpackedBytes, UnzipXMLSizeLimit: maxPartInMemory, ShortDatePattern: "yyyy-mm-dd",
 	})
 	if limited.N == 0 {
-		return nil, table{}, "", errors.New("the workbook is larger than 128 MiB; save it as CSV")
+		return nil, table{}, errors.New("the workbook is larger than 128 MiB; save it as CSV")
 	} else if err != nil || book.SheetCount == 0 {
-		return nil, table{}, "", fmt.Errorf("not a workbook that can be read (%w); save it as .xlsx without a password, or as CSV",
+		return nil, table{}, fmt.Errorf("not a workbook that can be read (%w); save it as .xlsx without a password, or as CSV",
 			cmp.Or(err, errors.New("it has no sheets")))
 	}
-	best, bestTable, bestName := &sheetRows{book: book}, table{}, ""
+	best, bestTable := &sheetRows{book: book}, table{}
 	for _, name := range book.GetSheetList() {
 		if visible, _ := book.GetSheetVisible(name); !visible || bestTable.addresses > 0 {
 			continue
 		}
 		sheet, sample, err := sampleSheet(book, name)
 		if err != nil {
-			return nil, table{}, "", errors.Join(fmt.Errorf("sheet %q: %w", name, err), book.Close())
+			return nil, table{}, errors.Join(fmt.Errorf("sheet %q: %w", name, err), book.Close())
 		}
-		if found := findTable(sample, chosen); found.addresses > 0 || found.known > 0 && bestName == "" {
-			best, bestTable, bestName, sheet.ahead = sheet, found, name, found.below
+		found := findTable(sample, chosen)
+		if found.addresses > 0 || found.known > 0 && bestTable.sheet == "" {
+			found.sheet, sheet.ahead = name, found.below
+			best, bestTable = sheet, found
 		}
 	}
-	return best, bestTable, bestName, nil
+	return best, bestTable, nil
 }
 
 func sampleSheet(book *excelize.File, name string) (sheet *sheetRows, sample []record, err error) {
@@ -66,6 +78,8 @@ func sampleSheet(book *excelize.File, name string) (sheet *sheetRows, sample []r
 	return sheet, sample, err
 }
 
+func (s *sheetRows) close() { s.book.Close() }
+
 func (s *sheetRows) next() (row record, err error) {
 	if len(s.ahead) > 0 {
 		row, s.ahead = s.ahead[0], s.ahead[1:]
@@ -79,10 +93,11 @@ func (s *sheetRows) next() (row record, err error) {
 	row.cells, err = s.rows.Columns()
 	size := 0
 	for i, text := range row.cells {
-		row.cells[i], size = cleanText(text), size+len(text)
+		row.cells[i] = cleanText(text)
+		size += len(text)
 	}
 	if size > maxRowBytes {
-		err = fmt.Errorf("line %d: longer than 64 KiB; shorten or remove its largest value", s.line)
+		err = fmt.Errorf("line %d: %w", s.line, errRowTooLong)
 	}
 	return row, err
 }

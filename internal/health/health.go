@@ -3,6 +3,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"notifyctl/internal/when"
@@ -67,39 +68,20 @@ func Judge(state store.DrainState, due []store.DueWork, maxAge time.Duration) Re
 		Tenants: []Tenant{}, PausedTenants: state.PausedTenants, Batches: state.ActiveBatches, Now: state.Now,
 		HeldTenants: state.HeldTenants, RefusedSenders: state.RefusedSenders, Totals: state.Totals,
 	}
-	byChannel, places := map[store.Channel]*Load{}, map[string]int{}
 	for _, channel := range state.Channels {
-		byChannel[channel.Channel] = &Load{}
+		r.Channels = append(r.Channels, Channel{ChannelState: channel})
 	}
 	var longestWait store.DueWork
 	for _, work := range due {
-		r.add(work)
-		if load := byChannel[work.Channel]; load != nil {
-			load.add(work)
-		}
-		if _, listed := places[work.Tenant]; !listed && len(r.Tenants) < busiestTenants {
-			places[work.Tenant], r.Tenants = len(r.Tenants), append(r.Tenants, Tenant{Tenant: work.Tenant})
-		}
-		if place, listed := places[work.Tenant]; listed {
-			r.Tenants[place].add(work)
-		}
+		r.count(work)
 		if work.OldestNotificationSeconds > longestWait.OldestNotificationSeconds {
 			longestWait = work
 		}
 	}
 
-	if r.Due > 0 && state.IsCopy && (r.LastDrainAt == nil || r.Now.Sub(*r.LastDrainAt) > drainOverdue) {
-		r.problem("work is due, and this database is a copy: if it is now the live one, run `notifyctl adopt --yes`")
-	} else if r.Due > 0 && r.RunningDrains == 0 {
-		if r.LastDrainAt == nil {
-			r.problem("work is due, and no drain has ever run: add `notifyctl drain` to cron")
-		} else if idle := r.Now.Sub(*r.LastDrainAt); idle > drainOverdue {
-			r.problem("work is due, and no drain has run for %s: check cron, and run `notifyctl doctor`", when.Roughly(idle.Seconds()))
-		}
-	}
-	for _, channel := range state.Channels {
-		r.Channels = append(r.Channels, Channel{channel, *byChannel[channel.Channel]})
-		r.judgeChannel(r.Channels[len(r.Channels)-1])
+	r.judgeDrains(state.IsCopy)
+	for _, channel := range r.Channels {
+		r.judgeChannel(channel)
 	}
 	for _, sender := range state.RefusedSenders {
 		r.problem("the mail of tenant %s is held, because its sender is refused: %s", sender.Tenant, sender.Reason)
@@ -110,7 +92,8 @@ func Judge(state store.DrainState, due []store.DueWork, maxAge time.Duration) Re
 			state.StalledTenants[0], when.Period(store.StuckAfter))
 	}
 	for _, b := range state.BrakedBatches {
-		r.problem("batch %d of tenant %s paused itself, as %s: cancel it, or override with `notifyctl batch resume %[1]d`", b.ID, b.Tenant, b.Reason)
+		r.problem("batch %d of tenant %s paused itself, as %s: cancel it, or override with `notifyctl batch resume %[1]d`",
+			b.ID, b.Tenant, b.Reason)
 	}
 	if longestWait.OldestNotificationSeconds > maxAge.Seconds() {
 		r.problem("a notification of tenant %s has waited %s, longer than --max-age %s",
@@ -118,6 +101,34 @@ func Judge(state store.DrainState, due []store.DueWork, maxAge time.Duration) Re
 	}
 	r.Healthy = len(r.Problems) == 0
 	return r
+}
+
+// count adds work to the whole load, to its channel's and to its tenant's.
+func (r *Report) count(work store.DueWork) {
+	r.add(work)
+	if i := slices.IndexFunc(r.Channels, func(c Channel) bool { return c.Channel == work.Channel }); i >= 0 {
+		r.Channels[i].add(work)
+	}
+	if i := slices.IndexFunc(r.Tenants, func(t Tenant) bool { return t.Tenant == work.Tenant }); i >= 0 {
+		r.Tenants[i].add(work)
+	} else if len(r.Tenants) < busiestTenants {
+		r.Tenants = append(r.Tenants, Tenant{Tenant: work.Tenant})
+		r.Tenants[len(r.Tenants)-1].add(work)
+	}
+}
+
+func (r *Report) judgeDrains(isCopy bool) {
+	switch {
+	case r.Due == 0, r.isWithin(drainOverdue, r.LastDrainAt):
+	case isCopy:
+		r.problem("work is due, and this database is a copy: if it is now the live one, run `notifyctl adopt --yes`")
+	case r.RunningDrains > 0:
+	case r.LastDrainAt == nil:
+		r.problem("work is due, and no drain has ever run: add `notifyctl drain` to cron")
+	default:
+		idle := r.Now.Sub(*r.LastDrainAt)
+		r.problem("work is due, and no drain has run for %s: check cron, and run `notifyctl doctor`", when.Roughly(idle.Seconds()))
+	}
 }
 
 func (r *Report) judgeChannel(c Channel) {

@@ -19,7 +19,8 @@ func TestEachRuleOfHealth(t *testing.T) {
 	refusing := func(channel store.Channel, times int, last time.Duration, success *time.Time) store.DrainState {
 		return store.DrainState{Channels: []store.ChannelState{
 			{Channel: channel, ProviderState: store.ProviderState{
-				RefusalsInRow: times, LastError: new("no thanks"), LastErrorAt: ago(last), LastSuccessAt: success, Independent: channel == store.Push,
+				RefusalsInRow: times, LastError: new("no thanks"), LastErrorAt: ago(last), LastSuccessAt: success,
+				Independent: channel == store.Push,
 			}},
 		}}
 	}
@@ -35,17 +36,19 @@ func TestEachRuleOfHealth(t *testing.T) {
 		due     []store.DueWork
 		problem string
 	}{
-		"idle and never drained":       {},
-		"due and never drained":        {store.DrainState{}, batch, "no drain has ever run"},
-		"a missed minute":              {store.DrainState{LastDrainAt: ago(2 * time.Minute)}, batch, ""},
-		"cron has stopped":             {store.DrainState{LastDrainAt: ago(6 * time.Minute)}, batch, "no drain has run for 6m"},
-		"one long drain":               {store.DrainState{LastDrainAt: ago(time.Hour), RunningDrains: 1}, batch, ""},
-		"a notification at the limit":  {store.DrainState{RunningDrains: 1}, waiting(900), ""},
-		"a notification past it":       {store.DrainState{RunningDrains: 1}, waiting(901), "tenant acme has waited 15m1s"},
-		"a batch that moves":           {moved(ago(time.Minute)), batch, ""},
-		"drains that all die":          {moved(ago(6 * time.Minute)), batch, "none has moved for 5m"},
-		"a copy":                       {store.DrainState{IsCopy: true}, batch, "notifyctl adopt"},
-		"a refused sender":             {store.DrainState{RefusedSenders: []store.RefusedSender{{Tenant: "acme"}}}, nil, "tenant acme is held"},
+		"idle and never drained":      {},
+		"due and never drained":       {store.DrainState{}, batch, "no drain has ever run"},
+		"a missed minute":             {store.DrainState{LastDrainAt: ago(2 * time.Minute)}, batch, ""},
+		"cron has stopped":            {store.DrainState{LastDrainAt: ago(6 * time.Minute)}, batch, "no drain has run for 6m"},
+		"one long drain":              {store.DrainState{LastDrainAt: ago(time.Hour), RunningDrains: 1}, batch, ""},
+		"a notification at the limit": {store.DrainState{RunningDrains: 1}, waiting(900), ""},
+		"a notification past it":      {store.DrainState{RunningDrains: 1}, waiting(901), "tenant acme has waited 15m1s"},
+		"a batch that moves":          {moved(ago(time.Minute)), batch, ""},
+		"drains that all die":         {moved(ago(6 * time.Minute)), batch, "none has moved for 5m"},
+		"a copy":                      {store.DrainState{IsCopy: true}, batch, "notifyctl adopt"},
+		"a refused sender": {
+			store.DrainState{RefusedSenders: []store.RefusedSender{{Tenant: "acme"}}}, nil, "tenant acme is held",
+		},
 		"unavailable":                  {unavailable, nil, "email is unavailable: no thanks"},
 		"two bad addresses":            {refusing(store.Email, 2, time.Minute, nil), nil, ""},
 		"three refusals":               {refusing(store.Email, 3, time.Minute, nil), nil, "(3 in a row): no thanks"},
@@ -55,7 +58,8 @@ func TestEachRuleOfHealth(t *testing.T) {
 	} {
 		test.state.Now = now
 		report := Judge(test.state, test.due, 15*time.Minute)
-		if report.Healthy != (test.problem == "") || len(report.Problems) > 1 || !strings.Contains(strings.Join(report.Problems, ""), test.problem) {
+		if report.Healthy != (test.problem == "") || len(report.Problems) > 1 ||
+			!strings.Contains(strings.Join(report.Problems, ""), test.problem) {
 			t.Errorf("%s: got %q, want %q", name, report.Problems, test.problem)
 		}
 	}
@@ -68,7 +72,8 @@ func TestTotalsCoverAllTenantsAndTheListOnlyTheBusiest(t *testing.T) {
 	}
 	due = append(due, store.DueWork{Tenant: "t0", Channel: store.Push, Due: 1})
 	report := Judge(store.DrainState{Channels: []store.ChannelState{{Channel: store.Email}, {Channel: store.Push}}}, due, time.Hour)
-	if report.Load != (Load{121, 11}) || report.Channels[1].Due != 1 || len(report.Tenants) != busiestTenants || report.Tenants[0].Due != 11 {
+	if report.Load != (Load{121, 11}) || report.Channels[1].Due != 1 ||
+		len(report.Tenants) != busiestTenants || report.Tenants[0].Due != 11 {
 		t.Errorf("got %+v", report)
 	}
 }

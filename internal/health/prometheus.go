@@ -48,17 +48,18 @@ func (r Report) Prometheus() string {
 	gauge("open_attempts", "Requests without a definite answer.", sample{value: float64(r.OpenAttempts)})
 	byChannel("due", "Deliveries that are due.", func(c Channel) float64 { return float64(c.Due) })
 	byChannel("oldest_due_seconds", "How long the oldest due delivery has waited.", func(c Channel) float64 { return c.OldestDueSeconds })
-	byChannel("channel_unavailable", "1 if the last drain found the channel unavailable.", func(c Channel) float64 { return oneIf(c.Unavailable) })
+	byChannel("channel_unavailable", "1 if the last drain found the channel unavailable.",
+		func(c Channel) float64 { return oneIf(c.Unavailable) })
 	byChannel("channel_refusals_in_row", "Refusals since the last success.", func(c Channel) float64 { return float64(c.RefusalsInRow) })
 	byChannel("channel_wait_seconds", "What is left of the provider's Retry-After.", func(c Channel) float64 { return c.WaitSeconds })
-	byChannel("channel_last_error_timestamp_seconds", "When the channel last failed; 0 for never.", func(c Channel) float64 { return timestamp(c.LastErrorAt) })
+	byChannel("channel_last_error_timestamp_seconds", "When the channel last failed; 0 for never.",
+		func(c Channel) float64 { return timestamp(c.LastErrorAt) })
 
-	var tenants, batches []sample
+	var tenants, held, batches []sample
 	for _, t := range r.Tenants {
 		tenants = append(tenants, sample{label("tenant", t.Tenant), float64(t.Due)})
 	}
 	gauge("tenant_due", "Due deliveries of the busiest tenants.", tenants...)
-	var held []sample
 	for _, t := range r.HeldTenants {
 		held = append(held, sample{label("tenant", t.Tenant), float64(t.Held)})
 	}

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"notifyctl/internal/textfile"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )
@@ -20,9 +21,9 @@ import (
 const maxBytes = 1 << 20
 
 type document struct {
-	App      string     `yaml:"app"`
-	Channels *[]channel `yaml:"channels"`
-	Kinds    *[]entry   `yaml:"kinds"`
+	App      string    `yaml:"app"`
+	Channels []channel `yaml:"channels"`
+	Kinds    []entry   `yaml:"kinds"`
 }
 
 type channel struct {
@@ -62,72 +63,80 @@ var (
 	}
 )
 
-// inPlainWords rewrites a message of the YAML library, which speaks of Go's types.
-func inPlainWords(message string) string {
-	if found := wrongShape.FindStringSubmatch(message); found != nil {
-		return strings.Replace(message, found[0], "expected "+shapes[found[1]], 1)
+// inPlainWords rewrites an error of the YAML library, which speaks of Go's types.
+func inPlainWords(err error) error {
+	mismatch, ok := errors.AsType[*yaml.TypeError](err)
+	if !ok {
+		return fmt.Errorf("not valid YAML (%s): indent with plain spaces, and quote text that holds a colon or starts with a sign",
+			strings.TrimPrefix(err.Error(), "yaml: "))
 	}
-	return unknownField.ReplaceAllString(message, `unknown key "$1"`)
+	message := mismatch.Errors[0]
+	if found := wrongShape.FindStringSubmatch(message); found != nil {
+		return errors.New(strings.Replace(message, found[0], "expected "+shapes[found[1]], 1))
+	}
+	return errors.New(unknownField.ReplaceAllString(message, `unknown key "$1"`))
 }
 
 // Parse checks the file's shape. The rules on keys and channels are the database's.
 func Parse(r io.Reader) (store.Declarations, error) {
-	text, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	doc, err := decode(r)
 	if err != nil {
 		return store.Declarations{}, err
-	} else if len(text) > maxBytes {
-		return store.Declarations{}, fmt.Errorf("the file is larger than %d bytes", maxBytes)
+	}
+	file := store.Declarations{App: doc.App, Kinds: make([]store.KindDeclaration, len(doc.Kinds))}
+	for _, c := range doc.Channels {
+		file.Channels = append(file.Channels, store.ChannelDeclaration(c))
+	}
+	for i, e := range doc.Kinds {
+		if file.Kinds[i], err = e.declaration(); err != nil {
+			return store.Declarations{}, err
+		}
+	}
+	return file, nil
+}
+
+func decode(r io.Reader) (doc document, err error) {
+	text, err := textfile.Read(r, maxBytes)
+	if err != nil {
+		return doc, err
 	}
 	if err := checkExpansion(text); err != nil {
-		return store.Declarations{}, err
+		return doc, err
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
-	var doc, next document
 	if err := decoder.Decode(&doc); err != nil && !errors.Is(err, io.EOF) {
-		if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
-			return store.Declarations{}, errors.New(inPlainWords(mismatch.Errors[0]))
-		}
-		return store.Declarations{}, fmt.Errorf(
-			"not valid YAML (%s): indent with plain spaces, and quote text that holds a colon or starts with a sign",
-			strings.TrimPrefix(err.Error(), "yaml: "))
+		return doc, inPlainWords(err)
 	}
-	if err := decoder.Decode(&next); next != (document{}) || err != nil && !errors.Is(err, io.EOF) {
-		return store.Declarations{}, errors.New("the file holds several YAML documents: keep one application in each file")
+	var next *document
+	if err := decoder.Decode(&next); next != nil || err != nil && !errors.Is(err, io.EOF) {
+		return doc, errors.New("the file holds several YAML documents: keep one application in each file")
 	}
 	// A cut-off file must not deactivate every kind.
 	if doc.App == "" || doc.Kinds == nil {
-		return store.Declarations{}, errors.New("the file needs `app` and `kinds`; write `kinds: []` to deactivate them all")
+		return doc, errors.New("the file needs `app` and `kinds`; write `kinds: []` to deactivate them all")
 	}
+	return doc, nil
+}
 
-	file := store.Declarations{App: doc.App, Kinds: []store.KindDeclaration{}}
-	if doc.Channels != nil {
-		for _, c := range *doc.Channels {
-			file.Channels = append(file.Channels, store.ChannelDeclaration(c))
-		}
+func (e entry) declaration() (kind store.KindDeclaration, err error) {
+	kind = store.KindDeclaration{
+		Key: e.Key, Label: e.Label, Description: e.Description, Required: e.Required, Recommended: e.Recommended,
+		Urgent: e.Urgent, TemplateFile: e.Template, KeepContent: e.KeepContent, DigestTemplateFile: e.DigestTemplate,
 	}
-	for _, e := range *doc.Kinds {
-		meta, err := asJSON(&e.Meta)
-		if err != nil {
-			return store.Declarations{}, fmt.Errorf("line %d: the meta of %q cannot be kept as JSON: check its keys", e.Meta.Line, e.Key)
-		}
-		kind := store.KindDeclaration{
-			Key: e.Key, Label: e.Label, Description: e.Description, Required: e.Required, Recommended: e.Recommended, Meta: meta,
-			Urgent: e.Urgent, TemplateFile: e.Template, KeepContent: e.KeepContent, DigestTemplateFile: e.DigestTemplate,
-		}
-		if kind.QuietHours, err = parseValue("quiet_hours", &e.QuietHours, when.ParseWindow); err != nil {
-			return store.Declarations{}, err
-		}
-		if kind.Digest, err = parseValue("digest", &e.Digest, when.ParseCadence); err != nil {
-			return store.Declarations{}, err
-		}
-		if kind.Digest == nil && e.DigestTemplate != "" {
-			return store.Declarations{}, fmt.Errorf("kind %s has a digest_template but no digest: say when it is sent, as in `digest: 10m`",
-				e.Key)
-		}
-		file.Kinds = append(file.Kinds, kind)
+	if kind.Meta, err = asJSON(&e.Meta); err != nil {
+		return kind, fmt.Errorf("line %d: the meta of %q cannot be kept as JSON: check its keys", e.Meta.Line, e.Key)
 	}
-	return file, nil
+	if kind.QuietHours, err = parseValue("quiet_hours", &e.QuietHours, when.ParseWindow); err != nil {
+		return kind, err
+	}
+	if kind.Digest, err = parseValue("digest", &e.Digest, when.ParseCadence); err != nil {
+		return kind, err
+	}
+	if kind.Digest == nil && e.DigestTemplate != "" {
+		return kind, fmt.Errorf("kind %s has a digest_template but no digest: say when it is sent, as in `digest: 10m`", e.Key)
+	}
+	return kind, nil
 }
 
 // parseValue returns nil for a key that is absent or null.

@@ -12,39 +12,36 @@ import (
 const maxTemplateBytes = 16 << 20
 
 // ReadTemplates reads and checks the templates that the kinds file at path names.
-func ReadTemplates(file store.Declarations, path string) error {
+func ReadTemplates(file store.Declarations, path string) (err error) {
 	total := 0
+	read := func(name string, check func(render.Source) (*store.Template, error)) (*store.Template, error) {
+		if name == "" {
+			return nil, nil
+		}
+		name = messagefile.Beside(path, name)
+		source, err := messagefile.ReadTemplate(name)
+		if err != nil {
+			return nil, err
+		}
+		total += source.Size()
+		template, err := check(source)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		return template, nil
+	}
 	for i := range file.Kinds {
 		kind := &file.Kinds[i]
-		var err error
-		if kind.TemplateFile != "" {
-			if kind.Template, err = readTemplate(messagefile.Beside(path, kind.TemplateFile), store.NewTemplate); err != nil {
-				return fmt.Errorf("kind %s: %w", kind.Key, err)
-			}
-			total += kind.Template.Source.Size()
+		kind.Template, err = read(kind.TemplateFile, store.NewTemplate)
+		if err == nil {
+			kind.DigestTemplate, err = read(kind.DigestTemplateFile, store.NewDigestTemplate)
 		}
-		if kind.DigestTemplateFile != "" {
-			kind.DigestTemplate, err = readTemplate(messagefile.Beside(path, kind.DigestTemplateFile), store.NewDigestTemplate)
-			if err != nil {
-				return fmt.Errorf("kind %s: %w", kind.Key, err)
-			}
-			total += kind.DigestTemplate.Source.Size()
+		if err != nil {
+			return fmt.Errorf("kind %s: %w", kind.Key, err)
 		}
 		if total > maxTemplateBytes {
 			return fmt.Errorf("the templates are larger than %d MiB together", maxTemplateBytes>>20)
 		}
 	}
 	return nil
-}
-
-func readTemplate(path string, check func(render.Source) (*store.Template, error)) (*store.Template, error) {
-	source, err := messagefile.ReadTemplate(path)
-	if err != nil {
-		return nil, err
-	}
-	template, err := check(source)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return template, nil
 }

@@ -23,7 +23,8 @@ func (r routes) drain(w http.ResponseWriter, request *http.Request) {
 	// A run outlasts the server's write timeout. A writer without deadlines has none to lift.
 	response := http.NewResponseController(w)
 	_ = response.SetWriteDeadline(time.Time{})
-	ctx, cancel := r.drainContext(request)
+	// It goes on when the client hangs up, since many schedulers wait less than a run takes.
+	ctx, cancel := context.WithTimeout(r.serving, r.DrainTime+drainGrace)
 	defer cancel()
 	summary, err := r.Drain(ctx)
 	_ = response.SetWriteDeadline(time.Now().Add(writeTimeout))
@@ -40,21 +41,6 @@ func (r routes) drain(w http.ResponseWriter, request *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(summary)
-}
-
-// drainContext ends at shutdown or when the run is overdue, but not when the
-// client hangs up: many schedulers wait less than a run takes.
-func (r routes) drainContext(request *http.Request) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(request.Context()))
-	go func() {
-		defer cancel()
-		select {
-		case <-r.stopping:
-		case <-time.After(r.DrainTime + drainGrace):
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
 }
 
 // hasBearer compares digests, so that not even the secret's length shows in the time taken.

@@ -55,7 +55,7 @@ var noLog = slog.New(slog.DiscardHandler)
 func answer(config Config, request *http.Request) *httptest.ResponseRecorder {
 	recorder := httptest.NewRecorder()
 	config.Log = cmp.Or(config.Log, noLog)
-	newHandler(config, nil).ServeHTTP(recorder, request)
+	newHandler(context.Background(), config).ServeHTTP(recorder, request)
 	return recorder
 }
 

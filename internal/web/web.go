@@ -51,12 +51,12 @@ type Config struct {
 
 type routes struct {
 	Config
-	// stopping is closed when the server shuts down.
-	stopping <-chan struct{}
+	// serving ends when the server shuts down.
+	serving context.Context
 }
 
-func newHandler(config Config, stopping <-chan struct{}) http.Handler {
-	r := routes{config, stopping}
+func newHandler(serving context.Context, config Config) http.Handler {
+	r := routes{config, serving}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /unsubscribe/{token}", r.showChoices)
 	mux.HandleFunc("POST /unsubscribe/{token}", r.choose)
@@ -89,7 +89,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	server := &http.Server{
-		Handler:           newHandler(config, ctx.Done()),
+		Handler:           newHandler(ctx, config),
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       readTimeout,
 		WriteTimeout:      writeTimeout,
