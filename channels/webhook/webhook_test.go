@@ -26,7 +26,7 @@ func newSender(t *testing.T, url, secret string) *Sender {
 
 func start(t *testing.T) (*fakeendpoint.Server, *Sender) {
 	t.Helper()
-	endpoint := fakeendpoint.Start(fakeendpoint.Config{})
+	endpoint := fakeendpoint.Start()
 	t.Cleanup(endpoint.Close)
 	return endpoint, newSender(t, endpoint.URL, endpoint.Secret+"\n")
 }

@@ -171,7 +171,7 @@ func (a *App) leaveFiles() {
 // UseEndpoint sends a declared channel to a new fake.
 func (a *App) UseEndpoint(channel string) *fakeendpoint.Server {
 	a.leaveFiles()
-	server := fakeendpoint.Start(fakeendpoint.Config{})
+	server := fakeendpoint.Start()
 	a.T.Cleanup(server.Close)
 	a.Env[webhook.Setting(channel, "URL")], a.Env[webhook.Setting(channel, "SECRET")] = server.URL, server.Secret
 	return server

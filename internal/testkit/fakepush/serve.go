@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
-	"time"
 )
 
 // maxBodyBytes is the limit of the strictest browser, Firefox on Android.
@@ -21,38 +20,23 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	browser, action := s.arrive(r.URL.Path)
-	time.Sleep(s.config.Latency)
 	if action == (Action{}) || action.Keep {
 		action = cmp.Or(s.receive(browser, r, body), action)
 	}
-	if action.Hang {
-		select {
-		case <-r.Context().Done():
-		case <-s.closed:
-		}
-	}
-	if action.Hang || action.Reset {
-		panic(http.ErrAbortHandler)
-	}
-	if action.RetryAfter != "" {
-		w.Header().Set("Retry-After", action.RetryAfter)
-	}
-	w.Header().Set("Location", s.URL+r.URL.Path)
-	w.WriteHeader(cmp.Or(action.Status, http.StatusCreated))
-	_, _ = io.WriteString(w, action.Body)
+	action.Perform(w, r, http.StatusCreated)
 }
 
 func (s *Server) arrive(path string) (*Browser, Action) {
 	s.mu.Lock()
 	s.requests++
-	browser, hook := s.browsers[path], s.hook
+	browser := s.browsers[path]
 	action := Action{Status: http.StatusNotFound}
 	if browser != nil {
 		action = browser.action
 	}
 	s.mu.Unlock()
-	if browser != nil && hook != nil {
-		action = cmp.Or(hook(browser), action)
+	if browser != nil {
+		action = cmp.Or(s.Ask(browser), action)
 	}
 	return browser, action
 }
@@ -69,7 +53,6 @@ func (s *Server) receive(browser *Browser, r *http.Request, body []byte) Action 
 	defer s.mu.Unlock()
 	s.count++
 	if !s.config.Discard {
-		m.At = time.Now()
 		s.messages = append(s.messages, m)
 	}
 	return Action{}
@@ -86,8 +69,6 @@ func (s *Server) open(m *Message, r *http.Request, body []byte) Action {
 	m.VAPIDPublicKey, m.VAPIDSubject = signer.publicKey, signer.subject
 	m.TTL, err = strconv.Atoi(r.Header.Get("TTL"))
 	switch {
-	case s.config.VAPIDPublicKey != "" && s.config.VAPIDPublicKey != signer.publicKey:
-		return Action{Status: http.StatusForbidden, Body: "the key differs from the subscription's"}
 	case len(body) > maxBodyBytes:
 		return Action{Status: http.StatusRequestEntityTooLarge}
 	case err != nil, m.TTL < 1, !validTopic.MatchString(m.Topic), r.Header.Get("Content-Encoding") != "aes128gcm":

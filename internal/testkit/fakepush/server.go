@@ -6,45 +6,29 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"net/http/httptest"
 	"net/netip"
 	"slices"
 	"sync"
-	"time"
 
+	"notifyctl/internal/testkit/fakekit"
 	"notifyctl/internal/testkit/selfsigned"
 )
 
 // AllowCIDR is the NOTIFY_PUSH_ALLOW that lets a sender reach the service.
 const AllowCIDR = "127.0.0.1/32"
 
-// Config is how the service behaves when nothing goes wrong. The zero value is quick and takes any signer.
+// Config is how the service behaves when nothing goes wrong. The zero value is quick.
 type Config struct {
-	// VAPIDPublicKey, when set, has any other signer answered with 403.
-	VAPIDPublicKey string
-	Latency        time.Duration
 	// Discard counts messages without verifying, decrypting or keeping them, for benchmarks.
 	Discard bool
 }
 
-// Action is what the service does with a request. The zero value accepts it.
-type Action struct {
-	// Status, Body and RetryAfter are an answer in place of the 201. A 3xx points back at the endpoint.
-	Status     int
-	Body       string
-	RetryAfter string
-	// Hang says nothing until the client gives up or the service closes.
-	Hang bool
-	// Reset aborts the request without an answer.
-	Reset bool
-	// Keep delivers the message, whatever the client is then told.
-	Keep bool
-}
+// Action is what the service does with a request.
+type Action = fakekit.Action
 
 // Message is one notification as a browser got it.
 type Message struct {
 	Browser *Browser
-	At      time.Time
 	// Payload is the decrypted JSON, and Notification its decoded part.
 	Payload []byte
 	Notification
@@ -70,18 +54,16 @@ type Notification struct {
 
 // Server is a running service. Its methods, and its browsers', are safe for concurrent use.
 type Server struct {
-	URL string
+	*fakekit.Server
+	// A zero Action from the hook leaves the choice to the browser's own.
+	fakekit.Hook[*Browser, Action]
 	// Allow is AllowCIDR, parsed.
 	Allow []netip.Prefix
 	selfsigned.Certificate
 
 	config Config
-	http   *httptest.Server
-	closed chan struct{}
-	once   sync.Once
 
 	mu       sync.Mutex
-	hook     func(*Browser) Action
 	browsers map[string]*Browser
 	messages []Message
 	count    int
@@ -98,33 +80,13 @@ func Start(config Config) *Server {
 		Allow:       []netip.Prefix{netip.MustParsePrefix(AllowCIDR)},
 		Certificate: certificate,
 		config:      config,
-		closed:      make(chan struct{}),
 		browsers:    map[string]*Browser{},
 	}
-	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
-	s.URL = "https://" + s.http.Listener.Addr().String()
-	s.http.EnableHTTP2 = true
-	s.http.TLS = certificate.ServerConfig()
-	s.http.Config.ErrorLog = log.New(io.Discard, "", 0)
-	s.http.StartTLS()
+	s.Server = fakekit.NewServer(http.HandlerFunc(s.serve))
+	s.EnableHTTP2, s.TLS = true, certificate.ServerConfig()
+	s.Config.ErrorLog = log.New(io.Discard, "", 0)
+	s.StartTLS()
 	return s
-}
-
-// Close ends hanging requests and stops the service. It may be called again.
-func (s *Server) Close() {
-	s.once.Do(func() {
-		close(s.closed)
-		s.http.CloseClientConnections()
-		s.http.Close()
-	})
-}
-
-// SetHook lets hook choose each request's fate; nil mends the service. A zero Action leaves it to the browser's own.
-// Hooks run concurrently, and may block or call the server's methods.
-func (s *Server) SetHook(hook func(*Browser) Action) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.hook = hook
 }
 
 // Messages returns what all browsers have received, in order.

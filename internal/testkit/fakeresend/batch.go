@@ -76,13 +76,9 @@ func (s *Server) answerSend(request Request, body []byte, digest [sha256.Size]by
 	}
 	key := request.scopedKey()
 	s.mu.Lock()
-	hook := s.hook
 	request.Replay = s.keys[key] != nil && s.keys[key].answer != nil
 	s.mu.Unlock()
-	fault := None
-	if hook != nil {
-		fault = hook(request)
-	}
+	fault := s.Ask(request)
 	if !fault.accepts() && fault != Error500Cached {
 		return fault.spoil(answer{})
 	}
@@ -92,7 +88,7 @@ func (s *Server) answerSend(request Request, body []byte, digest [sha256.Size]by
 	// The call runs to its end even if the client has died meanwhile.
 	select {
 	case <-time.After(s.config.Latency):
-	case <-s.closed:
+	case <-s.Closed.Done():
 	}
 	return fault.spoil(s.run(request, fault))
 }
@@ -162,10 +158,7 @@ func (s *Server) listDomains(after string) answer {
 
 func (s *Server) write(w http.ResponseWriter, r *http.Request, a answer) {
 	if a.hangs {
-		select {
-		case <-r.Context().Done():
-		case <-s.closed:
-		}
+		<-r.Context().Done()
 	}
 	if a.status == 0 {
 		panic(http.ErrAbortHandler)

@@ -5,11 +5,12 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"notifyctl/internal/testkit/fakekit"
 )
 
 // DefaultAPIKey is the key that a server takes unless its Config names another.
@@ -43,7 +44,6 @@ type Mail struct {
 	Text    string            `json:"text"`
 	HTML    string            `json:"html"`
 	Headers map[string]string `json:"headers"`
-	Tags    []Tag             `json:"tags"`
 	// Attachments are dropped by the batch endpoint, without a word.
 	Attachments []Attachment `json:"attachments"`
 
@@ -57,12 +57,6 @@ type Attachment struct {
 	Name    string `json:"filename"`
 	Type    string `json:"content_type"`
 	Content []byte `json:"content"`
-}
-
-// Tag is a label on a mail.
-type Tag struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
 }
 
 // Request is what a hook sees of a call that has passed the key and the rate limit.
@@ -89,16 +83,13 @@ type Call struct {
 
 // Server is a running fake. Its methods are safe for concurrent use.
 type Server struct {
-	URL    string
+	*fakekit.Server
+	fakekit.Hook[Request, Fault]
 	APIKey string
 
 	config Config
-	http   *httptest.Server
-	closed chan struct{}
-	once   sync.Once
 
 	mu          sync.Mutex
-	hook        func(Request) Fault
 	refused     map[string]bool
 	unverified  map[string]bool
 	keys        map[string]*keyUse
@@ -115,7 +106,6 @@ func Start(config Config) *Server {
 	s := &Server{
 		APIKey:     cmp.Or(config.APIKey, DefaultAPIKey),
 		config:     config,
-		closed:     make(chan struct{}),
 		refused:    map[string]bool{},
 		unverified: map[string]bool{},
 		keys:       map[string]*keyUse{},
@@ -125,26 +115,9 @@ func Start(config Config) *Server {
 	mux.HandleFunc("POST /emails", s.serveSend)
 	mux.HandleFunc("GET /domains", s.serveDomains)
 	mux.HandleFunc("GET /suppressions", s.serveSuppressions)
-	s.http = httptest.NewServer(mux)
-	s.URL = s.http.URL
+	s.Server = fakekit.NewServer(mux)
+	s.Start()
 	return s
-}
-
-// Close ends hanging calls and stops the server. It may be called again.
-func (s *Server) Close() {
-	s.once.Do(func() {
-		close(s.closed)
-		s.http.CloseClientConnections()
-		s.http.Close()
-	})
-}
-
-// SetHook lets hook choose each request's fault; nil mends the server.
-// Hooks run concurrently, and may block or call the server's methods.
-func (s *Server) SetHook(hook func(Request) Fault) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.hook = hook
 }
 
 // Refuse answers 422 to a request that holds one of the addresses, without saying which, unless the

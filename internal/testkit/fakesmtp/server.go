@@ -15,6 +15,7 @@ import (
 
 	"github.com/emersion/go-smtp"
 
+	"notifyctl/internal/testkit/fakekit"
 	"notifyctl/internal/testkit/readmail"
 	"notifyctl/internal/testkit/selfsigned"
 )
@@ -72,13 +73,13 @@ type Server struct {
 	URL  string
 	Addr string
 	selfsigned.Certificate
+	fakekit.Hook[Event, Action]
 
 	config     Config
 	listener   net.Listener
 	roundTrips atomic.Int64
 
 	mu          sync.Mutex
-	hook        func(Event) Action
 	open        map[*conn]bool
 	connections int
 	mails       []Mail
@@ -135,14 +136,6 @@ func (s *Server) HangUpAll() {
 		c.cut()
 	}
 	clear(s.open)
-}
-
-// SetHook lets hook choose what happens at each step; nil mends the relay.
-// Hooks run concurrently, and may block or call the server's methods.
-func (s *Server) SetHook(hook func(Event) Action) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.hook = hook
 }
 
 // Mails returns what was accepted, in order, repeats included.

@@ -89,7 +89,7 @@ func (s *session) keep(data []byte) (queueID string) {
 
 func (s *session) ask(step Step) Action {
 	s.server.mu.Lock()
-	hook, open := s.server.hook, len(s.server.open)
+	hook, open := s.server.Hooked(), len(s.server.open)
 	s.server.mu.Unlock()
 	// go-smtp works through the commands it has buffered even after a hang-up.
 	if s.conn.dead.Load() {
