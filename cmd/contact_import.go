@@ -30,11 +30,7 @@ type importOptions struct {
 // importReport is an import's summary, with how the file's columns were read.
 type importReport struct {
 	store.Imported
-	HasIDColumn    bool                 `json:"has_id_column"`
-	Sheet          string               `json:"sheet,omitempty"`
-	Columns        []contactfile.Column `json:"columns"`
-	OptOutColumns  []string             `json:"opt_out_columns"`
-	IgnoredColumns []string             `json:"ignored_columns"`
+	contactfile.Columns
 }
 
 // drasticChange is an import that needs a person's consent.
@@ -128,12 +124,9 @@ func (a *app) importFile(ctx context.Context, db *store.Store, options importOpt
 		}
 		return nil
 	}
-	return readContacts(a, options.path, options.reading, func(rows *contactfile.Reader) (report importReport, err error) {
-		columns := rows.Columns()
-		report.Sheet, report.Columns, report.HasIDColumn = columns.Sheet, columns.All, columns.ID
-		report.OptOutColumns, report.IgnoredColumns = append([]string{}, columns.OptOut...), append([]string{}, columns.Ignored...)
-		report.Imported, err = db.Import(ctx, rows, options.ImportOptions)
-		return report, err
+	return readContacts(a, options.path, options.reading, func(rows *contactfile.Reader) (importReport, error) {
+		imported, err := db.Import(ctx, rows, options.ImportOptions)
+		return importReport{imported, rows.Columns()}, err
 	})
 }
 
@@ -152,7 +145,7 @@ func drasticChangeOf(r store.Imported, group string) drasticChange {
 
 func (r importReport) describe(t *screen.Table) {
 	t.Field("Sheet", r.Sheet)
-	t.Field("Ids", textIf(!r.HasIDColumn, "the file has no id column, so each address is its contact's id"))
+	t.Field("Ids", textIf(!r.ID, "the file has no id column, so each address is its contact's id"))
 	t.Field("Added", number(r.Added))
 	t.Field("  as duplicates", unlessZero(r.AddressesTaken, " (a contact with another id has the address; only an id column merges them)"))
 	t.Field("Changed", number(r.Changed)+textIf(r.AddressesChanged > 0, " ("+counted(r.AddressesChanged, "address")+")"))
@@ -163,10 +156,10 @@ func (r importReport) describe(t *screen.Table) {
 	t.Field("Left the group", unlessZero(r.Removed, ""))
 	t.Field("Unsubscribed", unlessZero(r.Unsubscribed, " (they stay unsubscribed, whatever is imported)"))
 	t.Field("Suppressed", unlessZero(r.Suppressed, " (they get no e-mail)"))
-	t.Field("Opt-outs read from", joined(r.OptOutColumns))
-	t.Field("Columns not stored", joined(r.IgnoredColumns))
+	t.Field("Opt-outs read from", joined(r.OptOut))
+	t.Field("Columns not stored", joined(r.Ignored))
 	if r.DryRun {
-		for _, column := range r.Columns {
+		for _, column := range r.All {
 			t.Field(fmt.Sprintf("Column %.40q", column.Header), column.Becomes)
 		}
 		t.Row("This was a dry run. Nothing changed.")

@@ -60,7 +60,10 @@ func newLayout(t table, chosen choices) (*layout, error) {
 	}
 	ids, numbered := t.count(l.id, func(id string) bool { return strings.ContainsFunc(id, unicode.IsDigit) })
 	l.numberedIDs = numbered*2 > ids
-	l.columns = Columns{Sheet: t.sheet, ID: l.id != absent, Email: l.email != absent, Name: max(l.name, l.firstName, l.lastName) != absent}
+	l.columns = Columns{
+		ID: l.id != absent, Email: l.email != absent, Name: max(l.name, l.firstName, l.lastName) != absent,
+		Sheet: t.sheet, OptOut: []string{}, Ignored: []string{},
+	}
 	var names []string
 	for column := range headers {
 		if name := l.addColumn(column, at.fieldOf(column), ignored[column]); name != "" {

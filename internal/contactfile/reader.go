@@ -23,13 +23,14 @@ type Options struct {
 
 // Columns says what a file has, so that an import can leave the rest alone.
 type Columns struct {
-	ID, Email, Name bool
-	Sheet           string // of a workbook
-	All             []Column
+	ID          bool     `json:"has_id_column"`
+	Email, Name bool     `json:"-"`
+	Sheet       string   `json:"sheet,omitempty"` // of a workbook
+	All         []Column `json:"columns"`
 
-	Attributes []string // snake_case names; a JSON attributes column can add more to a row
-	Ignored    []string // headers of columns that are never read, such as passwords
-	OptOut     []string // headers of columns that mark opt-outs or bounces
+	OptOut     []string `json:"opt_out_columns"` // headers of columns that mark opt-outs or bounces
+	Ignored    []string `json:"ignored_columns"` // headers of columns that are never read, such as passwords
+	Attributes []string `json:"-"`               // snake_case names; a JSON attributes column can add more to a row
 }
 
 // Column tells a person what becomes of a column.

@@ -32,14 +32,7 @@ func visible(r rune) rune {
 	return r
 }
 
-func isASCII(text string) bool {
-	for i := range len(text) {
-		if text[i] >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return true
-}
+func isASCII(text string) bool { return utf8.RuneCountInString(text) == len(text) }
 
 // oneLine turns each run of white space into a single space.
 func oneLine(text string) string {
