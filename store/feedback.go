@@ -69,7 +69,8 @@ func (s *Store) IsBeingSent(ctx context.Context, references []string) (bool, err
 			ids = append(ids, id)
 		}
 	}
-	return value[bool](ctx, s.pool, `select exists (select from notify.work where id = any ($1) and claimed)`, ids)
+	return value[bool](ctx, s.pool, `
+		select exists (select from notify.work where id = any ($1) and claimed) or notify.bundles_with($1) <> '{}'`, ids)
 }
 
 // HasHeardFeedback reports whether a webhook, a report by mail or the provider's list has ever told of a mail.
