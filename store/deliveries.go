@@ -66,8 +66,11 @@ type Delivery struct {
 	FinishedAt     *time.Time `json:"finished_at"`
 }
 
-const selectDeliveries = `select id, tenant, contact, channel, address, status, reason, attempts, kind, key, notification_id, batch_id,
-	maybe_duplicate, provider_id, provider_status, created_at, due_at, expires_at, finished_at from notify.named_deliveries `
+// selectDeliveries looks names up in subqueries, which run only for the rows that a limit leaves.
+const selectDeliveries = `select id, (select name from notify.tenant where id = d.tenant_id),
+	(select id as contact from notify.contact where ref = d.contact_ref), channel::text, address, status, reason, attempts,
+	(select name from notify.kind where id = d.kind_id), key, notification_id, batch_id, maybe_duplicate, provider_id, provider_status,
+	created_at, due_at, expires_at, finished_at from notify.delivery_rows d `
 
 // Try is one unsuccessful try of a delivery.
 type Try struct {
@@ -125,12 +128,38 @@ func (s *Store) Story(ctx context.Context, id int64) (story Story, err error) {
 
 // Deliveries lists the matching deliveries, newest first. A limit of 0 lists all.
 func (s *Store) Deliveries(ctx context.Context, filter Filter, limit int) iter.Seq2[Delivery, error] {
-	where, args, err := s.where(ctx, filter)
+	where, err := s.where(ctx, filter)
 	if err != nil {
 		return failedStream[Delivery](err)
 	}
-	return stream[Delivery](ctx, s.pool,
-		fmt.Sprintf(`%s %s order by id desc limit $%d`, selectDeliveries, where, len(args)+1), append(args, orNull(limit))...)
+	if limit == 0 || filter.isNarrow() {
+		return s.newest(ctx, where, limit)
+	}
+	lastID, err := value[int64](ctx, s.pool, `select last_value from notify.delivery_id`)
+	if err != nil {
+		return failedStream[Delivery](err)
+	}
+	// Pages cannot be read in order, so this looks through ever wider spans of ids until it has enough.
+	return func(yield func(Delivery, error) bool) {
+		missing := limit
+		for last, width := lastID, int64(limit)*spanGrowth; last > 0 && missing > 0; last, width = last-width, width*spanGrowth {
+			span := where.and("id > ? and id_span && int8range(?, null)", last-width).
+				and("id <= ? and id_span && int8range(null, ?, '(]')", last)
+			for delivery, err := range s.newest(ctx, span, missing) {
+				if !yield(delivery, err) || err != nil {
+					return
+				}
+				missing--
+			}
+		}
+	}
+}
+
+const spanGrowth = 8
+
+func (s *Store) newest(ctx context.Context, where conditions, limit int) iter.Seq2[Delivery, error] {
+	query := fmt.Sprintf(`%s %s order by id desc limit nullif(%d, 0)`, selectDeliveries, where, limit)
+	return streamWithoutJIT[Delivery](ctx, s, query, where.args...)
 }
 
 // Recipients lists a batch's deliveries, failures first. An empty status matches all.
@@ -138,19 +167,26 @@ func (s *Store) Recipients(ctx context.Context, batch int64, status Status) iter
 	if _, err := s.BatchSpec(ctx, batch); err != nil {
 		return failedStream[Delivery](err)
 	}
-	return stream[Delivery](ctx, s.pool,
-		selectDeliveries+`where batch_id = $1 and $2 in ('', status, provider_status) order by status <> 'failed', id`, batch, status)
+	where, err := s.where(ctx, Filter{Batch: batch, Status: status})
+	if err != nil {
+		return failedStream[Delivery](err)
+	}
+	return streamWithoutJIT[Delivery](ctx, s, selectDeliveries+where.String()+` order by status <> 'failed', id`, where.args...)
 }
 
 // Matching returns the ids of the matching deliveries that have one of these statuses, in order.
-func (s *Store) Matching(ctx context.Context, filter Filter, statuses ...Status) ([]int64, error) {
-	where, args, err := s.where(ctx, filter)
+func (s *Store) Matching(ctx context.Context, filter Filter, statuses ...Status) (ids []int64, err error) {
+	where, err := s.where(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
-	return value[[]int64](ctx, s.pool,
-		fmt.Sprintf(`select array(select id from notify.named_deliveries %s and status = any ($%d) order by id)`, where, len(args)+1),
-		append(args, statuses)...)
+	where = where.and("status = any (?)", statuses).andWhereFound(statuses...)
+	query := `select array(select id from notify.delivery_rows ` + where.String() + ` order by id)`
+	err = s.withoutJIT(ctx, func(tx pgx.Tx) (err error) {
+		ids, err = value[[]int64](ctx, tx, query, where.args...)
+		return err
+	})
+	return ids, err
 }
 
 // Retry queues failed deliveries again, and returns how many it could.

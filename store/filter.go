@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,60 +19,103 @@ type Filter struct {
 	Since                             time.Duration
 }
 
-// where checks the filter's names and turns it into a condition on notify.named_deliveries.
-func (s *Store) where(ctx context.Context, f Filter) (condition string, args []any, err error) {
-	if _, err := s.findTenant(ctx, f.Tenant); err != nil {
-		return "", nil, err
+// isNarrow reports whether an index leads straight to the few deliveries that can match.
+func (f Filter) isNarrow() bool {
+	return f.ID != 0 || f.Contact != "" || f.Email != "" || f.Key != ""
+}
+
+// conditions are those of a query on notify.delivery_rows.
+type conditions struct {
+	tests []string
+	args  []any
+}
+
+// and adds a test, in which each ? stands for the value.
+func (c conditions) and(test string, value any) conditions {
+	test = strings.ReplaceAll(test, "?", fmt.Sprintf("$%d", len(c.args)+1))
+	return conditions{append(slices.Clip(c.tests), test), append(slices.Clip(c.args), value)}
+}
+
+// andWhereFound passes over the tables in which no delivery has one of these statuses.
+func (c conditions) andWhereFound(statuses ...Status) conditions {
+	isUnfinished := func(status Status) bool { return status == Deferred || status == Pending || status == Sending }
+	finished := slices.DeleteFunc(slices.Clone(statuses), isUnfinished)
+	// A delivery shows as cancelled before the sweep has moved it.
+	if slices.Contains(finished, Cancelled) || len(finished) > 0 && len(finished) < len(statuses) {
+		return c
+	}
+	return c.and("in_history = ?", len(finished) > 0)
+}
+
+func (c conditions) String() string {
+	return strings.Join(append([]string{"where true"}, c.tests...), " and ")
+}
+
+// where checks the filter's names and turns it into conditions.
+func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
+	if f.Tenant != "" {
+		tenant, err := s.findTenant(ctx, f.Tenant)
+		if err != nil {
+			return c, err
+		}
+		c = c.and("tenant_id = ?", tenant)
 	}
 	if f.Kind != "" {
-		if err := exec(ctx, s.pool, `select notify.find_kind($1)`, f.Kind); err != nil {
-			return "", nil, err
+		kind, err := value[int32](ctx, s.pool, `select id from notify.find_kind($1)`, f.Kind)
+		if err != nil {
+			return c, err
 		}
+		c = c.and("kind_id = ?", kind)
 	}
 	if f.Channel != "" {
 		if err := exec(ctx, s.pool, `select notify.find_channel($1)`, f.Channel); err != nil {
-			return "", nil, err
+			return c, err
 		}
+		c = c.and("channel = ?", f.Channel)
 	}
 	if f.Batch != 0 {
 		if _, err := s.BatchTenant(ctx, f.Batch); err != nil {
-			return "", nil, err
+			return c, err
 		}
-	}
-	conditions := []string{"true"}
-	add := func(given bool, condition string, arg any) {
-		if given {
-			args = append(args, arg)
-			conditions = append(conditions, fmt.Sprintf(condition, len(args)))
-		}
+		c = c.and("batch_id = ?", f.Batch)
 	}
 	if f.Contact != "" {
-		refs, err := value[[]int64](ctx, s.pool, `select array(
-			select c.ref from notify.tenant t, lateral (select ref from notify.contact where tenant_id = t.id and id = $2 offset 0) c
-			where $1 = '' or t.name = $1)`, f.Tenant, f.Contact)
+		refs, err := s.contactRefs(ctx, f.Tenant, f.Contact)
 		if err != nil {
-			return "", nil, err
+			return c, err
 		}
-		if len(refs) == 0 {
-			return "", nil, problem.Input.Errorf("unknown contact %q", f.Contact).
-				Then("`notifyctl contact list` shows the contacts; --email finds mail by address")
-		}
-		add(true, "contact_ref = any ($%[1]d) and ref_span @> any ($%[1]d::bigint[])", refs)
+		c = c.and("contact_ref = any (?) and ref_span @> any (?::bigint[])", refs)
 	}
-	add(f.ID != 0, "id = $%[1]d and id_span @> $%[1]d::bigint", f.ID)
-	add(f.Batch != 0, "batch_id = $%d", f.Batch)
-	add(f.Tenant != "", "tenant = $%d", f.Tenant)
 	if f.Email != "" {
 		ids, err := value[[]int64](ctx, s.pool, `select notify.deliveries_to(notify.normal_address($1))`, f.Email)
 		if err != nil {
-			return "", nil, err
+			return c, err
 		}
-		add(true, "channel = 'email' and id = any ($%[1]d) and id_span @> any ($%[1]d::bigint[])", ids)
+		c = c.and("channel = 'email' and id = any (?) and id_span @> any (?::bigint[])", ids)
 	}
-	add(f.Kind != "", "kind = $%d", f.Kind)
-	add(f.Key != "", "key = $%d", f.Key)
-	add(f.Channel != "", "channel = $%d", f.Channel)
-	add(f.Status != "", "$%d in (status, provider_status)", f.Status)
-	add(f.Since != 0, "created_at >= now() - $%d::interval", f.Since)
-	return "where " + strings.Join(conditions, " and "), args, nil
+	if f.ID != 0 {
+		c = c.and("id = ? and id_span @> ?::bigint", f.ID)
+	}
+	if f.Key != "" {
+		c = c.and("key = ?", f.Key)
+	}
+	if f.Status != "" {
+		c = c.and("? in (status, provider_status)", f.Status).andWhereFound(f.Status)
+	}
+	if f.Since != 0 {
+		c = c.and("created_at >= now() - ?::interval", f.Since)
+	}
+	return c, nil
+}
+
+// contactRefs finds the contacts with this id. An empty tenant matches all.
+func (s *Store) contactRefs(ctx context.Context, tenant, contact string) ([]int64, error) {
+	refs, err := value[[]int64](ctx, s.pool, `select array(
+		select c.ref from notify.tenant t, lateral (select ref from notify.contact where tenant_id = t.id and id = $2 offset 0) c
+		where $1 = '' or t.name = $1)`, tenant, contact)
+	if err == nil && len(refs) == 0 {
+		err = problem.Input.Errorf("unknown contact %q", contact).
+			Then("`notifyctl contact list` shows the contacts; --email finds mail by address")
+	}
+	return refs, err
 }

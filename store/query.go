@@ -83,6 +83,31 @@ func stream[T any](ctx context.Context, db database, sql string, args ...any) it
 	}
 }
 
+// withoutJIT is for queries on notify.delivery_rows, whose cost the planner overrates: compiling one can take a second.
+func (s *Store) withoutJIT(ctx context.Context, work func(tx pgx.Tx) error) error {
+	return translate(pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: `begin; set local jit = off`}, work))
+}
+
+func streamWithoutJIT[T any](ctx context.Context, s *Store, sql string, args ...any) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		wanted := true
+		err := s.withoutJIT(ctx, func(tx pgx.Tx) error {
+			for row, err := range stream[T](ctx, tx, sql, args...) {
+				if err != nil {
+					return err
+				}
+				if wanted = yield(row, nil); !wanted {
+					break
+				}
+			}
+			return nil
+		})
+		if err != nil && wanted {
+			failedStream[T](err)(yield)
+		}
+	}
+}
+
 // failedStream yields only the error.
 func failedStream[T any](err error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {

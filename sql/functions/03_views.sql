@@ -113,6 +113,7 @@ $$;
 
 -- Deliveries in pages and bundles, in the queue and in the history, as one relation. No index reaches into a
 -- page, so a look-up by id or contact_ref names id_span or ref_span too, to open only the right one.
+-- A look-up by status names in_history, to pass over the parts that cannot have it.
 create or replace view notify.delivery_rows as
 select id, tenant_id, contact_ref, origin, kind_id, batch_id, notification_id, channel, address, key,
     case
@@ -121,27 +122,30 @@ select id, tenant_id, contact_ref, origin, kind_id, batch_id, notification_id, c
         when deferred and due_at > now() then 'deferred'
         else 'pending'
     end as status,
-    case when not s.is_sending and s.is_cancelled then 'cancelled' else reason end as reason, attempts, maybe_duplicate, attempt_key, tries,
+    case when not s.is_sending and s.is_cancelled then 'cancelled' else reason end as reason,
+    attempts, maybe_duplicate, attempt_key, tries,
     null::text collate "C" as provider_id, null::text as provider_status,
     null::text as provider_detail, null::timestamptz as provider_at,
     created_at, nullif(due_at, 'infinity') as due_at, expires_at, null::timestamptz as finished_at,
-    '(,)'::int8range as id_span, '(,)'::int8range as ref_span
-from notify.queue q, lateral (
-    select run_id = any ((select live from notify.leases)::bigint[]) or attempt_key is not null as is_sending,
+    '(,)'::int8range as id_span, '(,)'::int8range as ref_span, false as in_history
+-- With more than one relation here, a join to the view could not use the queue's indexes.
+from (
+    select *, run_id = any ((select live from notify.leases)::bigint[]) or attempt_key is not null as is_sending,
         -- The sweep moves it to the history.
-        exists (select from notify.cancellation c where c.notification_id = q.notification_id) as is_cancelled) s
+        exists (select from notify.cancellation c where c.notification_id = q.notification_id) as is_cancelled
+    from notify.queue q) s
 union all
 select id, tenant_id, contact_ref, origin, kind_id, batch_id, notification_id, channel, address, key,
     status::text, reason, attempts, maybe_duplicate, attempt_key, tries,
     provider_id, provider_status, provider_detail, provider_at,
-    created_at, null, expires_at, finished_at, '(,)', '(,)'
+    created_at, null, expires_at, finished_at, '(,)', '(,)', true
 from notify.history
 union all
 select e.id, p.tenant_id, e.contact_ref, -p.batch_id, p.kind_id, p.batch_id, null, p.channel,
     case when p.channel = 'email' and not r.is_removed then e.address end, null::text collate "C",
     case when r.is_removed then 'cancelled' else 'pending' end, case when r.is_removed then 'contact_removed' end,
     0, false, null, null, null::text collate "C", null, null, null,
-    p.created_at, nullif(p.due_at, 'infinity') + p.spacing * e.place, null, null, p.id_span, p.ref_span
+    p.created_at, nullif(p.due_at, 'infinity') + p.spacing * e.place, null, null, p.id_span, p.ref_span, false
 -- This is notify.page_entries, which the view cannot call: its readers would need the right to.
 from notify.page p, lateral (
     select unnest(p.ids) as id, unnest(p.contact_refs) as contact_ref, unnest(p.addresses) as address,
@@ -152,7 +156,7 @@ where e.place >= 0 and e.contact_ref is not null
 union all
 select e.id, b.tenant_id, e.contact_ref, -b.batch_id, b.kind_id, b.batch_id, null, 'email', e.address, null::text collate "C",
     case when b.run_id = any ((select live from notify.leases)::bigint[]) then 'sending' else 'pending' end, null,
-    0, false, null, null, null::text collate "C", null, null, null, b.created_at, b.due_at, null, null, b.id_span, b.ref_span
+    0, false, null, null, null::text collate "C", null, null, null, b.created_at, b.due_at, null, null, b.id_span, b.ref_span, false
 from notify.bundle b, lateral (select unnest(b.ids) as id, unnest(b.contact_refs) as contact_ref, unnest(b.addresses) as address) e
 where not e.id <@ b.sent;
 
@@ -172,22 +176,16 @@ language sql stable as $$
         select b.ids[array_position(b.addresses, wanted collate "C")] from notify.bundle b where wanted = any (b.addresses))
 $$;
 
--- notify.deliveries, with the columns that only our own look-ups use.
-create or replace view notify.named_deliveries as
+-- The documented views. Applications' views depend on them, so columns are only ever added at the end.
+
+create or replace view notify.deliveries as
 select d.id, t.name as tenant, c.id as contact, d.channel::text as channel, d.address, d.status, d.reason, d.attempts,
     k.name as kind, d.key, d.notification_id, d.batch_id, d.maybe_duplicate, d.provider_id, d.provider_status,
-    d.created_at, d.due_at, d.expires_at, d.finished_at, d.contact_ref, d.origin, d.id_span, d.ref_span
+    d.created_at, d.due_at, d.expires_at, d.finished_at
 from notify.delivery_rows d
 join notify.tenant t on t.id = d.tenant_id
 left join notify.contact c on c.ref = d.contact_ref
 left join notify.kind k on k.id = d.kind_id;
-
--- The documented views. Applications' views depend on them, so columns are only ever added at the end.
-
-create or replace view notify.deliveries as
-select id, tenant, contact, channel, address, status, reason, attempts, kind, key, notification_id, batch_id,
-    maybe_duplicate, provider_id, provider_status, created_at, due_at, expires_at, finished_at
-from notify.named_deliveries;
 
 create or replace view notify.kinds as
 select name as id, app, label, description, required::text[], recommended::text[], meta

@@ -1,30 +1,36 @@
 -- What came of the mail that was sent.
 
+-- Opt-outs from all optional mail, which have no kind, and from single kinds.
+create or replace view notify.all_opt_outs as
+select tenant_id, address, null::integer as kind_id, created_at from notify.opt_out
+union all
+select tenant_id, address, kind_id, created_at from notify.kind_opt_out;
+
 -- An opt-out is put down to the last optional mail that its address got from the tenant before it.
-create or replace function notify.unsubscribes(tenant integer, since timestamptz)
-returns table (batch_id bigint, tenant_id integer, kind_id integer, at timestamptz) language sql stable as $$
-    select distinct on (mail.id) mail.batch_id, o.tenant_id, mail.kind_id, o.created_at
-    from (
-        select tenant_id, address, null::integer as kind_id, created_at from notify.opt_out
-        union all
-        select tenant_id, address, kind_id, created_at from notify.kind_opt_out) o,
-    lateral (
-        select h.id, h.batch_id, h.kind_id from notify.history h
-        where h.address = o.address and h.tenant_id = o.tenant_id and h.channel = 'email' and h.status = 'sent' and h.optional
-            and h.created_at <= o.created_at and (o.kind_id is null or o.kind_id = h.kind_id)
-        order by h.finished_at desc limit 1) mail
-    where (tenant is null or o.tenant_id = tenant) and o.created_at >= since
+create or replace function notify.mail_before(tenant integer, email text, kind integer, opted_out_at timestamptz)
+returns table (id bigint, kind_id integer) language sql stable as $$
+    select h.id, h.kind_id from notify.history h
+    where h.address = email and h.tenant_id = tenant and h.channel = 'email' and h.status = 'sent' and h.optional
+        and h.created_at <= opted_out_at and (kind is null or h.kind_id = kind)
+    order by h.finished_at desc limit 1
 $$;
 
+-- Only the opt-outs of its own recipients are traced, so a small batch costs little in a large tenant.
 create or replace function notify.batch_results(this_batch bigint)
 returns table (delivered bigint, bounced bigint, complained bigint, unsubscribed bigint)
-language sql stable strict set jit = off as $$
+language plpgsql stable strict set enable_mergejoin = off set jit = off set plan_cache_mode = force_custom_plan as $$
+declare
+    b record;
+begin
+    select tenant_id, finalized_at into b from notify.batch where id = this_batch;
+    return query
     select count(*) filter (where provider_status = 'delivered'), count(*) filter (where provider_status = 'bounced'),
         count(*) filter (where provider_status = 'complained'),
-        (select count(*) from notify.batch b, notify.unsubscribes(b.tenant_id, b.finalized_at) u
-            where b.id = this_batch and u.batch_id = b.id)
-    from notify.history where batch_id = this_batch
-$$;
+        (select count(distinct h.id) from notify.history h join notify.all_opt_outs o using (address)
+            where h.batch_id = this_batch and h.status = 'sent' and o.tenant_id = b.tenant_id and o.created_at >= b.finalized_at
+                and h.id = (select id from notify.mail_before(o.tenant_id, o.address, o.kind_id, o.created_at)))
+    from notify.history where batch_id = this_batch;
+end $$;
 
 -- Counts the deliveries that ended in the period, and what was heard of them. per is tenant, kind, day or empty.
 create or replace function notify.stats(period interval, per text, tenant text)
@@ -45,7 +51,10 @@ begin
         group by 1, history.status, 3
         union all
         select case per when 'tenant' then tenant_id when 'kind' then kind_id when 'day' then at::date - epoch end, 'unsubscribed', null, 1
-        from notify.unsubscribes(only_tenant, since)
+        from (
+            select distinct on (mail.id) o.tenant_id, mail.kind_id, o.created_at as at
+            from notify.all_opt_outs o, notify.mail_before(o.tenant_id, o.address, o.kind_id, o.created_at) mail
+            where (only_tenant is null or o.tenant_id = only_tenant) and o.created_at >= since) unsubscribes
         union all
         select null, null, null, 0 where per = ''
     )
@@ -61,18 +70,28 @@ begin
     from counted c group by c.key order by 1;
 end $$;
 
--- A view's functions run with its reader's rights, so this one has the owner's.
-create or replace function notify.batch_figures(this_batch bigint)
-returns table (status text, pending integer, sent integer, failed integer, skipped integer, cancelled integer,
-    delivered bigint, bounced bigint, complained bigint, unsubscribed bigint)
-language sql stable security definer set search_path = pg_catalog, pg_temp rows 1 as $$
-    select b.status, b.pending, b.sent, b.failed, b.skipped, b.cancelled, r.*
-    from notify.batches b, notify.batch_results(b.id) r where b.id = this_batch
-$$;
+-- A view's functions run with its reader's rights, so this one has the owner's. It gives either the progress or the results.
+create or replace function notify.batch_figures(
+    this_batch bigint, of_results boolean,
+    out status text, out pending integer, out sent integer, out failed integer, out skipped integer, out cancelled integer,
+    out delivered bigint, out bounced bigint, out complained bigint, out unsubscribed bigint)
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    if of_results then
+        select r.* into delivered, bounced, complained, unsubscribed from notify.batch_results(this_batch) r;
+    else
+        select b.status, b.pending, b.sent, b.failed, b.skipped, b.cancelled into status, pending, sent, failed, skipped, cancelled
+        from notify.batches b where b.id = this_batch;
+    end if;
+end $$;
 
--- Documented, so columns are only ever added at the end.
+-- Documented, so columns are only ever added at the end. The results, which read all of a batch's deliveries,
+-- are counted only for a query that names one.
 create or replace view notify.batch_status as
-select b.id, t.name as tenant, b.key, b.spec ->> 'kind' as kind, b.subject, b.target, f.*,
+select b.id, t.name as tenant, b.key, b.spec ->> 'kind' as kind, b.subject, b.target,
+    (progress).status, (progress).pending, (progress).sent, (progress).failed, (progress).skipped, (progress).cancelled,
+    (results).delivered, (results).bounced, (results).complained, (results).unsubscribed,
     b.braked_for as paused_reason, b.created_at, b.starts_at, b.finished_at
-from notify.batch b join notify.tenant t on t.id = b.tenant_id, notify.batch_figures(b.id) f
+from notify.batch b join notify.tenant t on t.id = b.tenant_id,
+lateral (select notify.batch_figures(b.id, false) as progress, notify.batch_figures(b.id, true) as results offset 0) figures
 where b.spec is not null;

@@ -29,15 +29,12 @@ begin
             from unnest(people) c join notify.tenant t on t.id = c.tenant_id order by t.name, c.id),
         'opt_outs', array(
             select jsonb_build_object('tenant', t.name, 'kind', k.name, 'created_at', o.created_at)
-            from (
-                select tenant_id, null::integer as kind_id, created_at from notify.opt_out where address = wanted
-                union all
-                select tenant_id, kind_id, created_at from notify.kind_opt_out where address = wanted) o
+            from notify.all_opt_outs o
             left join notify.tenant t on t.id = o.tenant_id left join notify.kind k on k.id = o.kind_id
-            where tenant is null or o.tenant_id = tenant order by o.created_at),
+            where o.address = wanted and (tenant is null or o.tenant_id = tenant) order by o.created_at),
         'suppression', (select to_jsonb(s) - 'address' from notify.suppression s where address = wanted),
         'deliveries', array(
-            select to_jsonb(d) - '{tenant_id,kind_id,contact_ref,origin,attempt_key,id_span,ref_span}'::text[]
+            select to_jsonb(d) - '{tenant_id,kind_id,contact_ref,origin,attempt_key,id_span,ref_span,in_history}'::text[]
                 || jsonb_build_object('tenant', t.name, 'kind', k.name, 'subject', b.subject)
             from (
                 select * from notify.delivery_rows where contact_ref = any (refs) and ref_span @> any (refs)
@@ -136,7 +133,7 @@ end $$;
 
 -- Deletes some of a tenant's contacts, and returns how many. Other tenants' batches may have been for them too.
 create or replace function notify.erase_tenant_contacts(tenant integer, most integer) returns integer
-language plpgsql set enable_seqscan = off as $$
+language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     refs constant bigint[] := array(select ref from notify.contact where tenant_id = tenant order by id limit most);
 begin
@@ -205,7 +202,6 @@ begin
     delete from notify.content where id in (select -id from notify.batch where tenant_id = tenant);
     delete from notify.batch where tenant_id = tenant;
     delete from notify.refused_sender where tenant_id = tenant;
-    delete from notify.daily_use where tenant_id = tenant;
     delete from notify.daily_use where tenant_id = tenant;
     delete from notify.tenant_removal where tenant_id = tenant;
     delete from notify.tenant t where t.id = tenant;
