@@ -122,8 +122,7 @@ func checkFields(ctx context.Context, db database, spec Spec, p Preview) error {
 		if p.Deliverable == 0 || p.MissingFields[field] < p.Deliverable || slices.Contains(spelledRight, field) {
 			continue
 		}
-		known, err := value[bool](ctx, db, `select notify.has_attribute(case when not $2 then $1 end, $3)`,
-			spec.Tenant, spec.AllTenants, field)
+		known, err := hasAttribute(ctx, db, spec, field)
 		if err != nil {
 			return err
 		}

@@ -22,19 +22,24 @@ func (s *Store) ValuesAtRisk(ctx context.Context, spec Spec, safeBytes int) iter
 // ContactFields returns those of a batch's fields that come from its contacts. In Markdown, a name such
 // as url is an attribute if any contact of the tenant has it, and otherwise the message's own.
 func (s *Store) ContactFields(ctx context.Context, spec Spec, used []string) ([]string, error) {
-	own := slices.DeleteFunc(slices.Clone(used), func(name string) bool {
+	var fields []string
+	for _, name := range used {
 		// What a file does not give can only be an attribute, or else a typo.
-		return !slices.Contains(render.MessageFields, name) || name == "data" || name == "url" && spec.URL == ""
-	})
-	if len(own) > 0 && !spec.HTML {
-		everyone := Spec{Tenant: spec.Tenant, All: true, AllTenants: spec.AllTenants, Fields: own}
-		parts, err := all[audienceSlice](ctx, s.pool, `select * from notify.preview($1)`, everyone.canonical())
-		if err != nil {
-			return nil, err
+		isContacts := !slices.Contains(render.MessageFields, name) || name == "data" || name == "url" && spec.URL == ""
+		if !isContacts && !spec.HTML {
+			var err error
+			if isContacts, err = hasAttribute(ctx, s.pool, spec, name); err != nil {
+				return nil, err
+			}
 		}
-		for _, part := range parts {
-			own = slices.DeleteFunc(own, func(name string) bool { return part.People > 0 && !slices.Contains(part.Lacking, name) })
+		if isContacts {
+			fields = append(fields, name)
 		}
 	}
-	return slices.DeleteFunc(used, func(name string) bool { return slices.Contains(own, name) }), nil
+	return fields, nil
+}
+
+// hasAttribute looks at all contacts that a batch could select.
+func hasAttribute(ctx context.Context, db database, spec Spec, name string) (bool, error) {
+	return value[bool](ctx, db, `select notify.has_attribute(case when not $2 then $1 end, $3)`, spec.Tenant, spec.AllTenants, name)
 }
