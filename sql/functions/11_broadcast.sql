@@ -54,7 +54,7 @@ begin
     digest := sha256(convert_to(spec::text, 'UTF8'));
     spec := spec || jsonb_build_object(
         'subject', coalesce(nullif(subject, ''), template.source ->> 'subject'),
-            'kind_template', template.source, 'fields', template.fields);
+        'kind_template', template.source, 'fields', template.fields);
     made := notify.create_batch(spec, digest, nullif(key, ''), 0, session_user);
     if not made.created then
         return made.id;
@@ -63,8 +63,7 @@ begin
     insert into notify.content (id, format, secret)
     select -made.id, 2, '\x000000000000'::bytea || notify.content_extras(null, null, attachments) where cardinality(attachments) > 0;
 
-    select sum(people) as target, coalesce(sum(people) filter (where verdict = 'deliverable'), 0) as deliverable,
-        sum(hash_sum::numeric) filter (where verdict = 'deliverable') as hash_sum
+    select sum(people) as target, coalesce(sum(people) filter (where verdict = 'deliverable'), 0) as deliverable
     into frozen from notify.queue_batch(made.id, starts, '0', 0);
     if frozen.deliverable <> expect_count then
         perform notify.refuse('expected ' || expect_count || ' deliverable, found ' || frozen.deliverable,
@@ -73,8 +72,7 @@ begin
         perform notify.refuse('there is nobody to send to: 0 of ' || frozen.target || ' selected are deliverable',
             'ask notify.audience_count first');
     end if;
-    update notify.batch set state = 'active', target = frozen.target, starts_at = starts, finalized_by = session_user, finalized_at = now(),
-        fingerprint = frozen.deliverable || '-' || encode(substr(sha256(digest || frozen.hash_sum::text::bytea), 1, 8), 'hex')
+    update notify.batch set state = 'active', target = frozen.target, starts_at = starts, finalized_by = session_user, finalized_at = now()
     where id = made.id;
     return made.id;
 end $$;
