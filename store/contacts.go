@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // Contact is a person.
@@ -73,13 +71,7 @@ func (s *Store) FieldValues(ctx context.Context, tenant, id string, fields []str
 
 // RemoveContact cancels a contact's queued mail and erases their data.
 func (s *Store) RemoveContact(ctx context.Context, tenant, id string) error {
-	err := s.transaction(ctx, func(tx pgx.Tx) error {
-		if err := exec(ctx, tx, `select notify.find_contact($1, $2)`, tenant, id); err != nil {
-			return err
-		}
-		return exec(ctx, tx, `select notify.remove_contact($1, $2)`, tenant, id)
-	})
-	if err != nil {
+	if err := exec(ctx, s.pool, `select notify.remove_contact($1, c.id) from notify.find_contact($1, $2) c`, tenant, id); err != nil {
 		return err
 	}
 	// One step finishes what an application's transaction must leave to the next drain.

@@ -15,6 +15,12 @@ exception when invalid_parameter_value then
     return null;
 end $$;
 
+-- A known zone's name as it is usually written. The SET clause gives the caller its own zone back.
+create or replace function notify.zone_with_capitals(name text) returns text
+language sql strict set timezone = 'UTC' as $$
+    select set_config('timezone', name, true)
+$$;
+
 create or replace function notify.zone_or_tenants(own text, tenant integer) returns text
 language plpgsql stable as $$
 begin

@@ -108,7 +108,7 @@ begin
         end if;
     end loop;
     if headway > 0 then
-        perform notify.forget_removed_contacts();
+        perform notify.forget_removed_contacts(array(select distinct tenant_id from unnest(pending)));
     end if;
     return headway;
 end $$;

@@ -20,9 +20,7 @@ declare
     zone text := time_zone;
 begin
     if time_zone <> '' then
-        zone := notify.known_zone(time_zone);
-        -- Only for its usual capitals.
-        zone := coalesce((select z.name from pg_timezone_names z where lower(z.name) = lower(zone) limit 1), zone);
+        zone := notify.zone_with_capitals(notify.known_zone(time_zone));
     end if;
     footer := replace(footer, e'\r\n', e'\n');
     perform notify.require_no(coalesce(

@@ -49,7 +49,7 @@ language sql stable as $$
 $$;
 
 create or replace function notify.batch_has_work(this_batch bigint) returns boolean
-language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off as $$
+language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
     return exists (select from notify.page where batch_id = this_batch) or exists (select from notify.bundle where batch_id = this_batch)
         or exists (select from notify.batch_queue(this_batch));
@@ -123,7 +123,7 @@ begin
 end $$;
 
 -- A contact's id is often their address, so it must not outlive them in a batch that names it.
-create or replace function notify.forget_removed_contacts() returns void
+create or replace function notify.forget_removed_contacts(tenants integer[]) returns void
 language plpgsql as $$
 begin
     update notify.batch b set spec = jsonb_set(b.spec, '{contacts}', (b.spec -> 'contacts') - stale.ids)
@@ -131,7 +131,7 @@ begin
         select n.id, gone.ids from notify.batch n, lateral (
             select array_agg(named) as ids from jsonb_array_elements_text(n.spec -> 'contacts') named
             where not exists (select from notify.contact c where c.tenant_id = n.tenant_id and c.id = named collate "C")) gone
-        where gone.ids is not null
+        where n.tenant_id = any (tenants) and gone.ids is not null
         for update of n skip locked) stale
     where b.id = stale.id;
 end $$;

@@ -11,7 +11,8 @@ begin
     with failed as (
         delete from notify.history h
         where h.id = any (ids) and h.status = 'failed' and h.address is not null and not h.withdrawn
-            and (h.batch_id is null or exists (select from notify.batch b where b.id = h.batch_id and b.state <> 'cancelled' and b.spec is not null))
+            and (h.batch_id is null or exists (
+                select from notify.batch b where b.id = h.batch_id and b.state <> 'cancelled' and b.spec is not null))
             and not exists (select from notify.reached_otherwise(h.contact_ref, h.origin, h.channel, h.step))
             and not (h.step > 0 and exists (select from notify.queue f
                 where f.contact_ref = h.contact_ref and f.origin = h.origin and f.step > h.step and not (f.deferred and f.due_at > now())))
@@ -92,7 +93,7 @@ begin
     delete from notify.subscription where id = any (array(
         select id from notify.subscription where expires_at <= now() and expires_at < 'infinity' limit most for update skip locked));
     swept := swept + notify.erase_recent_content(most);
-    perform notify.check_brake(id) from notify.batch where finished_at is null and state = 'active';
+    perform notify.check_brake(id) from notify.batch where finished_at is null and state = 'active' and starts_at <= now();
     perform notify.end_canaries();
     perform notify.close_batches();
     perform notify.add_up_tally();
@@ -129,7 +130,7 @@ end $$;
 -- Deletes some deliveries of a batch that finished before the cutoff. The batch loses its content
 -- first, which hides it. One with a key stays as a stub, so that its pipeline never sends it again.
 create or replace function notify.prune_batch(this_batch bigint, cutoff timestamptz, most integer) returns bigint
-language plpgsql set enable_seqscan = off set enable_bitmapscan = off as $$
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
     deleted bigint;
 begin
