@@ -9,7 +9,8 @@ import (
 	"notifyctl/internal/words"
 )
 
-// The layout is one centred card, between the sender's logo and the footer. Every byte here is sent with every mail.
+// The layout is one centred card, between the sender's logo and the footer. Every byte here is sent with every mail,
+// and a line that began with a full stop would make the whole part need encoding.
 const (
 	fontFamily = "font-family:-apple-system,'Segoe UI',Roboto,Arial,sans-serif"
 
@@ -17,7 +18,7 @@ const (
 	// The classes are p for the page, c for the card, b for a button and l for the logo.
 	darkStart = `<meta name="color-scheme" content="light dark"><style>@media(prefers-color-scheme:dark){` +
 		`body,.p,pre,code{background:#121417!important}.c{background:` + brand.DarkSurface + `!important;color:#e8eaed!important}` + "\n" +
-		`.p>p,.p>p a,blockquote{color:#a8b0ba!important}tr,hr{border-color:#3b424b!important}.c a:not(.b){color:`
+		`blockquote,.p>p,.p>p a{color:#a8b0ba!important}tr,hr{border-color:#3b424b!important}.c a:not(.b){color:`
 	darkLogo = `.l{background:#fff;padding:6px;border-radius:6px}`
 
 	bodyStart = `</head><body style="margin:0;background:#f4f5f7">` + "\n"

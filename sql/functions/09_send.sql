@@ -15,12 +15,14 @@ declare
     template record;
     template_id integer;
     field_values text[];
+    field text;
     has_extras boolean;
     problem text;
     fingerprint uuid;
     call uuid;
     joins_at timestamptz;
     first_channel notify.channel;
+    wanted notify.channel[];
     routes refcursor;
     routed record;
     next_id bigint;
@@ -69,10 +71,14 @@ begin
     if notify.uses_template(declared.template_id, subject, body, html, data) then
         template_id := declared.template_id;
         select t.fields, t.needs into template from notify.template t where t.id = template_id;
-        perform notify.require_no(notify.needs_problem(kind, template.needs, data, url));
-        field_values := array(
-            select notify.field_value(f, person.id, person.email, person.name, person.attributes) from unnest(template.fields) f);
-        field_values := array_replace(field_values, null, '');
+        problem := case when template.needs <> '[]' then notify.needs_problem(kind, template.needs, data, url) end;
+        if problem is not null then
+            perform notify.bad_input(problem);
+        end if;
+        field_values := '{}';
+        foreach field in array template.fields loop
+            field_values := field_values || coalesce(notify.field_value(field, person.id, person.email, person.name, person.attributes), '');
+        end loop;
     elsif notify.is_blank(subject) then
         perform notify.bad_input('the subject is empty', case when data is not null then 'data needs a kind with a template' else '' end);
     end if;
@@ -125,12 +131,16 @@ begin
             expires_at, urgent, due, digest_key, joins_at, 'route', 0, false, false, false);
         queued := true;
     else
-        if kind is null then
+        wanted := declared.required;
+        if kind is not null then
+            wanted := wanted || (select channels from notify.chain(person.ref, declared.id, declared.recommended));
+        end if;
+        if wanted = notify.default_channels() then
             -- There is no chain to walk, and merely setting up that query would add a fifth to the call.
             open routes no scroll for
-                select declared.required[1] as channel, 0::smallint as step, false as deferred, false as optional,
+                select wanted[1] as channel, 0::smallint as step, false as deferred, declared.required = '{}' as optional,
                     person.email as address, null::bigint as subscription_id, b.reason
-                from notify.email_block(person.tenant_id, person.email, null, false) b;
+                from notify.email_block(person.tenant_id, person.email, declared.id, declared.required = '{}') b;
         else
             open routes no scroll for select * from notify.route(
                 person.tenant_id, person.ref, person.email, person.attributes, declared.id, declared.required, declared.recommended, false);

@@ -11,7 +11,7 @@ language sql immutable as $$
     end
 $$;
 
--- Every selected contact once, in address order, with the one heading under which preview counts
+-- Every selected contact once, oldest first, with the one heading under which preview counts
 -- them. Of contacts who share an address, the oldest gets the e-mail, preferring one for whom it is
 -- more than a fallback. E-mail has columns of its own here because it alone is shared in this way.
 -- Those whom a condition could not judge come as 'incomparable', which is no part of the target.
@@ -20,7 +20,78 @@ returns table (
     ref bigint, id text, email text, place bigint, extra_ways bigint, lacking text[], field_values text, hash bigint,
     shares_address boolean, verdict text)
 language sql stable as $$
-    select a.ref, a.id, a.email, a.place, a.extra_ways, a.lacking, a.field_values,
+    with person as materialized (
+        select c.ref, c.id, c.email, c.ways - 1 as extra_ways, c.matches = 1 as incomparable,
+            notify.rank('email', s.required, chain.channels) as email_rank,
+            coalesce(mail.reason, case when c.tenant_id <> s.tenant_id then (
+                select reason from notify.consent_block(c.tenant_id, c.email, s.kind_id, 'email' <> all (s.required)))
+            end) as email_block,
+            s.required || chain.channels <> '{}' as wants_any,
+            -- The ranks of the other channels that reach the person.
+            case when not s.required || chain.channels <@ '{email}' then (
+                select array_agg(r.rank)
+                from notify.reach(s.tenant_id, c.ref, c.email, c.attributes, s.kind_id, s.required, chain.channels, false) r
+                where r.channel <> 'email' and r.block is null)
+            end as other_ranks,
+            case when not (c.attributes ?& s.attribute_fields and (c.name <> '' or 'name' <> all (s.fields))) then
+                array(select f from unnest(s.fields) f
+                    where case f when 'name' then c.name = '' else f = any (s.attribute_fields) and not c.attributes ? f end)
+            end as lacking,
+            case
+                when not with_values or s.fields = '{}' then null
+                -- Written out like the conditions below, and for the same reason.
+                when cardinality(s.fields) <= 3 then (array[
+                    notify.field_value(s.fields[1], c.id, c.email, c.name, c.attributes),
+                    notify.field_value(s.fields[2], c.id, c.email, c.name, c.attributes),
+                    notify.field_value(s.fields[3], c.id, c.email, c.name, c.attributes)])[:cardinality(s.fields)]::text
+                else array(select notify.field_value(f, c.id, c.email, c.name, c.attributes) from unnest(s.fields) f)::text
+            end as field_values
+        from (
+            select c.*, count(*) as ways, least(2,
+                -- Written out, the first few become constants of the plan, and cost a third of what the loop does.
+                notify.meets(s.conditions[1], c.id, c.email, c.name, c.attributes),
+                notify.meets(s.conditions[2], c.id, c.email, c.name, c.attributes),
+                notify.meets(s.conditions[3], c.id, c.email, c.name, c.attributes),
+                notify.meets(s.conditions[4], c.id, c.email, c.name, c.attributes),
+                case when cardinality(s.conditions) > 4 then
+                    (select min(notify.meets(k, c.id, c.email, c.name, c.attributes)) from unnest(s.conditions[5:]) k)
+                end) as matches
+            from (
+                select contact_ref from notify.membership where s.group_ids <> '{}' and group_id = any (s.group_ids)
+                union all
+                select unnest(s.contact_refs)
+                union all
+                select ref from notify.contact where s.everyone and (s.all_tenants or tenant_id = s.tenant_id)
+                union all
+                -- Someone skipped as a duplicate was, or will be, reached as their twin.
+                select contact_ref from notify.history where batch_id = s.rest_of group by contact_ref
+                having bool_and(status <> 'sent' and not maybe_duplicate)
+                    and not (bool_and(status = 'skipped') and bool_or(reason = 'duplicate_address'))
+                order by 1
+            ) way
+            -- Sorting first walks the contacts once, from end to end, and hashes none of them.
+            -- Grouping last lets the planner see how many people there are.
+            join notify.contact c on c.ref = way.contact_ref
+            group by c.ref
+            offset 0
+        ) c,
+        notify.chain(c.ref, s.kind_id, s.recommended) chain,
+        notify.email_block(s.tenant_id, c.email, s.kind_id, 'email' <> all (s.required)) mail
+        where c.matches > 0 and (s.excluded_group_ids = '{}' or not exists (
+            select from notify.membership x where x.group_id = any (s.excluded_group_ids) and x.contact_ref = c.ref))
+    ), shared_address as (
+        -- Hashes sort several times faster than people do, and leave only a few of those to be sorted.
+        select hash from (select hashtextextended(email, 0) as hash from person where email is not null order by 1) sorted
+        group by hash having count(*) > 1
+    ), contender as (
+        -- Across tenants, one who has opted out comes first, and so speaks for the address.
+        select p.ref, row_number() over (
+            partition by p.email
+            order by p.incomparable, p.email_rank is null, (s.all_tenants or s.rest_of is not null) and p.email_block is null,
+                (p.email_rank > any (array_remove(p.other_ranks, 0))) is true, p.ref) as turn
+        from person p where (hashtextextended(p.email, 0) in (select hash from shared_address)) is true
+    )
+    select a.ref, a.id, a.email, row_number() over (rows current row), a.extra_ways, a.lacking, a.field_values,
         hashtextextended(coalesce(a.email, ''), hashtextextended(a.id, 0)), a.shares_address,
         case
             when a.incomparable then 'incomparable'
@@ -30,69 +101,7 @@ language sql stable as $$
             when a.wants_any then 'no_address'
             else 'unsubscribed'
         end
-    from (
-        select p.*, row_number() over by_address as place, (p.email = lag(p.email) over by_address) is true as shares_address
-        from (
-            select c.ref, c.id, c.email, c.ways - 1 as extra_ways, c.matches = 1 as incomparable,
-                notify.rank('email', s.required, chain.channels) as email_rank,
-                coalesce(mail.reason, case when c.tenant_id <> s.tenant_id then (
-                    select reason from notify.consent_block(c.tenant_id, c.email, s.kind_id, 'email' <> all (s.required)))
-                end) as email_block,
-                s.required || chain.channels <> '{}' as wants_any,
-                -- The ranks of the other channels that reach the person.
-                case when not s.required || chain.channels <@ '{email}' then (
-                    select array_agg(r.rank)
-                    from notify.reach(s.tenant_id, c.ref, c.email, c.attributes, s.kind_id, s.required, chain.channels, false) r
-                    where r.channel <> 'email' and r.block is null)
-                end as other_ranks,
-                case when not (c.attributes ?& s.attribute_fields and (c.name <> '' or 'name' <> all (s.fields))) then
-                    array(select f from unnest(s.fields) f
-                        where case f when 'name' then c.name = '' else f = any (s.attribute_fields) and not c.attributes ? f end)
-                end as lacking,
-                case when with_values and s.fields <> '{}' then
-                    array(select notify.field_value(f, c.id, c.email, c.name, c.attributes) from unnest(s.fields) f)::text
-                end as field_values
-            from (
-                select c.*, count(*) as ways, least(2,
-                    -- Written out, the first few become constants of the plan, and cost a third of what the loop does.
-                    notify.meets(s.conditions[1], c.id, c.email, c.name, c.attributes),
-                    notify.meets(s.conditions[2], c.id, c.email, c.name, c.attributes),
-                    notify.meets(s.conditions[3], c.id, c.email, c.name, c.attributes),
-                    notify.meets(s.conditions[4], c.id, c.email, c.name, c.attributes),
-                    case when cardinality(s.conditions) > 4 then
-                        (select min(notify.meets(k, c.id, c.email, c.name, c.attributes)) from unnest(s.conditions[5:]) k)
-                    end) as matches
-                from (
-                    select contact_ref from notify.membership where s.group_ids <> '{}' and group_id = any (s.group_ids)
-                    union all
-                    select unnest(s.contact_refs)
-                    union all
-                    select ref from notify.contact where s.everyone and (s.all_tenants or tenant_id = s.tenant_id)
-                    union all
-                    -- Someone skipped as a duplicate was, or will be, reached as their twin.
-                    select contact_ref from notify.history where batch_id = s.rest_of group by contact_ref
-                    having bool_and(status <> 'sent' and not maybe_duplicate)
-                        and not (bool_and(status = 'skipped') and bool_or(reason = 'duplicate_address'))
-                    order by 1
-                ) way
-                -- Sorting first walks the contacts once, from end to end, and hashes none of them.
-                -- Grouping last lets the planner see how many people there are.
-                join notify.contact c on c.ref = way.contact_ref
-                group by c.ref
-                offset 0
-            ) c,
-            notify.chain(c.ref, s.kind_id, s.recommended) chain,
-            notify.email_block(s.tenant_id, c.email, s.kind_id, 'email' <> all (s.required)) mail
-            where c.matches > 0 and (s.excluded_group_ids = '{}' or not exists (
-                select from notify.membership x where x.group_id = any (s.excluded_group_ids) and x.contact_ref = c.ref))
-            offset 0
-        ) p
-        window by_address as (
-            -- Across tenants, one who has opted out comes first, and so speaks for the address.
-            order by p.email, p.incomparable, p.email_rank is null, (s.all_tenants or s.rest_of is not null) and p.email_block is null,
-                (p.email_rank > any (array_remove(p.other_ranks, 0))) is true, p.ref
-            rows unbounded preceding)
-    ) a
+    from (select p.*, p.ref in (select ref from contender where turn > 1) as shares_address from person p offset 0) a
 $$;
 
 -- Those whom a correction leaves out although its cancelled batch may not have reached them.
@@ -137,7 +146,7 @@ set plan_cache_mode = force_custom_plan as $$
 declare
     s notify.selection := notify.resolve_selection(spec);
 begin
-    return query select a.id, a.email, a.verdict from notify.audience(s, false) a;
+    return query select a.id, a.email, a.verdict from notify.audience(s, false) a order by a.email collate "C", a.verdict = 'duplicate_address', a.ref;
 end $$;
 
 -- The deliverable contacts' values, for trying their mail. Only those with more than safe_bytes in one value
@@ -190,19 +199,25 @@ begin
         select ref from audience where canary > 0 and verdict = 'deliverable' order by random() limit canary
     ), numbered as (
         -- In this order a drain walks the contacts, and the history's indexes, from end to end.
-        select nextval('notify.delivery_id') as id, row_number() over () - 1 as place, sorted.*
+        select nextval('notify.delivery_id') as id, recipient.*
         from (
-            select ref, email, field_values, shares_address, canary > 0 and ref not in (select ref from sample) as waits
-            from audience where verdict = 'deliverable' order by waits, ref) sorted
+            select ref, email, field_values, shares_address, false as waits
+            from audience where verdict = 'deliverable' and (canary = 0 or ref in (select ref from sample))
+            union all
+            select ref, email, field_values, shares_address, true
+            from audience where verdict = 'deliverable' and canary > 0 and ref not in (select ref from sample)) recipient
     ), paged as (
         insert into notify.page (first_id, batch_id, due_at, spacing, tenant_id, kind_id, channel, size,
             id_span, ref_span, ids, contact_refs, addresses, field_values, sharing_refs)
-        select min(id), draft, case when waits then 'infinity' else first_due + (select spacing from layout) * min(place) end,
+        select min(id), draft,
+            case when waits then 'infinity'
+                else first_due + (select spacing from layout) * (sum(count(*)) over (order by min(id)) - count(*))::double precision
+            end,
             (select spacing from layout), s.tenant_id, s.kind_id, (s.required || s.recommended)[1], count(*),
             int8range(min(id), max(id), '[]'), int8range(min(ref), max(ref), '[]'),
             array_agg(id), array_agg(ref), array_agg(email), array_agg(field_values),
             coalesce(array_agg(ref) filter (where shares_address), '{}')
-        from numbered group by waits, place / (select size from layout)
+        from numbered group by waits, id / (select size from layout)
     ), skipped as (
         insert into notify.history (id, batch_id, contact_ref, tenant_id, kind_id, channel, address, status, reason)
         select nextval('notify.delivery_id'), draft, a.ref, s.tenant_id, s.kind_id, r.channel, r.address, 'skipped',
