@@ -32,6 +32,7 @@ func scenarios() []scenario {
 		{"enqueue", enqueue},
 		{"idle", idleDrain},
 		{"waiting", waitingDrain},
+		{"minute", turnOfTheMinute},
 		{"distance", distantDatabase},
 		{"sealing", sealing},
 		{"removal", removal},

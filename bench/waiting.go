@@ -2,8 +2,13 @@ package main
 
 import (
 	"math/rand/v2"
+	"os"
+	"regexp"
+	"strings"
 	"time"
 )
+
+const sendOne = `select notify.send('club', email => 'ada@example.org', subject => 'Hello')`
 
 // untilNext returns the seconds from a statement's commit until the sink has another mail.
 func (in *installation) untilNext(s *sink, statement string) float64 {
@@ -21,9 +26,8 @@ func waitingDrain(b *bench) []figure {
 	s := b.startSink(0)
 	in := b.install(s.mailer())
 	in.run("kind", "sync", in.write("kinds.yaml", "app: club\nchannels: [{name: a}, {name: b}, {name: c}, {name: d}]\nkinds: []"))
-	const send = `select notify.send('club', email => 'ada@example.org', subject => 'Hello')`
 	stop := in.start("drain", "--wait", "--max-time", "10m")
-	in.untilNext(s, send)
+	in.untilNext(s, sendOne)
 
 	// Connections report their counts up to a second late, and idle ones up to ten.
 	const transactions = `select (xact_commit + xact_rollback)::float8 from pg_stat_database where datname = current_database()`
@@ -34,7 +38,7 @@ func waitingDrain(b *bench) []figure {
 	load := (in.number(transactions) - before) / float64(max(seconds, 1))
 	wait := medianMilliseconds(21, func() float64 {
 		time.Sleep(100*time.Millisecond + rand.N(200*time.Millisecond))
-		return in.untilNext(s, send)
+		return in.untilNext(s, sendOne)
 	})
 	stop()
 	return []figure{
@@ -60,6 +64,27 @@ func (b *bench) urgentWait(s *sink) (milliseconds float64) {
 		milliseconds = max(milliseconds, float64(time.Since(began).Milliseconds()))
 	}
 	return milliseconds
+}
+
+// turnOfTheMinute starts two drains a minute apart as the shipped crontab does, and queues mail around the change.
+func turnOfTheMinute(b *bench) []figure {
+	s := b.startSink(0)
+	in := b.install(s.mailer())
+	schedule := regexp.MustCompile(`(?m)^\* .*notifyctl (drain .*) --env-file`).FindSubmatch(must(os.ReadFile("../crontab.example")))
+	drain := strings.Fields(string(schedule[1]))
+	began := time.Now()
+	stopFirst, second := in.start(drain...), make(chan func(), 1)
+	time.AfterFunc(time.Minute, func() { second <- in.start(drain...) })
+
+	time.Sleep(55 * time.Second)
+	longest := 0.0
+	for time.Since(began) < 65*time.Second {
+		longest = max(longest, in.untilNext(s, sendOne))
+		time.Sleep(100*time.Millisecond + rand.N(200*time.Millisecond))
+	}
+	stopFirst()
+	(<-second)()
+	return []figure{{"The longest wait of mail queued within five seconds of the minute's turn", longest * 1000, "ms", atMost(1000)}}
 }
 
 func sealing(b *bench) []figure {

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// Outcomes wait this long for company, because a commit costs as much as thirty rows.
-	linger = 4 * time.Millisecond
+	// Outcomes wait this long for company, because a write costs as much as a hundred rows.
+	linger = clearedSpan / 2
 	// A run stays for its own retries that fall due this soon.
 	stayFor = 5 * time.Second
 )
@@ -126,6 +126,10 @@ func (r *recorder) add(deliveries []*delivery, fill func(*group)) {
 	}
 	r.pending.deliveries += len(deliveries)
 	fill(&r.pending)
+	// No company can come.
+	if r.pending.deliveries == r.unrecorded {
+		r.wanted.raise()
+	}
 }
 
 // lineUp notes that a delivery without a key has gone to the sender.

@@ -29,18 +29,15 @@ func (r *Run) takeFromPages(
 		setAside := map[TenantID]int{}
 		rows, _ := r.pool.Query(ctx, `select * from notify.take_from_pages($1, $2, $3, $4, $5)`,
 			r.ID, batches, sizes, selection.InlineBytes, selection.MayBundle)
-		c, isClaimed := Claim{Paged: true}, false
-		columns := []any{
-			&c.ID, (*int32)(&c.Tenant), (*int64)(&c.Lane), &c.DueAt, &c.CreatedAt, &c.Kind,
-			&isClaimed, &c.Optional, &c.Address, &c.Locale, &c.Bytes, (*pgtype.FlatArray[string])(&c.fieldValues),
-		}
-		_, err = pgx.ForEachRow(rows, columns, func() error {
-			if isClaimed {
-				claims = append(claims, c)
-				lacking[c.Tenant]--
+		var part pagePart
+		_, err = pgx.ForEachRow(rows, part.columns(), func() error {
+			tenant, count := part.common.Tenant, len(part.ids)
+			if part.isClaimed {
+				claims = part.appendClaims(claims)
+				lacking[tenant] -= count
 			} else {
-				setAside[c.Tenant]++
-				unrouted++
+				setAside[tenant] += count
+				unrouted += count
 			}
 			return nil
 		})
@@ -52,6 +49,35 @@ func (r *Run) takeFromPages(
 		}
 	}
 	return claims, unrouted, translate(err)
+}
+
+// pagePart is a row of notify.page_part.
+type pagePart struct {
+	common                          Claim
+	isClaimed                       bool
+	ids                             pgtype.FlatArray[int64]
+	addresses, locales, fieldValues pgtype.FlatArray[string]
+}
+
+func (p *pagePart) columns() []any {
+	c := &p.common
+	return []any{
+		&c.Tenant, &c.Lane, &c.DueAt, &c.CreatedAt, &c.Kind, &p.isClaimed, &c.Optional,
+		&p.ids, &p.addresses, &p.locales, &c.Bytes, &p.fieldValues,
+	}
+}
+
+func (p *pagePart) appendClaims(claims []Claim) []Claim {
+	fields := len(p.fieldValues) / len(p.ids)
+	for i, id := range p.ids {
+		claim := p.common
+		claim.Paged, claim.ID, claim.Address, claim.Locale = true, id, p.addresses[i], p.locales[i]
+		if fields > 0 {
+			claim.fieldValues = p.fieldValues[i*fields : (i+1)*fields : (i+1)*fields]
+		}
+		claims = append(claims, claim)
+	}
+	return claims
 }
 
 func pagedLanes(quotas []Quota) map[TenantID][]LaneID {

@@ -57,8 +57,8 @@ type Outcomes struct {
 // long as the run claims nothing in between.
 func (r *Run) Record(ctx context.Context, provider Provider, o Outcomes) (leased bool, err error) {
 	return despiteDeadlocks(func() (bool, error) {
-		return value[bool](ctx, r.pool, `select notify.record($1, $2, $3, $4, $5, $6, $7, $8)`,
-			r.ID, provider.Name(), provider.IsBackup, o.SentIDs, o.ProviderIDs, o.Setbacks, o.Attempts, asRanges(o.Cleared))
+		return value[bool](ctx, r.pool, `select notify.record($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+			r.ID, provider.Name(), provider.IsBackup, asRanges(o.SentIDs), o.SentIDs, o.ProviderIDs, o.Setbacks, o.Attempts, asRanges(o.Cleared))
 	})
 }
 

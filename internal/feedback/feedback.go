@@ -48,8 +48,8 @@ const maxRecipients, maxReferences = 20, 10
 
 var (
 	daemon         = regexp.MustCompile(`(?i)mailer-?daemon|postmaster|mail delivery|microsoftexchange|^\s*<>\s*$`)
-	unsubscribing  = regexp.MustCompile(`(?i)^\s*unsubscribe[\s:+-]+([\w-]{28,400})\s*$`)
-	unsubscribeURL = regexp.MustCompile(`(?:%20|[/=])([\w-]{28,400})\b`)
+	unsubscribing  = regexp.MustCompile(`(?i)^\s*unsubscribe[\s:+]+([\w-]{28,400})\s*$`)
+	unsubscribeURL = regexp.MustCompile(`(?:%20|[/=])([\w-]{28,400})`)
 	addressPattern = regexp.MustCompile(`[\w.!#$%&*+/=?^{|}~-][\w.!#$%&'*+/=?^{|}~-]*@[\w-]+(\.[\w-]+)*`)
 	messageID      = regexp.MustCompile(`([^\s<>@]+)@`)
 	originalID     = regexp.MustCompile(`(?im)^[> \t]*(?:x-original-)?message-id:\s*<?([^\s<>@]+)@`)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"notifyctl/internal/feedback"
 )
 
@@ -116,6 +118,18 @@ func TestTokens(t *testing.T) {
 			t.Errorf("got %q from:\n%s", got, mail)
 		}
 	}
+}
+
+func TestATokenIsReadWholeWhateverItBeginsOrEndsWith(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		drawn := rapid.StringMatching(`[-_a0][-_A-Za-z0-9]{26,80}[-_a0]`).Draw(t, "token")
+		for _, mail := range []string{mails["unsubscribe"][0], mails["complained"][0]} {
+			if got := feedback.Parse([]byte(strings.ReplaceAll(mail, token, drawn))).Token; got != drawn {
+				t.Errorf("got %q from:\n%s", got, mail)
+			}
+		}
+	})
 }
 
 func FuzzParse(f *testing.F) {

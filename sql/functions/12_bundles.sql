@@ -26,11 +26,12 @@ language sql stable as $$
 $$;
 
 -- Moves those of a run's accepted deliveries that are in bundles to the history, and returns how many that were.
-create or replace function notify.record_bundled(this_run bigint, sent_ids bigint[], provider_ids text[]) returns integer
+create or replace function notify.record_bundled(this_run bigint, sent_set int8multirange, sent_ids bigint[], provider_ids text[])
+returns integer
 language plpgsql set enable_hashjoin = on as $$
 declare
     firsts constant bigint[] := array(
-        select first_id from notify.bundle where run_id = this_run and id_span @> any (sent_ids) order by first_id for update);
+        select first_id from notify.bundle where run_id = this_run and id_span && sent_set order by first_id for update);
     recorded integer;
 begin
     if firsts = '{}' then
@@ -49,11 +50,11 @@ begin
             address, provider_id)
         select id, batch_id, contact_ref, created_at, tenant_id, kind_id, 'email', 'sent', 1, optional, address, provider_id from accepted
     ), progress as materialized (
-        select first_id, range_agg(int8range(id, id + 1)) as sent, count(*) as count from accepted group by first_id
+        select first_id, count(*) as count from accepted group by first_id
     ), finished as (
         delete from notify.bundle b using progress p where b.first_id = p.first_id and b.unsent = p.count
     ), advanced as (
-        update notify.bundle b set sent = b.sent + p.sent, unsent = b.unsent - p.count
+        update notify.bundle b set sent = b.sent + sent_set * multirange(b.id_span), unsent = b.unsent - p.count
         from progress p where b.first_id = p.first_id and b.unsent > p.count
     )
     select count(*) into recorded from accepted;

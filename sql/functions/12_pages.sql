@@ -20,12 +20,11 @@ left join notify.kind k on k.name = b.spec ->> 'kind'
 where b.finished_at is null and b.state = 'active' and b.starts_at <= now()
     and b.tenant_id <> all (array(select t.id from notify.tenant t where t.paused));
 
--- Takes the next due recipients of each batch out of its pages, up to its quota, and returns them.
+-- Takes the next due recipients of each batch out of its pages, up to its quota, and returns them many to a row.
 -- If a run is named, the plain ones arrive claimed by it: those who need no more than an e-mail to
--- their frozen address. The rest await routing. Claims with up to bundle_bytes of values may be bundled.
-create or replace function notify.unpack_pages(this_run bigint, batches bigint[], quotas integer[], bundle_bytes integer)
-returns table (id bigint, tenant_id integer, batch_id bigint, due_at timestamptz, created_at timestamptz, kind_id integer,
-    is_plain boolean, optional boolean, address text, locale text, field_values text)
+-- their frozen address. The rest await routing. Values past inline_bytes are neither returned nor bundled.
+create or replace function notify.unpack_pages(this_run bigint, batches bigint[], quotas integer[], inline_bytes integer, bundles boolean)
+returns setof notify.page_part
 language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set jit = off set plan_cache_mode = force_generic_plan set work_mem = '64MB' as $$
@@ -53,47 +52,58 @@ begin
     end loop;
 
     return query
-    with entry as materialized (
-        select e.*, p.first_id as page_id, p.batch_id, p.tenant_id, p.kind_id, p.channel, p.created_at, given.optional, c.locale,
-            e.contact_ref = any (p.sharing_refs) as shares_address,
-            given.may_bundle and coalesce(octet_length(e.field_values), 0) <= bundle_bytes as may_bundle,
-            (c.email = e.address and e.contact_ref <> all (p.sharing_refs)
-                and (select reason is null from notify.consent_block(p.tenant_id, e.address, p.kind_id, given.optional))
-                and (c.tenant_id = p.tenant_id
-                    or (select reason is null from notify.consent_block(c.tenant_id, e.address, p.kind_id, given.optional)))
-                and (p.kind_id is null or not exists (
-                    select from notify.preference f where f.contact_ref = e.contact_ref and f.kind_id = p.kind_id offset 0))
-                and (not given.has_quiet_hours or notify.quiet_until(p.kind_id, e.contact_ref, p.tenant_id) is null)
-            ) is true as is_plain
+    with part as materialized (
+        select p.batch_id, p.tenant_id, p.kind_id, p.channel, p.created_at, p.sharing_refs, given.optional, taken.*,
+            taken.is_plain and taken.is_inline and given.may_bundle as is_bundled
         from unnest(pages, shares) picked (first_id, share)
         join notify.page p using (first_id)
         cross join lateral (
             select not exists (select from notify.kind k where k.id = p.kind_id and k.required <> '{}') as optional,
                 exists (select from notify.quiet_kinds k where k.id = p.kind_id) as has_quiet_hours,
                 -- A daily limit counts rows of the queue.
-                picked.share >= smallest_bundle and p.spacing = '0'
+                bundles and picked.share >= smallest_bundle and p.spacing = '0'
                     and not exists (select from notify.tenant t where t.id = p.tenant_id and t.daily_limit is not null) as may_bundle
             offset 0) given
-        cross join notify.page_entries(p, picked.share) e
-        left join lateral (
-            select c.email, c.tenant_id, left(c.attributes ->> 'locale', 40) as locale from notify.contact c
-            where this_run is not null and p.channel = 'email' and c.ref = e.contact_ref offset 0) c on true
+        cross join lateral (
+            select
+                (c.email = e.address and e.contact_ref <> all (p.sharing_refs)
+                    and (select reason is null from notify.consent_block(p.tenant_id, e.address, p.kind_id, given.optional))
+                    and (c.tenant_id = p.tenant_id
+                        or (select reason is null from notify.consent_block(c.tenant_id, e.address, p.kind_id, given.optional)))
+                    and (p.kind_id is null or not exists (
+                        select from notify.preference f where f.contact_ref = e.contact_ref and f.kind_id = p.kind_id offset 0))
+                    and (not given.has_quiet_hours or notify.quiet_until(p.kind_id, e.contact_ref, p.tenant_id) is null)
+                ) is true as is_plain,
+                coalesce(octet_length(e.field_values), 0) <= inline_bytes as is_inline,
+                array_agg(e.id) as ids, array_agg(e.contact_ref) as contact_refs, array_agg(e.address) as addresses,
+                array_agg(e.field_values) as field_values, array_agg(e.due_at) as due_ats, array_agg(coalesce(c.locale, '')) as locales,
+                int8range(min(e.id), max(e.id), '[]') as id_span, int8range(min(e.contact_ref), max(e.contact_ref), '[]') as ref_span,
+                coalesce(sum(octet_length(e.field_values)) / count(*), 0) as bytes_each
+            from notify.page_entries(p, picked.share) e
+            left join lateral (
+                select c.email, c.tenant_id, left(c.attributes ->> 'locale', 40) as locale from notify.contact c
+                where this_run is not null and p.channel = 'email' and c.ref = e.contact_ref offset 0) c on true
+            group by 1, 2) taken
     ), queued as (
         insert into notify.queue (id, batch_id, contact_ref, tenant_id, kind_id, channel, address, field_values, created_at, due_at,
             step, optional, deferred, ready, run_id, awaits, reason)
-        select id, batch_id, contact_ref, tenant_id, kind_id, channel, address, field_values::text[], created_at, due_at,
+        select e.id, batch_id, e.contact_ref, tenant_id, kind_id, channel, e.address, e.field_values::text[], created_at, e.due_at,
             0, optional, false, is_plain, case when is_plain then this_run else 0 end,
-            case when not is_plain then 'route'::notify.open_question end, case when shares_address then 'duplicate_address' end
-        from entry where not (is_plain and may_bundle)
+            case when not is_plain then 'route'::notify.open_question end,
+            case when e.contact_ref = any (sharing_refs) then 'duplicate_address' end
+        from part, unnest(ids, contact_refs, addresses, field_values, due_ats) e (id, contact_ref, address, field_values, due_at)
+        where not is_bundled
     ), bundled as (
         insert into notify.bundle (first_id, run_id, batch_id, created_at, due_at, tenant_id, kind_id, optional, unsent,
             id_span, ref_span, ids, contact_refs, addresses, field_values)
-        select min(id), this_run, min(batch_id), min(created_at), min(due_at), min(tenant_id), min(kind_id), bool_and(optional), count(*),
-            int8range(min(id), max(id), '[]'), int8range(min(contact_ref), max(contact_ref), '[]'),
-            array_agg(id), array_agg(contact_ref), array_agg(address), array_agg(field_values)
-        from entry where is_plain and may_bundle group by page_id
+        select lower(id_span), this_run, batch_id, created_at, due_ats[1], tenant_id, kind_id, optional, cardinality(ids),
+            id_span, ref_span, ids, contact_refs, addresses, field_values
+        from part where is_bundled
     )
-    select id, tenant_id, batch_id, due_at, created_at, kind_id, is_plain, optional, address collate "default", locale, field_values from entry;
+    select tenant_id, batch_id, due_ats[1], created_at, coalesce((select k.name collate "default" from notify.kind k where k.id = kind_id), ''),
+        is_plain, optional, ids, case when is_plain then addresses collate "default" end, locales, bytes_each::integer,
+        case when is_plain and is_inline and bytes_each > 0 then array(select unnest(field_values)::text[]) end
+    from part;
 
     delete from notify.page p using unnest(pages, shares) picked (first_id, share)
     where p.first_id = picked.first_id and p.taken + picked.share = p.size;

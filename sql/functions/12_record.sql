@@ -85,10 +85,10 @@ begin
 end $$;
 
 -- Records one group of outcomes. Writing the same group twice changes nothing the second time.
--- cleared, unless it is null, replaces the provider's clearance. Returns whether the lease still held.
+-- sent_set is sent_ids as ranges. cleared, unless it is null, replaces the provider's clearance. Returns whether the lease still held.
 create or replace function notify.record(
     this_run bigint, sender text, is_backup boolean,
-    sent_ids bigint[], provider_ids text[], setbacks jsonb, attempts jsonb, cleared int8multirange)
+    sent_set int8multirange, sent_ids bigint[], provider_ids text[], setbacks jsonb, attempts jsonb, cleared int8multirange)
 returns boolean language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
 set jit = off set plan_cache_mode = force_generic_plan set work_mem = '64MB' as $$
@@ -113,7 +113,7 @@ begin
         perform from notify.bundle where run_id = this_run order by first_id for update;
     end if;
     -- An acceptance is recorded whoever holds the row now.
-    if notify.record_bundled(this_run, sent_ids, provider_ids) < cardinality(sent_ids) then
+    if notify.record_bundled(this_run, sent_set, sent_ids, provider_ids) < cardinality(sent_ids) then
         ended := notify.move_to_history(sent_ids, 'sent', provider_ids);
     end if;
     if not leased then

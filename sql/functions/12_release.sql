@@ -151,7 +151,7 @@ begin
         -- Batches share what other due work leaves of the step, or their old due times would put all of it behind them.
         room := most - (select count(*) from (select from notify.queue where not ready and due_at <= now() limit most) waiting);
         perform notify.unpack_pages(null, batches,
-            array(select (room + cardinality(batches) - i) / cardinality(batches) from generate_subscripts(batches, 1) i), -1);
+            array(select (room + cardinality(batches) - i) / cardinality(batches) from generate_subscripts(batches, 1) i), 0, false);
     end if;
     if not exists (select from notify.queue where not ready and due_at <= now()) then
         released := 0;

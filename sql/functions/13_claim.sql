@@ -124,20 +124,13 @@ end $$;
 
 -- Claims up to a quota of each batch's recipients from its pages. Those who await routing instead come unclaimed.
 create or replace function notify.take_from_pages(this_run bigint, batches bigint[], quotas integer[], inline_bytes integer, bundles boolean)
-returns table (id bigint, tenant_id integer, batch_id bigint, due_at timestamptz, created_at timestamptz, kind text,
-    is_claimed boolean, optional boolean, address text, locale text, bytes integer, field_values text[])
-language plpgsql set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan set work_mem = '64MB' as $$
-#variable_conflict use_column
+returns setof notify.page_part
+language plpgsql set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 begin
     select array_agg(given.batch), array_agg(given.quota) into batches, quotas from unnest(batches, quotas) given (batch, quota)
     where given.batch in (select b.id from notify.running_batches b where b.direct);
     if batches is not null and notify.begin_claim(this_run) then
-        return query
-        select e.id, e.tenant_id, e.batch_id, e.due_at, e.created_at,
-            case when e.kind_id is null then '' else (select k.name collate "default" from notify.kind k where k.id = e.kind_id) end,
-            e.is_plain, e.optional, coalesce(e.address, ''), coalesce(e.locale, ''), coalesce(octet_length(e.field_values), 0),
-            case when octet_length(e.field_values) <= inline_bytes then e.field_values::text[] end
-        from notify.unpack_pages(this_run, batches, quotas, case when bundles then inline_bytes else -1 end) e;
+        return query select * from notify.unpack_pages(this_run, batches, quotas, inline_bytes, bundles);
     end if;
 end $$;
 

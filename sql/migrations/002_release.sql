@@ -144,6 +144,11 @@ alter table notify.bundle
     alter ids set storage external, alter contact_refs set storage external,
     alter addresses set storage external, alter field_values set storage external;
 
+-- Recipients who left a page together and are alike. The arrays run in parallel, with a row of field_values for each.
+create type notify.page_part as (
+    tenant_id integer, batch_id bigint, due_at timestamptz, created_at timestamptz, kind text, is_claimed boolean, optional boolean,
+    ids bigint[], addresses text[], locales text[], bytes_each integer, field_values text[]);
+
 -- What has yet to be decided when a row that is not ready falls due.
 create type notify.open_question as enum ('route', 'address');
 

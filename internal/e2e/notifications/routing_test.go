@@ -213,7 +213,7 @@ func TestNotificationsBatchesAndPreviewFollowOneModel(t *testing.T) {
 		if headings["deliverable"] > 0 {
 			draft := apptest.JSON[struct{ ID json.Number }](s.App, append([]string{"batch", "create"}, selection...)...)
 			s.OK("batch", "finalize", draft.ID.String(), "--expect-count", strconv.Itoa(headings["deliverable"]))
-			s.SQL(`select notify.release(1000), notify.unpack_pages(null, array[$1::bigint], '{1000}', -1), notify.release(1000)`,
+			s.SQL(`select notify.release(1000), notify.unpack_pages(null, array[$1::bigint], '{1000}', 0, false), notify.release(1000)`,
 				draft.ID.String())
 			sameItems(t, "the batch", s.routed(tenant, true), want)
 		}
