@@ -126,6 +126,7 @@ language plpgsql set work_mem = '256MB' set jit = off set plan_cache_mode = forc
 declare
     owner integer := notify.find_tenant(tenant);
     target integer := case when into_group is not null then notify.ensure_group(tenant, into_group) end;
+    only_kind integer := (select k.id from notify.kind k where k.name = kind);
 begin
     repeated := notify.import_fold_repeats();
     insert into notify.contact_group (tenant_id, name)
@@ -170,29 +171,24 @@ begin
     get diagnostics added = row_count;
 
     with people as not materialized (
-        select ref, groups, true as known from pg_temp.import_match
-        union all select ref, groups, false from pg_temp.import_row
+        select ref, groups from pg_temp.import_match union all select ref, groups from pg_temp.import_row
     ), wanted as (
-        select ref, target as group_id, known from people where target is not null
+        select ref, target as group_id from people where target is not null
         union all
-        select p.ref, g.id, p.known
-        from (select ref, known, unnest(groups) as name from people) p
+        select p.ref, g.id
+        from (select ref, unnest(groups) as name from people) p
         join notify.contact_group g on g.tenant_id = owner and g.name = p.name
         where g.id is distinct from target
     )
     insert into notify.membership (group_id, contact_ref)
     select distinct group_id, ref from wanted w
-    where not (known and exists (select from notify.membership m where m.contact_ref = w.ref and m.group_id = w.group_id))
+    where not exists (select from notify.membership m where m.contact_ref = w.ref and m.group_id = w.group_id)
     order by 1, 2;
     get diagnostics joined = row_count;
 
     with people as not materialized (select email from pg_temp.import_match union all select email from pg_temp.import_row)
-    select (select count(*) from people join (
-            select address from notify.opt_out where tenant_id = owner
-            union
-            select address from notify.kind_opt_out
-                where tenant_id = owner and kind_id = (select k.id from notify.kind k where k.name = kind)
-        ) o on o.address = email),
+    select (select count(*) from people where email in (
+            select address from notify.all_opt_outs where tenant_id = owner and (kind_id is null or kind_id = only_kind))),
         (select count(*) from people join notify.suppression s on s.address = email)
     into unsubscribed, suppressed;
 end $$;
