@@ -55,20 +55,30 @@ begin
         or exists (select from notify.batch_queue(this_batch));
 end $$;
 
+-- How many deliveries a batch has outside the history.
+create or replace function notify.batch_unfinished_count(this_batch bigint) returns bigint
+language sql stable as $$
+    select (select count(*) from notify.batch_queue(this_batch))
+        + (select coalesce(sum(unsent), 0) from notify.bundle where batch_id = this_batch)
+        + (select coalesce(sum(cardinality(array_remove(contact_refs[taken + 1:], null))), 0) from notify.page where batch_id = this_batch)
+$$;
+
 -- People who are pending, sent, failed, skipped and cancelled. With a kind a person may have
 -- several deliveries, and counts under the first of pending, sent, failed, cancelled and skipped.
 create or replace function notify.batch_counts(b notify.batch) returns integer[]
 language plpgsql stable set work_mem = '256MB' set jit = off set plan_cache_mode = force_custom_plan as $$
 declare
     finished integer[];
+    deliveries bigint;
 begin
     if b.final_counts is not null or b.state = 'draft' then
         return coalesce(b.final_counts, '{0,0,0,0,0}');
-    elsif b.spec ->> 'kind' is null then
-        select array[count(*) filter (where status = 'sent'), count(*) filter (where status = 'failed'),
-            count(*) filter (where status = 'skipped'), count(*) filter (where status = 'cancelled')]
-        into finished from notify.history where batch_id = b.id;
-    else
+    end if;
+    select count(*), array[count(*) filter (where status = 'sent'), count(*) filter (where status = 'failed'),
+        count(*) filter (where status = 'skipped'), count(*) filter (where status = 'cancelled')]
+    into deliveries, finished from notify.history where batch_id = b.id;
+    -- Everyone has a delivery, so if there are no more of those than people, they need no grouping.
+    if b.spec ->> 'kind' is not null and deliveries > 0 and deliveries + notify.batch_unfinished_count(b.id) <> b.target then
         select array[count(*) filter (where best = 1), count(*) filter (where best = 2),
             count(*) filter (where best = 4), count(*) filter (where best = 3)]
         into finished

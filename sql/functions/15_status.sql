@@ -40,14 +40,28 @@ $$;
 -- The tenants whose batches have had work due for this long, while none of their deliveries ended.
 -- A tenant's batches go one after another, so they are judged together.
 create or replace function notify.stalled_tenants(patience interval) returns setof text
-language sql stable as $$
-    select t.name from notify.tenant t
+language plpgsql stable as $$
+begin
+    -- Planning a query on notify.due_lanes takes longer than running it.
+    if not exists (select from notify.batch where finished_at is null and state = 'active' and starts_at < now() - patience) then
+        return;
+    end if;
+    return query
+    select t.name collate "default" from notify.tenant t
     where t.name in (select d.tenant from notify.due_lanes d where d.lane > 0 and not d.is_held and d.oldest < now() - patience)
         and not exists (
             select from notify.batch b
             where b.tenant_id = t.id and b.state <> 'draft' and (b.finished_at > now() - patience or b.finished_at is null and exists (
                 select from notify.history h where h.batch_id = b.id and h.finished_at > now() - patience offset 0)))
-    order by 1
+    order by t.name;
+end $$;
+
+create or replace function notify.describe_held_tenants() returns jsonb[]
+language sql stable as $$
+    with held as materialized (select tenant, sum(due) as due from notify.due_lanes where is_held group by 1)
+    select array(
+        select jsonb_build_object('tenant', t.name, 'daily_limit', t.daily_limit, 'until', t.day_ends_at, 'held', coalesce(held.due, 0))
+        from notify.held_tenants t left join held on held.tenant = t.name order by t.name)
 $$;
 
 create or replace view notify.provider_states as
@@ -75,11 +89,7 @@ language sql stable security definer set search_path = pg_catalog, pg_temp set j
         'running_drains', (select cardinality(live) from notify.leases),
         'open_attempts', (select count(*) from notify.attempt),
         'paused_tenants', array(select name from notify.tenant where paused order by name),
-        'held_tenants', array(
-            with held as materialized (select tenant, sum(due) as due from notify.due_lanes where is_held group by 1)
-            select jsonb_build_object('tenant', t.name, 'daily_limit', t.daily_limit, 'until', t.day_ends_at,
-                'held', coalesce((select due from held where tenant = t.name), 0))
-            from notify.held_tenants t order by t.name),
+        'held_tenants', case when exists (select from notify.held_tenants) then notify.describe_held_tenants() else '{}' end,
         'active_batches', array(select to_jsonb(b) from notify.batches b where b.id = any (array(
             select id from notify.batch where finished_at is null and state in ('active', 'paused') order by starts_at, id limit 20))
             order by b.starts_at, b.id),
