@@ -84,14 +84,14 @@ func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
 		if err != nil {
 			return c, err
 		}
-		c = c.and("contact_ref = any (?) and ref_span @> any (?::bigint[])", refs)
+		c = c.and("contact_ref = any (?) and ref_span && notify.as_spans(?)", refs)
 	}
 	if f.Email != "" {
 		ids, err := value[[]int64](ctx, s.pool, `select notify.deliveries_to(notify.normal_address($1))`, f.Email)
 		if err != nil {
 			return c, err
 		}
-		c = c.and("channel = 'email' and id = any (?) and id_span @> any (?::bigint[])", ids)
+		c = c.and("channel = 'email' and id = any (?) and id_span && notify.as_spans(?)", ids)
 	}
 	if f.ID != 0 {
 		c = c.and("id = ? and id_span @> ?::bigint", f.ID)

@@ -111,6 +111,12 @@ language sql stable as $$
     where e.contact_ref is not null
 $$;
 
+-- Ids or refs as a set, which a page's span is tested against in one search.
+create or replace function notify.as_spans(numbers bigint[]) returns int8multirange
+language sql immutable as $$
+    select range_agg(int8range(n, n + 1)) from unnest(numbers) n
+$$;
+
 -- Deliveries in pages and bundles, in the queue and in the history, as one relation. No index reaches into a
 -- page, so a look-up by id or contact_ref names id_span or ref_span too, to open only the right one.
 -- A look-up by status names in_history, to pass over the parts that cannot have it.

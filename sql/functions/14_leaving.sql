@@ -39,7 +39,7 @@ begin
             from (
                 select * from notify.delivery_rows where contact_ref = any (refs) and ref_span @> any (refs)
                 union
-                select * from notify.delivery_rows where id = any (ids) and id_span @> any (ids)
+                select * from notify.delivery_rows where id = any (ids) and id_span && (select notify.as_spans(ids))
                     and (tenant is null or tenant_id = tenant)) d
             join notify.tenant t on t.id = d.tenant_id left join notify.kind k on k.id = d.kind_id
                 left join notify.batch b on b.id = d.batch_id
@@ -57,7 +57,7 @@ begin
     address := notify.valid_address(given);
     ids := notify.deliveries_to(address);
     ids := array(select d.id from notify.delivery_rows d
-        where d.id = any (ids) and d.id_span @> any (ids) and (tenant is null or d.tenant_id = tenant));
+        where d.id = any (ids) and d.id_span && (select notify.as_spans(ids)) and (tenant is null or d.tenant_id = tenant));
     deliveries := cardinality(ids);
     select count(notify.remove_contact(t.name, c.id)) into contacts
     from notify.contacts_at(address, tenant) c join notify.tenant t on t.id = c.tenant_id;
