@@ -26,7 +26,8 @@ end $$;
 -- Returns whether there was such a contact, so that a delete trigger never fails.
 create or replace function notify.remove_contact(tenant text, contact text) returns boolean
 language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off
+set enable_bitmapscan = off as $$
 declare
     most_to_look_at constant integer := 500;
     removed notify.contact;
