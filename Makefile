@@ -6,6 +6,9 @@ WITH_POSTGRES = go run ./internal/testkit/pgtest/withpostgres
 # The race detector needs cgo, which Go turns off where there is no C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
+# The property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
+
 .PHONY: build test test-pgbouncer test-browser test-upgrade lint demo soak bench dist clean
 
 build:

@@ -1,7 +1,6 @@
 package cmd_test
 
 import (
-	"flag"
 	"reflect"
 	"strconv"
 	"strings"
@@ -11,13 +10,7 @@ import (
 	"notifyctl/store"
 )
 
-// TestMain fixes the seed of the property tests; -rapid.seed overrides it.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	apptest.Main(m)
-}
+func TestMain(m *testing.M) { apptest.Main(m) }
 
 type statuses = map[store.Status]int
 

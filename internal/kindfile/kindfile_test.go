@@ -2,7 +2,6 @@ package kindfile
 
 import (
 	"encoding/json"
-	"flag"
 	"reflect"
 	"strings"
 	"testing"
@@ -12,14 +11,6 @@ import (
 
 	"notifyctl/store"
 )
-
-func TestMain(m *testing.M) {
-	// A default that the command line can override.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 func parse(t rapid.TB, text string) store.Declarations {
 	t.Helper()

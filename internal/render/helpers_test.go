@@ -1,7 +1,6 @@
 package render
 
 import (
-	"flag"
 	"maps"
 	"os"
 	"slices"
@@ -15,14 +14,6 @@ import (
 )
 
 const hostileName = `R&D <b>[x](https://other.test)</b> {{.id}}`
-
-// TestMain fixes the seed of the property tests; -rapid.seed overrides it.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 type contact map[string]string
 

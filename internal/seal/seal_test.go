@@ -4,21 +4,12 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
-	"flag"
 	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 )
-
-func TestMain(m *testing.M) {
-	// A default that the command line can override.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 func ring(t rapid.TB, keys ...string) *Keyring {
 	t.Helper()

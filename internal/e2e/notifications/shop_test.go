@@ -19,11 +19,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Defaults that the command line can override. Each check routes dozens of people.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "20"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
+	// A default that the command line can override. Each check routes dozens of people.
+	if err := flag.Set("rapid.checks", "20"); err != nil {
+		panic(err)
 	}
 	apptest.Main(m)
 }
