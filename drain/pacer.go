@@ -27,7 +27,7 @@ const (
 	lookahead = 60 * time.Millisecond
 	// One grant covers this much sending, and bounds how late a run hears of another's Retry-After.
 	grantSpan = 50 * time.Millisecond
-	// With the database further away than this, the next grant is fetched while the last is in use.
+	// A database is far away if a round trip takes longer than this.
 	farAway = 5 * time.Millisecond
 )
 
@@ -144,7 +144,7 @@ func (p *pacer) heldFor() time.Duration {
 func (p *pacer) next(ctx context.Context) (time.Time, error) {
 	for {
 		if slot, ok := p.take(); ok {
-			if p.trip > farAway && p.upcoming == nil && p.current.end.Sub(slot) < 2*p.trip+p.current.spacing {
+			if p.upcoming == nil && p.isRunningOut(slot) {
 				upcoming := make(chan grant, 1)
 				p.upcoming = upcoming
 				go func() { upcoming <- p.reserve(ctx) }()
@@ -161,6 +161,16 @@ func (p *pacer) next(ctx context.Context) (time.Time, error) {
 			return time.Time{}, p.current.err
 		}
 	}
+}
+
+// isRunningOut reports whether to fetch the next grant while this one is in use. A grant of slots is
+// fetched early only from afar, since other runs cannot use those that this one leaves.
+func (p *pacer) isRunningOut(slot time.Time) bool {
+	left := p.current.end.Sub(slot)
+	if p.current.spacing == 0 {
+		return left < max(2*p.trip, grantSpan/4)
+	}
+	return p.trip > farAway && left < 2*p.trip+p.current.spacing
 }
 
 func (p *pacer) take() (slot time.Time, ok bool) {

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// Outcomes wait this long for company, because a write costs as much as a hundred rows.
-	linger = clearedSpan / 2
+	// Outcomes wait this long for company, because a commit costs as much as thirty rows.
+	linger = 4 * time.Millisecond
 	// A run stays for its own retries that fall due this soon.
 	stayFor = 5 * time.Second
 )

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxCachedBytes holds about 170 variants of a 2 KB body.
-	maxCachedBytes = 1 << 20
+	// maxCachedBytes is for the variants of all of a template's languages. It holds some 1,300 of a 2 KB body.
+	maxCachedBytes = 8 << 20
 	// Parsing takes up to a hundred times a body's size in memory, so those above this size take turns.
 	largeBodyBytes = 16 << 10
 )
@@ -26,9 +26,10 @@ type body struct {
 	slots      int
 	isDocument bool
 
-	mutex       sync.RWMutex
-	variants    map[string]*variant
-	cachedBytes atomic.Int64
+	mutex    sync.RWMutex
+	variants map[string]*variant
+	// cachedBytes is shared with the template's other bodies.
+	cachedBytes *atomic.Int64
 }
 
 // variant is the body for one shape of trace, ready but for the values.
@@ -81,13 +82,21 @@ func (b *body) add(shape []byte) *variant {
 	if err != nil {
 		v = &variant{err: err}
 	}
-	size := int64(len(shape) + v.size())
-	if b.cachedBytes.Add(size) > maxCachedBytes || b.variants == nil {
-		b.variants = map[string]*variant{}
-		b.cachedBytes.Store(size)
-	}
-	b.variants[string(shape)] = v
+	b.keep(string(shape), v)
 	return v
+}
+
+// keep makes room by dropping variants at random, so that a few too many cost only a few conversions.
+func (b *body) keep(shape string, v *variant) {
+	b.cachedBytes.Add(int64(len(shape) + v.size()))
+	for other, dropped := range b.variants {
+		if b.cachedBytes.Load() <= maxCachedBytes {
+			break
+		}
+		b.cachedBytes.Add(-int64(len(other) + dropped.size()))
+		delete(b.variants, other)
+	}
+	b.variants[shape] = v
 }
 
 func (b *body) build(choose chooser, patience time.Duration) (v *variant, err error) {

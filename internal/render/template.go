@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"notifyctl/internal/printable"
 	"notifyctl/internal/words"
@@ -19,6 +20,8 @@ type Template struct {
 	// original is the file itself. byLocale has its translations, and itself if it names its language.
 	original *edition
 	byLocale map[string]*edition
+	// compiledBytes is roughly what the editions hold before they have any variants.
+	compiledBytes int
 }
 
 // edition is a template in one language.
@@ -34,13 +37,16 @@ func Plain(text Text) *Template { return &Template{given: text} }
 
 // With returns the template with the subject, url and push text that text gives in place of its own.
 func (t *Template) With(text Text) *Template {
-	return &Template{given: text, original: t.original, byLocale: t.byLocale}
+	with := *t
+	with.given = text
+	return &with
 }
 
 // Compile reads a template's syntax, and leaves the rest until a recipient needs it.
 // [CompileChecked] finds the remaining mistakes.
 func Compile(source Source) (*Template, error) {
-	original, err := compileEdition(source)
+	cachedBytes := new(atomic.Int64)
+	original, err := compileEdition(source, cachedBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -53,13 +59,17 @@ func Compile(source Source) (*Template, error) {
 	for _, locale := range slices.Sorted(maps.Keys(source.Translations)) {
 		translation := source.Translations[locale]
 		translation.Locale, translation.URL = locale, cmp.Or(translation.URL, source.URL)
-		translated, err := compileEdition(translation)
+		translated, err := compileEdition(translation, cachedBytes)
 		if err != nil {
 			return nil, fmt.Errorf("translation %s: %w", locale, err)
 		}
 		if err := t.addEdition(translated); err != nil {
 			return nil, err
 		}
+	}
+	for _, e := range t.editions() {
+		const perEdition, perAction = 1024, 300
+		t.compiledBytes += perEdition + len(e.body.source) + perAction*strings.Count(e.body.source, "{{")
 	}
 	return t, nil
 }
@@ -76,7 +86,7 @@ func (t *Template) addEdition(e *edition) error {
 	return nil
 }
 
-func compileEdition(source Source) (*edition, error) {
+func compileEdition(source Source, cachedBytes *atomic.Int64) (*edition, error) {
 	if err := source.validate(); err != nil {
 		return nil, err
 	}
@@ -96,7 +106,7 @@ func compileEdition(source Source) (*edition, error) {
 			return nil, err
 		}
 	}
-	e.body.source, e.body.isDocument = source.plainBody(), source.HTML
+	e.body = body{source: source.plainBody(), isDocument: source.HTML, variants: map[string]*variant{}, cachedBytes: cachedBytes}
 	e.body.program, e.body.slots, err = compile("body", e.body.source)
 	return e, err
 }
@@ -117,12 +127,10 @@ func (t *Template) editions() []*edition {
 
 // Size is roughly how many bytes the template holds. It grows, up to a bound, as recipients need other branches.
 func (t *Template) Size() int {
-	const perEdition, perAction = 1024, 300
-	size := len(t.given.Body) + len(t.given.HTML)
-	for _, e := range t.editions() {
-		size += perEdition + len(e.body.source) + perAction*strings.Count(e.body.source, "{{") + int(e.body.cachedBytes.Load())
+	if t.original == nil {
+		return len(t.given.Body) + len(t.given.HTML)
 	}
-	return size
+	return t.compiledBytes + int(t.original.body.cachedBytes.Load())
 }
 
 // message is a template, set for one recipient.

@@ -164,7 +164,7 @@ func TestIfSpansBlocks(t *testing.T) {
 
 func TestVariantsStayRightAndBoundedUnderConcurrency(t *testing.T) {
 	t.Parallel()
-	const bits = 7
+	const bits = 8
 	// Quotes grow fivefold in HTML, which fills the cache with little parsing.
 	body := "```\n" + strings.Repeat(`"`, 6000) + "\n```\n"
 	for bit := range bits {

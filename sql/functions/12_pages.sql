@@ -71,7 +71,8 @@ begin
                     and (c.tenant_id = p.tenant_id
                         or (select reason is null from notify.consent_block(c.tenant_id, e.address, p.kind_id, given.optional)))
                     and (p.kind_id is null or not exists (
-                        select from notify.preference f where f.contact_ref = e.contact_ref and f.kind_id = p.kind_id offset 0))
+                        select from notify.preference f
+                        where f.contact_ref = e.contact_ref and f.kind_id = p.kind_id and f.channels <> '{email}' offset 0))
                     and (not given.has_quiet_hours or notify.quiet_until(p.kind_id, e.contact_ref, p.tenant_id) is null)
                 ) is true as is_plain,
                 coalesce(octet_length(e.field_values), 0) <= inline_bytes as is_inline,
@@ -116,8 +117,8 @@ end $$;
 create or replace function notify.take_out_of_pages(deliveries bigint[], contacts bigint[]) returns void
 language plpgsql set jit = off as $$
 declare
-    id_set int8multirange := (select range_agg(int8range(id, id + 1)) from unnest(deliveries) id);
-    ref_set int8multirange := (select range_agg(int8range(ref, ref + 1)) from unnest(contacts) ref);
+    id_set int8multirange := notify.as_spans(deliveries);
+    ref_set int8multirange := notify.as_spans(contacts);
     p notify.page;
 begin
     for p in select * from notify.page where id_span && id_set or ref_span && ref_set and contact_refs && contacts order by first_id for update loop

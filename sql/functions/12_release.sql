@@ -25,7 +25,7 @@ begin
             select q.id, q.batch_id, q.contact_ref, c.email, row_number() over (partition by q.batch_id, c.email order by q.id) as place
             from notify.queue q, lateral (select email from notify.contact where ref = q.contact_ref offset 0) c
             where q.id = any (moved)
-        ), holder as (
+        ), holder as materialized (
             select b.batch_id, h.* from (select distinct batch_id from mover) b, lateral (
                 select q.contact_ref, q.address, q.awaits is null and q.channel = 'email' as is_routed from notify.batch_queue(b.batch_id) q
                 union all
@@ -33,13 +33,15 @@ begin
                 where p.batch_id = b.batch_id
                 union all
                 select unnest(u.contact_refs), unnest(u.addresses), true from notify.bundle u where u.batch_id = b.batch_id) h
-            where h.address in (select email from mover)
+            -- As a join, this could read the batch again for each mover.
+            where (h.address in (select email from mover)) is true
         )
         select m.id from mover m
         where m.place > 1
             or exists (
+                -- To the planner a new batch looks empty, so it must not be offered that index.
                 select from notify.history h
-                where h.address = m.email and h.batch_id = m.batch_id and h.contact_ref <> m.contact_ref
+                where h.address = m.email and h.batch_id + 0 = m.batch_id and h.contact_ref <> m.contact_ref
                     and (h.status = 'sent' or h.maybe_duplicate) offset 0)
             or m.id in (
                 select other.id from mover other join holder h on (h.batch_id, h.address) = (other.batch_id, other.email)

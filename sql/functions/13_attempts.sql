@@ -24,7 +24,7 @@ end $$;
 
 -- Notes that a request's members may have left, and will be sent again where its key does not hold.
 create or replace function notify.doubt_attempt(doubted uuid, is_backup boolean, why text) returns void
-language sql set enable_seqscan = off as $$
+language sql set enable_seqscan = off set jit = off as $$
     update notify.queue q set maybe_duplicate = true, with_backup = is_backup, tries = notify.with_try(q.tries, 'unknown', why, doubted)
     from notify.attempt a where a.key = doubted and q.id = any (a.delivery_ids) and q.attempt_key = doubted
 $$;
