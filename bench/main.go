@@ -29,6 +29,7 @@ func scenarios() []scenario {
 		{"templates", templates},
 		{"attachments", attachments},
 		{"batches", manyBatches},
+		{"shapes", batchShapes},
 		{"enqueue", enqueue},
 		{"idle", idleDrain},
 		{"waiting", waitingDrain},

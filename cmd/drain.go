@@ -20,7 +20,7 @@ import (
 
 // A drain keeps a few megabytes live and allocates hundreds each second, so at Go's default of 100
 // the collector would take a third of its time. The soft limit keeps that headroom within 64 MiB.
-const drainGCPercent, drainHeapBytes = 400, 42 << 20
+const drainGCPercent, drainHeapBytes = 400, 38 << 20
 
 type drainOptions struct {
 	drain.Options

@@ -102,6 +102,7 @@ func (r *rota) window(size int, allowance *allowance, take func([]store.Quota) (
 
 	for i, tenant := range turns {
 		allowance.spendFor(tenant.id, len(hands[i]))
+		tenant.dropSpentPages(hands[i])
 	}
 	r.tenants = slices.DeleteFunc(r.tenants, func(t *tenantQueue) bool { return t.empty || allowance.leftFor(t.id) == 0 })
 	if lastSeated != nil {
@@ -169,6 +170,18 @@ func (t *tenantQueue) advance(claims []*store.Claim) {
 	for _, claim := range claims {
 		t.lanes[place(claim)].Position = store.Position{DueAt: claim.DueAt, ID: claim.ID + 1}
 	}
+}
+
+// dropSpentPages forgets the batches whose pages come before the last claim's, since they had no more to give.
+func (t *tenantQueue) dropSpentPages(claims []*store.Claim) {
+	if len(claims) == 0 || !claims[len(claims)-1].Paged {
+		return
+	}
+	last, reached := claims[len(claims)-1], false
+	t.lanes = slices.DeleteFunc(t.lanes, func(head store.Head) bool {
+		reached = reached || head.Paged && head.Lane == last.Lane
+		return head.Paged && !reached
+	})
 }
 
 // deal returns each player's share when total cards are dealt one at a time, in order, passing

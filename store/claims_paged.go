@@ -17,10 +17,13 @@ func (r *Run) takeFromPages(
 	pages := pagedLanes(quotas)
 	for pass := 0; err == nil && pass < pagePasses; pass++ {
 		var batches []int64
-		var sizes []int32
+		var sizes []pgtype.Int4
+		offered := map[TenantID]int{}
 		for tenant, lanes := range pages {
-			if len(lanes) > 0 && lacking[tenant] > 0 {
-				batches, sizes = append(batches, int64(lanes[0])), append(sizes, int32(lacking[tenant]))
+			offered[tenant] = min(len(lanes), lacking[tenant])
+			for i, lane := range lanes[:offered[tenant]] {
+				batches = append(batches, int64(lane))
+				sizes = append(sizes, pgtype.Int4{Int32: int32(lacking[tenant]), Valid: i == 0})
 			}
 		}
 		if len(batches) == 0 {
@@ -42,9 +45,9 @@ func (r *Run) takeFromPages(
 			return nil
 		})
 		for tenant, lanes := range pages {
-			// A batch that gave less than was asked has no more that is due.
-			if len(lanes) > 0 && lacking[tenant] > setAside[tenant] {
-				pages[tenant] = lanes[1:]
+			// Batches that gave less than was asked have no more that is due.
+			if lacking[tenant] > setAside[tenant] {
+				pages[tenant] = lanes[offered[tenant]:]
 			}
 		}
 	}

@@ -13,7 +13,10 @@ declare
     mailed bigint;
     cause text;
 begin
-    select * into b from notify.batch where id = this_batch and state = 'active' and finished_at is null and max_bounces is not null;
+    select * into b from notify.batch where id = this_batch;
+    if (b.state = 'active' and b.finished_at is null and b.max_bounces is not null) is not true then
+        return;
+    end if;
     select count(*) filter (where reason <> 'complained'), count(*) filter (where reason = 'complained') into bounces, complaints
     from notify.suppression where batch_id = b.id;
     mailed := b.mailed_seen;

@@ -21,6 +21,7 @@ where b.finished_at is null and b.state = 'active' and b.starts_at <= now()
     and b.tenant_id <> all (array(select t.id from notify.tenant t where t.paused));
 
 -- Takes the next due recipients of each batch out of its pages, up to its quota, and returns them many to a row.
+-- A null quota is what the batch before it left of its own.
 -- If a run is named, the plain ones arrive claimed by it: those who need no more than an e-mail to
 -- their frozen address. The rest await routing. Values past inline_bytes are neither returned nor bundled.
 create or replace function notify.unpack_pages(this_run bigint, batches bigint[], quotas integer[], inline_bytes integer, bundles boolean)
@@ -38,7 +39,7 @@ declare
     shares integer[] := '{}';
 begin
     for i in 1 .. cardinality(batches) loop
-        wanted := quotas[i];
+        wanted := coalesce(quotas[i], wanted);
         while wanted > 0 loop
             select p.first_id, least(notify.due_in_page(p.due_at, p.spacing, p.size - p.taken), wanted) as share into page
             from notify.page p

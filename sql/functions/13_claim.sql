@@ -127,9 +127,9 @@ create or replace function notify.take_from_pages(this_run bigint, batches bigin
 returns setof notify.page_part
 language plpgsql set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 begin
-    select array_agg(given.batch), array_agg(given.quota) into batches, quotas from unnest(batches, quotas) given (batch, quota)
-    where given.batch in (select b.id from notify.running_batches b where b.direct);
-    if batches is not null and notify.begin_claim(this_run) then
+    batches := array(
+        select case when given in (select b.id from notify.running_batches b where b.direct) then given end from unnest(batches) given);
+    if notify.begin_claim(this_run) then
         return query select * from notify.unpack_pages(this_run, batches, quotas, inline_bytes, bundles);
     end if;
 end $$;

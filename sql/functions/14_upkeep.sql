@@ -93,7 +93,9 @@ begin
     delete from notify.subscription where id = any (array(
         select id from notify.subscription where expires_at <= now() and expires_at < 'infinity' limit most for update skip locked));
     swept := swept + notify.erase_recent_content(most);
-    perform notify.check_brake(id) from notify.batch where finished_at is null and state = 'active' and starts_at <= now();
+    perform notify.check_brake(b.id) from notify.batch b
+    where b.finished_at is null and b.state = 'active' and b.starts_at <= now()
+        and exists (select from notify.suppression s where s.batch_id = b.id offset 0);
     perform notify.end_canaries();
     perform notify.close_batches();
     perform notify.add_up_tally();

@@ -69,6 +69,18 @@ func TestNotificationsGoBeforeBatchMailAndThenOldestFirst(t *testing.T) {
 	wantEqual(t, "order", strings.Join(order, " "), "first second u0000001 u0000002")
 }
 
+func TestATenantsBatchesShareItsTurnOldestFirst(t *testing.T) {
+	app, _ := withResend(t)
+	app.Import("club", 3)
+	app.SQL(`select count(notify.broadcast('club', '{members}', subject => n::text)) from generate_series(1, 30) n`)
+	app.OK("batch", "pause", "1")
+	app.OK("batch", "pause", "12")
+
+	wantEqual(t, "sent", runDrain(app, "--limit", "61").Sent, 61)
+	const progress = `select string_agg(sent::text, '' order by id) from notify.batches`
+	wantEqual(t, "sent of each", apptest.Value[string](app, progress), "033333333330333333333310000000")
+}
+
 func TestNewcomersOvertakeARunningBurst(t *testing.T) {
 	const before, window = 30, 20
 	app, relay := withRelay(t)
