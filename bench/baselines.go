@@ -94,7 +94,8 @@ func webpushLoop(b baseline) time.Duration {
 	roots.AppendCertsFromPEM(b.RootCA)
 	private, public, err := webpush.GenerateVAPIDKeys()
 	check(err)
-	payload := `{"web_push":8030,"notification":{"title":"` + subject + `","navigate":"https://club.example/","tag":"` + strings.Repeat("x", 16) + `"}}`
+	payload := `{"web_push":8030,"notification":{"title":"` + subject + `","navigate":"https://club.example/","tag":"` +
+		strings.Repeat("x", 16) + `"}}`
 	options := webpush.Options{
 		HTTPClient: &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}},
 		Subscriber: "ops@club.example", TTL: 86400, VAPIDPublicKey: public, VAPIDPrivateKey: private, RecordSize: 256,

@@ -18,8 +18,8 @@ func (b *bench) withItems(s *sink, kind string, people, each int, delay time.Dur
 		body = "Thank you, that glaze recipe worked on the second firing."
 	}
 	for item := range each {
-		in.sql(`select count(notify.send('club', 'u' || n, $1, 'Member ' || n + $2 || ' answered you', $3, '/posts/' || n, send_at => now() + $5))
-			from generate_series(0, $4 - 1) n`, kind, item, body, people, delay)
+		in.sql(`select count(notify.send('club', 'u' || n, $1, 'Member ' || n + $2 || ' answered you', $3, '/posts/' || n,
+			send_at => now() + $5)) from generate_series(0, $4 - 1) n`, kind, item, body, people, delay)
 	}
 	return in
 }

@@ -117,9 +117,10 @@ func million(b *bench) []figure {
 	in.run("batch", "pause", paused)
 	in.queueNotifications(b.scaled(200_000), b.scaled(10_000), 24*time.Hour)
 	in.drain(0, s.count) // Seals them, as the next run after their enqueue would have.
-	figures = append(figures, figure{"`delivery list --email` with a million queued as well", lookUp("delivery", "list", "--email", address(7)), "ms", target{}})
+	amongQueued := lookUp("delivery", "list", "--email", address(7))
 	crowded, empty := in.tenDue(s), b.install(s.mailer()).tenDue(s)
 	return append(figures,
+		figure{"`delivery list --email` with a million queued as well", amongQueued, "ms", target{}},
 		figure{"Ten due, beside a million finished, a million paused and 200,000 future", crowded, "ms", target{}},
 		figure{"… against an empty database", crowded / empty, times, atMost(3)},
 		figure{"Peak memory of any of these commands", b.peakMiB, "MiB", atMost(64)})

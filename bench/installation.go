@@ -71,8 +71,9 @@ func (c connection) number(query string, args ...any) (result float64) {
 func serverVersion() (version string) {
 	b := &bench{}
 	defer b.cleanUp()
-	check(b.connect(serverURL()).QueryRow(context.Background(),
-		`select format('PostgreSQL %s with fsync %s', split_part(current_setting('server_version'), ' ', 1), current_setting('fsync'))`).Scan(&version))
+	const query = `select format('PostgreSQL %s with fsync %s',
+		split_part(current_setting('server_version'), ' ', 1), current_setting('fsync'))`
+	check(b.connect(serverURL()).QueryRow(context.Background(), query).Scan(&version))
 	return version
 }
 
@@ -99,7 +100,8 @@ func (b *bench) install(settings ...string) *installation {
 	in.connection = b.connect(in.url)
 	in.env = append([]string{
 		"DATABASE_URL=" + in.url, "NOTIFY_SECRET_KEY=" + seal.NewKey(), "NOTIFY_TENANT=club", "NOTIFY_FROM=" + sender,
-		"NOTIFY_MAILER=file://" + in.dir, "NOTIFY_APP_URL=https://club.example", "NOTIFY_UNSUBSCRIBE_URL=https://club.example/unsubscribe/{token}",
+		"NOTIFY_MAILER=file://" + in.dir, "NOTIFY_APP_URL=https://club.example",
+		"NOTIFY_UNSUBSCRIBE_URL=https://club.example/unsubscribe/{token}",
 	}, settings...)
 	in.run("migrate")
 	return in

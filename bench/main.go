@@ -87,7 +87,8 @@ func main() {
 	flag.Parse()
 
 	wanted := regexp.MustCompile(*only)
-	fmt.Printf("%s/%s, %d cores, %s; median of %d, scale %g\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), serverVersion(), *runs, *scale)
+	fmt.Printf("%s/%s, %d cores, %s; median of %d, scale %g\n\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), serverVersion(), *runs, *scale)
 	fmt.Println("| Figure | Median | Range | Target |\n|---|--:|--:|---|")
 	for _, s := range scenarios() {
 		if !wanted.MatchString(s.name) {

@@ -107,7 +107,8 @@ func pushOverTLS(b *bench) []figure {
 	}
 	// In steps, because each subscription holds a lock until its commit.
 	for from := 0; from < people; from += 1000 {
-		in.sql(`select count(notify.push_subscribe('club', 'u' || $2 + n - 1, browser::jsonb)) from unnest($1::text[]) with ordinality b (browser, n)`,
+		in.sql(`select count(notify.push_subscribe('club', 'u' || $2 + n - 1, browser::jsonb))
+			from unnest($1::text[]) with ordinality b (browser, n)`,
 			browsers[from:min(from+1000, people)], from)
 	}
 	in.run("drain") // Seals them.

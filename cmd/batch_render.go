@@ -111,11 +111,11 @@ func (a *app) batchTest() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tokens, err := db.Tokens(ctx)
+			ids, err := db.MessageIDs(ctx)
 			if err != nil {
 				return err
 			}
-			mail, err := s.mail(ctx, a, db, spec, to, tokens.For)
+			mail, err := s.mail(ctx, a, db, spec, to, ids.Tokens.For)
 			if err != nil {
 				return err
 			}

@@ -96,12 +96,12 @@ func TestSQLReadsEveryTokenThatGoMakesAndNoOther(t *testing.T) {
 	a := install(t)
 	a.SQL(
 		`select notify.sync_kinds('club', null, '[{"key": "news", "recommended": ["email"]}, {"key": "tips", "recommended": ["email"]}]')`)
-	tokens, err := open(a).Tokens(t.Context())
+	ids, err := open(a).MessageIDs(t.Context())
 	must(t, err)
 	// Copies of the template database share their secret, so this one is migrated afresh.
 	other := apptest.On(t, pgtest.NewDatabase(t))
 	run(other, "migrate")
-	foreign, err := open(other).Tokens(t.Context())
+	foreign, err := open(other).MessageIDs(t.Context())
 	must(t, err)
 	read := func(token string) string {
 		return apptest.Value[string](a, `select coalesce((select tenant_id || ' ' || address || coalesce(k.name, '')
@@ -111,7 +111,7 @@ func TestSQLReadsEveryTokenThatGoMakesAndNoOther(t *testing.T) {
 		tenant := store.TenantID(rapid.Int32Min(1).Draw(t, "tenant"))
 		address := rapid.StringMatching(`[a-z0-9+'/=_-]{1,242}@example\.org`).Draw(t, "address")
 		kind := rapid.SampledFrom([]string{"", "club.news", "club.tips"}).Draw(t, "kind")
-		token := tokens.For(tenant, kind, address)
+		token := ids.Tokens.For(tenant, kind, address)
 		if got, want := read(token), id(int64(tenant))+" "+address+kind; got != want {
 			t.Fatalf("read %q, want %q", got, want)
 		}
@@ -119,7 +119,7 @@ func TestSQLReadsEveryTokenThatGoMakesAndNoOther(t *testing.T) {
 		at := rapid.IntRange(0, len(token)-2).Draw(t, "at")
 		changed := token[:at] + rapid.StringMatching(`[ -~]`).Filter(func(s string) bool { return s[0] != token[at] }).Draw(t, "to") +
 			token[at+1:]
-		for _, forged := range []string{changed, token[:at], token + "AAAA", foreign.For(tenant, kind, address)} {
+		for _, forged := range []string{changed, token[:at], token + "AAAA", foreign.Tokens.For(tenant, kind, address)} {
 			if got := read(forged); got != "" {
 				t.Fatalf("%q was read as %q", forged, got)
 			}

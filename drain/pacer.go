@@ -36,27 +36,9 @@ var errNoTimeLeft = errors.New("no slot before the end of the run")
 
 // paceKeeper is the pace that all runs share.
 type paceKeeper interface {
-	reserve(ctx context.Context, spacing time.Duration, slots int, lookahead time.Duration) (store.Grant, error)
-	hold(ctx context.Context, wait time.Duration) error
-	remember(ctx context.Context, advertised float64) error
-}
-
-// sharedPace is the paceKeeper in PostgreSQL.
-type sharedPace struct {
-	db       *store.Store
-	provider store.Provider
-}
-
-func (s sharedPace) reserve(ctx context.Context, spacing time.Duration, slots int, lookahead time.Duration) (store.Grant, error) {
-	return s.db.ReserveSlots(ctx, s.provider, spacing, slots, lookahead)
-}
-
-func (s sharedPace) hold(ctx context.Context, wait time.Duration) error {
-	return s.db.Hold(ctx, s.provider, wait)
-}
-
-func (s sharedPace) remember(ctx context.Context, advertised float64) error {
-	return s.db.RememberRate(ctx, s.provider, advertised)
+	ReserveSlots(ctx context.Context, p store.Provider, spacing time.Duration, slots int, lookahead time.Duration) (store.Grant, error)
+	Hold(ctx context.Context, p store.Provider, wait time.Duration) error
+	RememberRate(ctx context.Context, p store.Provider, advertised float64) error
 }
 
 // grant is evenly spaced slots. Without a limit it has no spacing, and holds until its end.
@@ -73,6 +55,7 @@ type grant struct {
 // Only the dispatcher calls next, giveBack and await.
 type pacer struct {
 	shared      paceKeeper
+	provider    store.Provider
 	ceiling     *float64
 	defaultRate float64
 	trip        time.Duration
@@ -89,9 +72,9 @@ type pacer struct {
 	quickestTrip time.Duration
 }
 
-func newPacer(shared paceKeeper, ceiling *float64, defaultRate float64, trip time.Duration) *pacer {
+func newPacer(shared paceKeeper, provider store.Provider, ceiling *float64, defaultRate float64, trip time.Duration) *pacer {
 	return &pacer{
-		shared: shared, ceiling: ceiling, defaultRate: defaultRate, trip: trip,
+		shared: shared, provider: provider, ceiling: ceiling, defaultRate: defaultRate, trip: trip,
 		epoch: time.Now(), departures: rate.NewLimiter(rate.Inf, 1),
 	}
 }
@@ -120,7 +103,7 @@ func (p *pacer) learn(advertised float64) bool {
 // adjustTo applies what a result says about the pace, for this run and for the others.
 func (p *pacer) adjustTo(ctx context.Context, result channels.Result) error {
 	if p.learn(result.AdvertisedRate) {
-		if err := p.shared.remember(ctx, result.AdvertisedRate); err != nil {
+		if err := p.shared.RememberRate(ctx, p.provider, result.AdvertisedRate); err != nil {
 			return err
 		}
 	}
@@ -131,7 +114,7 @@ func (p *pacer) adjustTo(ctx context.Context, result channels.Result) error {
 	for {
 		until := p.heldUntil.Load()
 		if p.heldUntil.CompareAndSwap(until, max(until, int64(time.Since(p.epoch)+wait))) {
-			return p.shared.hold(ctx, wait)
+			return p.shared.Hold(ctx, p.provider, wait)
 		}
 	}
 }
@@ -235,7 +218,7 @@ func (p *pacer) reserve(ctx context.Context) grant {
 			g.spacing, g.slots = time.Duration(float64(time.Second)/perSecond), max(int(perSecond*span.Seconds()), 1)
 		}
 		asked := time.Now()
-		answer, err := p.shared.reserve(ctx, g.spacing, g.slots, ahead)
+		answer, err := p.shared.ReserveSlots(ctx, p.provider, g.spacing, g.slots, ahead)
 		if err != nil {
 			return grant{err: err}
 		}

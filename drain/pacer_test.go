@@ -23,7 +23,9 @@ type memoryPace struct {
 	lastSlot, blockedUntil time.Time
 }
 
-func (m *memoryPace) reserve(_ context.Context, spacing time.Duration, slots int, lookahead time.Duration) (store.Grant, error) {
+func (m *memoryPace) ReserveSlots(
+	_ context.Context, _ store.Provider, spacing time.Duration, slots int, lookahead time.Duration,
+) (store.Grant, error) {
 	time.Sleep(m.trip / 2)
 	defer time.Sleep(m.trip / 2)
 	m.mu.Lock()
@@ -36,14 +38,14 @@ func (m *memoryPace) reserve(_ context.Context, spacing time.Duration, slots int
 	return store.Grant{Granted: granted, Wait: time.Until(first)}, nil
 }
 
-func (m *memoryPace) hold(_ context.Context, wait time.Duration) error {
+func (m *memoryPace) Hold(_ context.Context, _ store.Provider, wait time.Duration) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.blockedUntil = later(m.blockedUntil, time.Now().Add(wait))
 	return nil
 }
 
-func (m *memoryPace) remember(context.Context, float64) error { return nil }
+func (m *memoryPace) RememberRate(context.Context, store.Provider, float64) error { return nil }
 
 // departures returns when each request of these runs left, in order. Every so often a run stalls, as on a busy machine.
 func departures(ctx context.Context, pacers []*pacer, stall time.Duration) (times []time.Time) {
@@ -83,7 +85,7 @@ func TestNoSecondHoldsTooManyAndFewSlotsAreLost(t *testing.T) {
 			defer cancel()
 			shared, pacers := &memoryPace{trip: trip}, make([]*pacer, runs)
 			for i := range pacers {
-				pacers[i] = newPacer(shared, new(float64(limit)), 0, trip)
+				pacers[i] = newPacer(shared, store.Provider{}, new(float64(limit)), 0, trip)
 				if advertised {
 					pacers[i].ceiling = nil
 					pacers[i].learn(float64(limit))
@@ -107,7 +109,7 @@ func TestAThrottleHoldsEveryRunAndOneThatCannotOutlastItStops(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		shared := &memoryPace{}
-		throttled, other := newPacer(shared, nil, 0, 0), newPacer(shared, nil, 0, 0)
+		throttled, other := newPacer(shared, store.Provider{}, nil, 0, 0), newPacer(shared, store.Provider{}, nil, 0, 0)
 		began := time.Now()
 		_ = throttled.adjustTo(ctx, channels.Result{Outcome: channels.Throttled, RetryAfter: 5 * time.Second})
 		for _, p := range []*pacer{other, throttled} {

@@ -99,7 +99,7 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 		return err
 	}
 	p.health.recall(memory, limits.Independent, time.Now())
-	pacer := newPacer(sharedPace{r.Store, p.id}, p.provider.Rate, limits.DefaultRate, trip)
+	pacer := newPacer(r.Store, p.id, p.provider.Rate, limits.DefaultRate, trip)
 	// Only a provider with keys advertises a rate. What it said must not pace its successor.
 	if limits.KeyLifetime > 0 {
 		pacer.learn(memory.AdvertisedRate)
@@ -118,9 +118,13 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 		backlog: backlog, pacer: pacer, meter: meter, settler: settler,
 	}
 	if limits.KeyLifetime > 0 {
-		dispatcher.strategy = &keyed{db: r.db, control: r.control, provider: p.id, keyScope: limits.KeyScope, backlog: backlog, settler: settler}
+		dispatcher.strategy = &keyed{
+			db: r.db, control: r.control, provider: p.id, keyScope: limits.KeyScope, backlog: backlog, settler: settler,
+		}
 	} else {
-		dispatcher.strategy = &keyless{control: r.control, stop: stop, independent: limits.Independent, meter: meter, recorder: recorder, settler: settler}
+		dispatcher.strategy = &keyless{
+			control: r.control, stop: stop, independent: limits.Independent, meter: meter, recorder: recorder, settler: settler,
+		}
 	}
 	watcher.backlog, watcher.settler = backlog, settler
 	claimer := &claimer{

@@ -32,7 +32,8 @@ type rules struct {
 
 // asItsOwn keeps one recipient who always draws a throttle from holding up everybody for good.
 func asItsOwn(result channels.Result, req *request) channels.Result {
-	if result.Outcome == channels.Throttled && result.RetryAfter == 0 && len(req.deliveries) == 1 && req.deliveries[0].Tries >= throttlesBelieved {
+	triedOften := len(req.deliveries) == 1 && req.deliveries[0].Tries >= throttlesBelieved
+	if result.Outcome == channels.Throttled && result.RetryAfter == 0 && triedOften {
 		result.Outcome = channels.Refused
 	}
 	return result

@@ -13,7 +13,7 @@ func (s *Store) StartBatch(ctx context.Context, id LaneID) (Spec, error) {
 		with started as (
 			update notify.batch set started_at = now()
 			where id = (select id from notify.batch where id = $1 and started_at is null for update skip locked))
-		select spec - 'contacts' from notify.batch where id = $1 and spec is not null`, id)
+		select spec - 'contacts' from notify.batch where id = $1 and spec is not null`, inOneTrip, id)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = unreadable("batch", "it is missing")
 	}

@@ -34,20 +34,27 @@ type Claim struct {
 	// Kind may be empty. Contact is set for the channels that carry alerts. Locale is the contact's.
 	Kind, Contact, Locale string
 	// TTL is how long the message is worth delivering: until it expires, and a day at most.
-	TTL time.Duration
+	TTL      time.Duration
+	Obstacle Obstacle
+	Carried
+
+	subscriptionID int64
+	subscription   secret
+	digest         *digest
+}
+
+// Carried is what a delivery or a digest's item says, as it is stored.
+type Carried struct {
 	// NotificationID is 0 for a batch's delivery.
 	NotificationID int64
 	// Template is 0 unless the notification is made from its kind's.
 	Template TemplateID
-	Obstacle Obstacle
 	// Bytes is the size of its content or its field values.
 	Bytes int
 
-	fieldValues           []string
-	contentFormat         int16
-	subscriptionID        int64
-	content, subscription secret
-	digest                *digest
+	fieldValues   []string
+	contentFormat int16
+	content       secret
 }
 
 // Doubt says which mailer may have sent a delivery already.

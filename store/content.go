@@ -104,7 +104,7 @@ func decodeContent(stored []byte) (c Content, whole bool) {
 // Kept describes a delivery as if it were claimed, so that its content can be rendered again.
 func (s *Store) Kept(ctx context.Context, id int64) (*Claim, error) {
 	// Its content and values did not come along, as with a large one.
-	claim := &Claim{Bytes: math.MaxInt32}
+	claim := &Claim{Carried: Carried{Bytes: math.MaxInt32}}
 	claim.ID = id
 	var hasContent bool
 	err := s.pool.QueryRow(ctx, `

@@ -17,16 +17,7 @@ const (
 
 type digest struct {
 	count int
-	items []item
-}
-
-type item struct {
-	id          int64
-	template    TemplateID
-	format      int16
-	bytes       int
-	fieldValues []string
-	content     secret
+	items []Carried
 }
 
 // IsDigest reports whether the claim's content is that of other notifications.
@@ -51,9 +42,9 @@ func (s *Store) LoadDigests(ctx context.Context, claims []*Claim) error {
 
 	var digestID int64
 	var count int
-	var it item
+	var it Carried
 	columns := []any{
-		&digestID, &count, &it.id, (*int32)(&it.template), &it.bytes, &it.fieldValues, &it.format,
+		&digestID, &count, &it.NotificationID, (*int32)(&it.Template), &it.Bytes, &it.fieldValues, &it.contentFormat,
 		&it.content.Bytes, &it.content.KeyID,
 	}
 	rows, _ := s.pool.Query(ctx, `select * from notify.digest_items($1, $2, $3)`, ids, listedItems, digestBytes/len(ids))
@@ -65,7 +56,7 @@ func (s *Store) LoadDigests(ctx context.Context, claims []*Claim) error {
 	for _, claim := range claims {
 		if claim.digest != nil {
 			for _, it := range claim.digest.items {
-				claim.Bytes += itemBytes + it.bytes
+				claim.Bytes += itemBytes + it.Bytes
 			}
 		}
 	}
@@ -87,10 +78,7 @@ func (s *Store) DigestItems(ctx context.Context, claim *Claim) (items []Claim, c
 	}
 	items = make([]Claim, len(loaded.items))
 	for i, it := range loaded.items {
-		items[i] = Claim{
-			Tenant: claim.Tenant, Lane: claim.Lane, Locale: claim.Locale, NotificationID: it.id, Template: it.template,
-			Bytes: it.bytes, fieldValues: it.fieldValues, contentFormat: it.format, content: it.content,
-		}
+		items[i] = Claim{Tenant: claim.Tenant, Lane: claim.Lane, Locale: claim.Locale, Carried: it}
 	}
 	return items, loaded.count, nil
 }

@@ -58,7 +58,8 @@ type Outcomes struct {
 func (r *Run) Record(ctx context.Context, provider Provider, o Outcomes) (leased bool, err error) {
 	return despiteDeadlocks(func() (bool, error) {
 		return value[bool](ctx, r.pool, `select notify.record($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-			r.ID, provider.Name(), provider.IsBackup, asRanges(o.SentIDs), o.SentIDs, o.ProviderIDs, o.Setbacks, o.Attempts, asRanges(o.Cleared))
+			r.ID, provider.Name(), provider.IsBackup, asRanges(o.SentIDs), o.SentIDs, o.ProviderIDs,
+			o.Setbacks, o.Attempts, asRanges(o.Cleared))
 	})
 }
 
@@ -73,7 +74,9 @@ func asRanges(ids []int64) pgtype.Multirange[pgtype.Range[int64]] {
 			ranges[last].Upper = id + 1
 			continue
 		}
-		ranges = append(ranges, pgtype.Range[int64]{Lower: id, Upper: id + 1, LowerType: pgtype.Inclusive, UpperType: pgtype.Exclusive, Valid: true})
+		ranges = append(ranges, pgtype.Range[int64]{
+			Lower: id, Upper: id + 1, LowerType: pgtype.Inclusive, UpperType: pgtype.Exclusive, Valid: true,
+		})
 	}
 	return ranges
 }

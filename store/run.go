@@ -15,7 +15,7 @@ type Run struct {
 
 // StartRun registers a drain.
 func (s *Store) StartRun(ctx context.Context, lease time.Duration) (*Run, error) {
-	id, err := value[int64](ctx, s.pool, `select notify.start_run($1, $2)`, lease, s.keys.Newest())
+	id, err := value[int64](ctx, s.pool, `select notify.start_run($1, $2)`, inOneTrip, lease, s.keys.Newest())
 	return &Run{Store: s, ID: id}, err
 }
 
@@ -40,7 +40,7 @@ func (r *Run) Renew(ctx context.Context, lease time.Duration) (bool, error) {
 
 // Finish hands back every claim as not sent. Call it only when every outcome is recorded.
 func (r *Run) Finish(ctx context.Context) error {
-	return exec(ctx, r.pool, `select notify.finish_run($1)`, r.ID)
+	return exec(ctx, r.pool, `select notify.finish_run($1)`, inOneTrip, r.ID)
 }
 
 // Abandon ends the lease, so that others take the claims over at once, as after a crash.

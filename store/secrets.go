@@ -161,7 +161,7 @@ func (s *Store) reseal(ctx context.Context, tables []secretTable, condition stri
 
 // SealPending seals what applications wrote through SQL, in steps, for as long as between returns true.
 func (s *Store) SealPending(ctx context.Context, between func() bool) error {
-	anyInClear, err := value[bool](ctx, s.pool, `select notify.any_in_clear()`)
+	anyInClear, err := value[bool](ctx, s.pool, `select notify.any_in_clear()`, inOneTrip)
 	if err != nil || !anyInClear {
 		return err
 	}

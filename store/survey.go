@@ -78,7 +78,8 @@ func (r *Run) Survey(ctx context.Context) (Survey, error) {
 		var step releaseStep
 		var batch pgx.Batch
 		batch.Queue(`select notify.recover_runs()`)
-		batch.Queue(`select released, ended, (select min(id) from notify.queue where with_backup) is not null from notify.release($1)`, stepRows).
+		const release = `select released, ended, (select min(id) from notify.queue where with_backup) is not null from notify.release($1)`
+		batch.Queue(release, stepRows).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&step.Released, &step.Ended, &survey.BackupDoubts) })
 		batch.Queue(`select * from notify.survey()`).Query(survey.readHeads)
 		batch.Queue(`select * from notify.replays_due()`).Query(survey.readReplays)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/base64"
@@ -16,12 +15,6 @@ import (
 // mac(1 || tag), mac(2 || tag) and so on. mac is HMAC-SHA-256's nested construction over two
 // independent 64-byte keys, because that is what PostgreSQL can compute without an extension.
 type Tokens struct{ secret []byte }
-
-// Tokens returns the installation's token maker.
-func (s *Store) Tokens(ctx context.Context) (Tokens, error) {
-	secret, err := value[[]byte](ctx, s.pool, `select token_secret from notify.installation`)
-	return Tokens{secret}, err
-}
 
 // For returns the token that unsubscribes the address from one of the tenant's kinds or, without one, from all.
 func (t Tokens) For(tenant TenantID, kind, address string) string {

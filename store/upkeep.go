@@ -64,7 +64,8 @@ func (s *Store) Prune(ctx context.Context, age time.Duration, progress func(deli
 	}
 	for _, batch := range batches {
 		for deleted := int64(stepRows); deleted == stepRows; removed(deleted) {
-			if deleted, err = value[int64](ctx, s.pool, `select notify.prune_batch($1, $2, $3)`, batch.ID, result.Before, stepRows); err != nil {
+			deleted, err = value[int64](ctx, s.pool, `select notify.prune_batch($1, $2, $3)`, batch.ID, result.Before, stepRows)
+			if err != nil {
 				return result, err
 			}
 		}

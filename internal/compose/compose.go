@@ -68,7 +68,8 @@ func (c *Composer) message(ctx context.Context, claim *store.Claim) (message cha
 		return message, err
 	}
 	if c.form == channels.AsMail {
-		message.Mail, err = c.settings.Mail(Envelope{Identity: identity, To: claim.Address, Kind: claim.Kind, Optional: claim.Optional}, content)
+		envelope := Envelope{Identity: identity, To: claim.Address, Kind: claim.Kind, Optional: claim.Optional}
+		message.Mail, err = c.settings.Mail(envelope, content)
 	} else {
 		message.Alert, err = c.alert(ctx, claim, identity, content)
 	}

@@ -45,6 +45,23 @@ begin
     return notify.move_to_history(ids, outcome, array_fill(reason, array[cardinality(ids)]));
 end $$;
 
+-- Ends those of these unrouted rows whose obstacle is for good, and returns how many.
+create or replace function notify.end_obstructed(ids bigint[], obstacles text[]) returns integer
+language plpgsql as $$
+declare
+    stopped record;
+    ended integer := 0;
+begin
+    for stopped in
+        select d.obstacle, c.next, array_agg(d.id) as ids
+        from unnest(ids, obstacles) d (id, obstacle), notify.consequence(d.obstacle, d.id) c where c.next <> 'pending' group by 1, 2
+    loop
+        perform notify.erase_content(notify.end_deliveries(stopped.ids, stopped.next::notify.final_status, stopped.obstacle));
+        ended := ended + cardinality(stopped.ids);
+    end loop;
+    return ended;
+end $$;
+
 -- Erases the text of notifications that no delivery can need. A failed one can, if it may be retried.
 -- Nothing comes back for a row that is passed over, so this waits for one that is being sealed.
 create or replace function notify.erase_content(ended notify.ended[]) returns void

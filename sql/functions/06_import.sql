@@ -46,14 +46,7 @@ begin
         array(select a from people, coalesce(email, stored_email) a where bounced and notify.address_problem(a) is null)
     into left_addresses, dead_addresses;
     perform notify.suppress(dead_addresses, array_fill('bounced, says an imported file'::text, array[cardinality(dead_addresses)]), null);
-    if only_kind is null then
-        insert into notify.opt_out (tenant_id, address) select owner, unnest(left_addresses) on conflict do nothing;
-        update notify.opt_out o set except_kinds = '{}' from unnest(left_addresses) given (address)
-        where o.tenant_id = owner and o.address = given.address and o.except_kinds <> '{}';
-    else
-        insert into notify.kind_opt_out (tenant_id, address, kind_id)
-            select owner, unnest(left_addresses), only_kind on conflict do nothing;
-    end if;
+    perform notify.stop_mail(owner, left_addresses, only_kind);
 
     -- The attributes need no check: the reader's limit on a row is below the one on them.
     return query

@@ -61,22 +61,13 @@ begin
     order by mail.id desc limit 1;
 end $$;
 
-create or replace function notify.stop_kind(tenant integer, email text, kind integer) returns void
-language sql as $$
-    insert into notify.kind_opt_out (tenant_id, address, kind_id) values (tenant, email, kind) on conflict do nothing
-$$;
-
 create or replace function notify.unsubscribe(token text) returns void
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     holder record := notify.token_holder(token);
 begin
-    if holder.kind_id is null then
-        perform notify.set_unsubscribed(holder.tenant, holder.address);
-    else
-        perform notify.stop_kind(holder.tenant_id, holder.address, holder.kind_id);
-    end if;
+    perform notify.stop_mail(holder.tenant_id, array[holder.address], holder.kind_id);
 end $$;
 
 -- Turns a kind's e-mail on or off for a token's holder or, without a kind, all of it.
@@ -94,7 +85,7 @@ begin
     elsif chosen is null then
         perform notify.bad_input('unknown kind ' || notify.shown(kind));
     elsif not wanted then
-        perform notify.stop_kind(holder.tenant_id, holder.address, chosen);
+        perform notify.stop_mail(holder.tenant_id, array[holder.address], chosen);
     else
         delete from notify.kind_opt_out where (tenant_id, address, kind_id) = (holder.tenant_id, holder.address, chosen);
         update notify.opt_out set except_kinds = except_kinds || chosen

@@ -1,5 +1,17 @@
 -- Opt-outs and preferences, as an application sets them.
 
+-- Stops one kind's optional mail to these addresses or, without a kind, all of it.
+create or replace function notify.stop_mail(tenant integer, addresses text[], kind integer) returns void
+language plpgsql as $$
+begin
+    if kind is null then
+        insert into notify.opt_out (tenant_id, address) select tenant, unnest(addresses) on conflict do nothing;
+        update notify.opt_out set except_kinds = '{}' where tenant_id = tenant and address = any (addresses) and except_kinds <> '{}';
+    else
+        insert into notify.kind_opt_out (tenant_id, address, kind_id) select tenant, unnest(addresses), kind on conflict do nothing;
+    end if;
+end $$;
+
 create or replace function notify.set_unsubscribed(tenant text, email text, unsubscribed boolean default true)
 returns void language plpgsql security definer
 set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
@@ -9,9 +21,7 @@ begin
     if unsubscribed is null then
         perform notify.bad_input('unsubscribed must be true or false');
     elsif unsubscribed then
-        insert into notify.opt_out (tenant_id, address) values (notify.ensure_tenant(tenant), normal) on conflict do nothing;
-        update notify.opt_out set except_kinds = '{}'
-        where tenant_id = (select t.id from notify.tenant t where t.name = tenant) and address = normal and except_kinds <> '{}';
+        perform notify.stop_mail(notify.ensure_tenant(tenant), array[normal], null);
     else
         delete from notify.opt_out where tenant_id = (select t.id from notify.tenant t where t.name = tenant) and address = normal;
         delete from notify.kind_opt_out where tenant_id = (select t.id from notify.tenant t where t.name = tenant) and address = normal;

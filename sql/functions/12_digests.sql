@@ -47,7 +47,6 @@ language plpgsql as $$
 declare
     dropped bigint[];
     obstacles text[];
-    stopped record;
 begin
     with waiting as materialized (
         select i.* from unnest(array(
@@ -79,7 +78,9 @@ begin
         -- Format 3 of store.Content has no text of its own.
         insert into notify.content (id, format, secret, items, keep, template_id, field_values)
         select d.id, 3, '', d.items, k.keep_content, k.digest_template_id, (
-            select array(select coalesce(notify.field_value(f, c.id, coalesce(c.email, d.address), c.name, c.attributes), '') from unnest(t.fields) f)
+            select array(
+                select coalesce(notify.field_value(f, c.id, coalesce(c.email, d.address), c.name, c.attributes), '')
+                from unnest(t.fields) f)
             from notify.template t left join notify.contact c on c.ref = d.contact_ref where t.id = k.digest_template_id)
         from due d join notify.kind k on k.id = d.kind_id where d.is_digest
     )
@@ -88,13 +89,7 @@ begin
             from due order by id),
         (select count(*) from gone where id <> digest_id) + count(*), array_agg(id), array_agg(obstacle)
     into unrouted, ended, dropped, obstacles from item where obstacle is not null;
-
-    for stopped in
-        select d.obstacle, c.next, array_agg(d.id) as ids
-        from unnest(dropped, obstacles) d (id, obstacle), notify.consequence(d.obstacle, d.id) c group by 1, 2
-    loop
-        perform notify.erase_content(notify.end_deliveries(stopped.ids, stopped.next::notify.final_status, stopped.obstacle));
-    end loop;
+    perform notify.end_obstructed(dropped, obstacles);
 end $$;
 
 -- Takes cancelled items out of digests that are folded but may still be sent, as during a pause or an outage.
@@ -111,8 +106,10 @@ begin
         where h.id = any (ids) and d.is_listed group by 1, 2 order by 1
     loop
         deliveries := array(
-            select w.id from notify.work w where w.contact_ref = digest.contact_ref and w.origin = digest.id and not w.claimed for update skip locked);
-        continue when cardinality(deliveries) < (select count(*) from notify.queue q where q.contact_ref = digest.contact_ref and q.origin = digest.id);
+            select w.id from notify.work w where w.contact_ref = digest.contact_ref and w.origin = digest.id and not w.claimed
+            for update skip locked);
+        continue when cardinality(deliveries) < (
+            select count(*) from notify.queue q where q.contact_ref = digest.contact_ref and q.origin = digest.id);
 
         update notify.content c set items = array(select item from unnest(c.items) item where item <> all (digest.items))
         where c.id = (select id from notify.content where id = digest.id for update skip locked) returning c.items into remaining;

@@ -122,7 +122,9 @@ declare
     ref_set int8multirange := notify.as_spans(contacts);
     p notify.page;
 begin
-    for p in select * from notify.page where id_span && id_set or ref_span && ref_set and contact_refs && contacts order by first_id for update loop
+    for p in
+        select * from notify.page where id_span && id_set or ref_span && ref_set and contact_refs && contacts order by first_id for update
+    loop
         insert into notify.queue (id, batch_id, contact_ref, tenant_id, kind_id, channel, address, field_values, created_at, due_at,
             step, optional, deferred, ready, awaits)
         select e.id, p.batch_id, e.contact_ref, p.tenant_id, p.kind_id, p.channel, e.address, e.field_values::text[], p.created_at, e.due_at,

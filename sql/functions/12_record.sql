@@ -49,7 +49,8 @@ begin
             id bigint, next text, outcome text, reason text, costs_attempt boolean, in_doubt boolean, gone boolean,
             delay double precision, not_before timestamptz)
         where q.id = s.id and q.run_id = this_run
-        returning q.id, s.next, q.reason, s.gone, s.outcome, q.channel, q.address, q.subscription_id, q.batch_id, q.contact_ref, q.origin, q.step
+        returning q.id, s.next, q.reason, s.gone, s.outcome, q.channel, q.address, q.subscription_id,
+            q.batch_id, q.contact_ref, q.origin, q.step
     ), retired as (
         delete from notify.subscription where id = any (array(
             select s.id from written w

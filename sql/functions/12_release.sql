@@ -69,9 +69,11 @@ begin
             from notify.destinations(w.channel, w.tenant_id, c.ref, c.email, c.attributes, w.kind_id, w.optional, w.id = any (sharing)) d
             where d.subscription_id is null and w.subscription_id is null or d.subscription_id = w.subscription_id or (
                 d.subscription_id is not null and not exists (
-                    select from notify.queue o where (o.contact_ref, o.origin, o.subscription_id) = (w.contact_ref, w.origin, d.subscription_id)
+                    select from notify.queue o
+                    where (o.contact_ref, o.origin, o.subscription_id) = (w.contact_ref, w.origin, d.subscription_id)
                     union all
-                    select from notify.history o where (o.contact_ref, o.origin, o.subscription_id) = (w.contact_ref, w.origin, d.subscription_id)))
+                    select from notify.history o
+                    where (o.contact_ref, o.origin, o.subscription_id) = (w.contact_ref, w.origin, d.subscription_id)))
             order by d.subscription_id = w.subscription_id desc limit 1) d
         where w.id = any (ids)
         order by w.contact_ref, w.origin, w.channel, d.subscription_id, w.id) chosen
@@ -141,7 +143,6 @@ declare
         where not b.direct and exists (select from notify.page p where p.batch_id = b.id and p.due_at <= now() offset 0));
     room integer;
     due bigint[];
-    stopped record;
     folds boolean;
     items bigint[];
     folded record;
@@ -166,14 +167,8 @@ begin
     from (select id, digest_key from notify.queue where not ready and due_at <= now() order by due_at limit most for update skip locked) q;
 
     -- What is routed ends at its claim instead, so that its chain moves on.
-    for stopped in
-        select w.obstacle, c.next, array_agg(w.id) as ids
-        from (select id, obstacle from notify.work where id = any (due) and awaits = 'route' offset 0) w, notify.consequence(w.obstacle, w.id) c
-        where c.next <> 'pending' group by 1, 2
-    loop
-        perform notify.erase_content(notify.end_deliveries(stopped.ids, stopped.next::notify.final_status, stopped.obstacle));
-        ended := ended + cardinality(stopped.ids);
-    end loop;
+    select notify.end_obstructed(array_agg(id), array_agg(obstacle)) into ended
+    from (select id, obstacle from notify.work where id = any (due) and awaits = 'route' offset 0) w where obstacle is not null;
 
     due := notify.hold_for_quiet_hours(due);
     perform notify.readdress(array(select id from notify.queue where id = any (due) and awaits = 'address'));

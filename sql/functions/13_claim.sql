@@ -29,7 +29,8 @@ begin
     )
     select l.channel::text, l.tenant_id, l.lane, l.urgent, l.paged,
         l.tenant_id in (select t.id from notify.tenant t where t.from_address is not null),
-        l.channel = 'email' and not l.urgent and l.tenant_id in (select t.id from notify.tenant t where t.daily_limit is not null), l.due_at, l.id
+        l.channel = 'email' and not l.urgent and l.tenant_id in (select t.id from notify.tenant t where t.daily_limit is not null),
+        l.due_at, l.id
     from (
         select channel, tenant_id, lane, urgent, false as paged, due_at, id from heads
         where id is not null and tenant_id <> all (array(select t.id from notify.tenant t where t.paused))

@@ -15,7 +15,8 @@ begin
         select from notify.history h where h.id = o.id and (h.status in ('sent', 'failed') or h.maybe_duplicate) offset 0))
     into today.open_ids, unused
     from (
-        select given.id, exists (select from notify.work w where w.id = given.id and (w.claimed or w.attempt_key is not null) offset 0) as is_open
+        select given.id,
+            exists (select from notify.work w where w.id = given.id and (w.claimed or w.attempt_key is not null) offset 0) as is_open
         from unnest(today.open_ids) given (id) offset 0) o;
     today.used := today.used - unused;
     if today.day_ends_at <= now() then

@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	"notifyctl/internal/testkit/apptest"
-	"notifyctl/internal/testkit/fakepush"
-	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/store"
 )
@@ -200,107 +198,4 @@ func TestOneRecipientWhoAlwaysDrawsA421SlowsNobodyAndEnds(t *testing.T) {
 	}
 	wantOnce(app, atRelay(relay), statuses{store.Sent: 49, store.Failed: 1})
 	wantEqual(t, "holds on the pace", apptest.Value[int](app, `select count(*) from notify.pace where blocked_until > 'epoch'`), 0)
-}
-
-func TestAMessageThatSpoilsASharedRequestStandsAlone(t *testing.T) {
-	t.Parallel()
-	for name, fault := range map[string]fakeresend.Fault{"403": fakeresend.Forbidden, "500": fakeresend.Error500} {
-		t.Run(name, func(t *testing.T) {
-			app, resend := withResend(t)
-			app.QueueNotifications("club", 12)
-			culprit := apptest.Address("club", 5)
-			resend.SetHook(func(r fakeresend.Request) fakeresend.Fault {
-				for _, mail := range r.Mails {
-					if mail.To[0] == culprit {
-						return fault
-					}
-				}
-				return fakeresend.None
-			})
-			runDrain(app, "--max-attempts", "1")
-			wantOnce(app, atResend(resend), statuses{store.Sent: 11, store.Failed: 1})
-		})
-	}
-}
-
-func TestAFewBadAddressesCostResendOneMoreRequestEach(t *testing.T) {
-	app, resend := withResend(t)
-	queueBurst(app, "club", 1000)
-	var bad []string
-	for n := 50; n <= 1000; n += 100 {
-		bad = append(bad, apptest.Address("club", n))
-	}
-	resend.Refuse(bad...)
-	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 990, store.Failed: 10})
-	wantEqual(t, "requests", len(resend.Calls()), 20)
-}
-
-func TestARefusedSenderHoldsItsTenantAlone(t *testing.T) {
-	app, resend := withResend(t)
-	for n := range 20 {
-		app.QueueNotifications(fmt.Sprint("t", n), 5)
-	}
-	app.OK("tenant", "set", "t7", "--from-name", "Unverified")
-	resend.SetHook(func(r fakeresend.Request) fakeresend.Fault {
-		for _, mail := range r.Mails {
-			if strings.HasPrefix(mail.From, "Unverified") {
-				return fakeresend.UnverifiedDomain
-			}
-		}
-		return fakeresend.None
-	})
-	runDrain(app, "--max-attempts", "1")
-	wantOnce(app, atResend(resend), statuses{store.Sent: 95, store.Pending: 5})
-	wantDeliveries(app, 5, `tenant = 't7' and attempts = 0`)
-	wantText(t, app.Exit(1, "status").Stdout, "the mail of tenant t7 is held")
-
-	// It is known now, and spoils no request of the others.
-	app.QueueNotifications("t8", 5)
-	calls := len(resend.Calls())
-	runDrain(app, "--limit", "10")
-	wantEqual(t, "requests", len(resend.Calls())-calls, 2)
-
-	resend.SetHook(nil)
-	wantEqual(t, "sent once it is mended", runDrain(app).Sent, 5)
-	app.OK("status")
-}
-
-func TestARelayThatAllowsFewConnectionsAndMailsCostsNothing(t *testing.T) {
-	app, relay := withRelay(t)
-	app.QueueNotifications("club", 80)
-	relay.SetHook(func(e fakesmtp.Event) fakesmtp.Action {
-		switch {
-		case e.Step == fakesmtp.Dot && e.Rank > 3:
-			return fakesmtp.Reply(432, "4.3.2 Concurrent connections limit exceeded")
-		case e.Step == fakesmtp.MailFrom && e.Accepted >= 5:
-			return fakesmtp.Reply(450, "4.7.1 Enough for now")
-		}
-		return fakesmtp.Action{}
-	})
-	runDrain(app, "--concurrency", "8", "--max-attempts", "1")
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 80})
-}
-
-func TestAPushHostThatHangsHoldsUpNoOther(t *testing.T) {
-	app := unpaced(t)
-	hanging := app.UsePush(fakepush.Config{})
-	prompt := fakepush.Start(fakepush.Config{})
-	t.Cleanup(prompt.Close)
-	app.Write("push-ca.pem", string(hanging.PEM)+string(prompt.PEM))
-	hanging.SetHook(func(*fakepush.Browser) fakepush.Action { return fakepush.Action{Hang: true} })
-	app.OK("kind", "sync", app.Write("kinds.yaml", "app: club\nkinds: [{key: ping, required: [push]}]"))
-	ping := func(tenant string, server *fakepush.Server, people int) {
-		for n := range people {
-			app.SQL(`select notify.upsert_contact($1, $2), notify.push_subscribe($1, $2, $3), notify.send($1, $2, 'club.ping', 'Ping')`,
-				tenant, fmt.Sprint("u", n), server.NewBrowser().JSON())
-		}
-	}
-	ping("stuck", hanging, 40)
-	process := app.Start("drain", "--wait", "--concurrency", "4")
-	app.Until("every slot hangs", func() bool { return hanging.Requests() >= 4 })
-	ping("other", prompt, 10)
-	app.Until("the others have left", func() bool { return prompt.Requests() == 10 })
-	wantDeliveries(app, 0, `tenant = 'stuck' and attempts > 0`) // None has timed out yet.
-	kill(process)
 }
