@@ -10,7 +10,7 @@ import (
 const (
 	// maxPasses bounds a window's round trips. A window that is cut short is as fair as a full one.
 	maxPasses = 8
-	// Each batch in a window costs a page's update and perhaps a compilation, so only this many share one.
+	// Each batch in a window costs a page's update and perhaps a compilation, so only this many tenants' batches share one.
 	batchSeats = 32
 )
 

@@ -14,9 +14,7 @@ import (
 var (
 	enhancedCode = regexp.MustCompile(`(?:^|#)([245])\.(\d{1,3}\.\d{1,3})\b`)
 
-	aboutSender = regexp.MustCompile(`sender|\bfrom (address|domain|header)|send ?as|not verified|unverified`)
-	aboutUs     = regexp.MustCompile(`\bauth|submission|outgoing|outbound|your account|` +
-		`\bsending\b|\brelay(ing)?( access| denied| not|$)`)
+	aboutSender      = regexp.MustCompile(`sender|\bfrom (address|domain|header)|send ?as|not verified|unverified`)
 	aboutBusyInbox   = regexp.MustCompile(`mailbox (is )?full|is receiving`)
 	aboutSize        = regexp.MustCompile(`message (size|(is )?too (big|large))`)
 	aboutConnections = regexp.MustCompile(`(too many|limit|maximum|concurrent).*(connection|session)|(connection|session).*limit`)
@@ -96,7 +94,7 @@ func (r refusal) result() channels.Result {
 		return channels.Result{Outcome: channels.Refused}
 	case r.step == atMail, r.quotesSender, wording.BadSender(r.detail), aboutSender.MatchString(r.words):
 		return channels.Result{Outcome: channels.Refused, NamesSender: true}
-	case aboutUs.MatchString(r.words):
+	case wording.AboutUs(r.words):
 		return channels.Result{Outcome: channels.Refused}
 	case r.namesDeadAddress() && !r.permanent:
 		return channels.Result{Outcome: channels.TryLater}
@@ -109,7 +107,7 @@ func (r refusal) result() channels.Result {
 }
 
 func (r refusal) namesBusyMailbox() bool {
-	if r.step == atMail || r.quotesSender || aboutUs.MatchString(r.words) || r.namesDeadAddress() || r.namesMessage() {
+	if r.step == atMail || r.quotesSender || wording.AboutUs(r.words) || r.namesDeadAddress() || r.namesMessage() {
 		return false
 	}
 	// After the dot, Microsoft 365 uses the other x.2.x for the mailbox that sends.

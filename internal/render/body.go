@@ -6,30 +6,22 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-const (
-	// maxCachedBytes is for the variants of all of a template's languages. It holds some 1,300 of a 2 KB body.
-	maxCachedBytes = 8 << 20
-	// Parsing takes up to a hundred times a body's size in memory, so those above this size take turns.
-	largeBodyBytes = 16 << 10
-)
+// Parsing takes up to a hundred times a body's size in memory, so those above this size take turns.
+const largeBodyBytes = 16 << 10
 
 var parsingLargeBody sync.Mutex
 
-// body is the Markdown or the HTML document of one language, with the variants that recipients have needed.
+// body is the Markdown or the HTML document of one language, from which variants are made.
 type body struct {
 	source     string
 	program    program
 	slots      int
 	isDocument bool
-
-	mutex    sync.RWMutex
-	variants map[string]*variant
-	// cachedBytes is shared with the template's other bodies.
-	cachedBytes *atomic.Int64
+	// variants is shared by all of a template's languages.
+	variants *variantCache
 }
 
 // variant is the body for one shape of trace, ready but for the values.
@@ -56,47 +48,23 @@ func (b *body) prepare(s *scope) (*variant, []string, error) {
 	t := trace{outputs: make([]string, b.slots)}
 	t.follow(b.program, s, value{}, 0)
 
-	b.mutex.RLock()
-	v := b.variants[string(t.shape)]
-	b.mutex.RUnlock()
-	if v == nil {
-		v = b.add(t.shape)
-	}
+	v := b.variants.get(b, t.shape)
 	if v.err != nil {
 		return nil, nil, v.err
 	}
 	return v, t.outputs, v.checkLinks(t.outputs, s.frame)
 }
 
-func (b *body) add(shape []byte) *variant {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	if v := b.variants[string(shape)]; v != nil {
-		return v
-	}
+func (b *body) variantFor(shape []byte) *variant {
 	v, err := b.build(replay(shape), renderTime)
 	if errors.Is(err, errTooSlow) {
 		// A machine that was suspended must not fail everyone who shares this variant.
 		v, err = b.build(replay(shape), renderTime)
 	}
 	if err != nil {
-		v = &variant{err: err}
+		return &variant{err: err}
 	}
-	b.keep(string(shape), v)
 	return v
-}
-
-// keep makes room by dropping variants at random, so that a few too many cost only a few conversions.
-func (b *body) keep(shape string, v *variant) {
-	b.cachedBytes.Add(int64(len(shape) + v.size()))
-	for other, dropped := range b.variants {
-		if b.cachedBytes.Load() <= maxCachedBytes {
-			break
-		}
-		b.cachedBytes.Add(-int64(len(other) + dropped.size()))
-		delete(b.variants, other)
-	}
-	b.variants[shape] = v
 }
 
 func (b *body) build(choose chooser, patience time.Duration) (v *variant, err error) {

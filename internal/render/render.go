@@ -13,7 +13,7 @@
 //     each marker what kind of place it ended up in.
 //  4. Fill (stencil.go, layout.go): copy the parts, escape each value for its place, and add the frame.
 //
-// Stages 2 and 3 run once for each shape (body.go), so most mails cost only a copy. Every stage is
+// Stages 2 and 3 run once for each shape (body.go, variants.go), so most mails cost only a copy. Every stage is
 // held to the limits in limits.go.
 package render
 

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"notifyctl/internal/words"
 )
@@ -43,8 +42,8 @@ func (t *Template) With(text Text) *Template {
 // Compile reads a template's syntax, and leaves the rest until a recipient needs it.
 // [CompileChecked] finds the remaining mistakes.
 func Compile(source Source) (*Template, error) {
-	cachedBytes := new(atomic.Int64)
-	original, err := compileEdition(source, cachedBytes)
+	variants := newVariantCache()
+	original, err := compileEdition(source, variants)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +56,7 @@ func Compile(source Source) (*Template, error) {
 	for _, locale := range slices.Sorted(maps.Keys(source.Translations)) {
 		translation := source.Translations[locale]
 		translation.Locale, translation.URL = locale, cmp.Or(translation.URL, source.URL)
-		translated, err := compileEdition(translation, cachedBytes)
+		translated, err := compileEdition(translation, variants)
 		if err != nil {
 			return nil, fmt.Errorf("translation %s: %w", locale, err)
 		}
@@ -84,7 +83,7 @@ func (t *Template) addEdition(e *edition) error {
 	return nil
 }
 
-func compileEdition(source Source, cachedBytes *atomic.Int64) (*edition, error) {
+func compileEdition(source Source, variants *variantCache) (*edition, error) {
 	if err := source.validate(); err != nil {
 		return nil, err
 	}
@@ -104,7 +103,7 @@ func compileEdition(source Source, cachedBytes *atomic.Int64) (*edition, error) 
 			return nil, err
 		}
 	}
-	e.body = body{source: source.plainBody(), isDocument: source.HTML, variants: map[string]*variant{}, cachedBytes: cachedBytes}
+	e.body = body{source: source.plainBody(), isDocument: source.HTML, variants: variants}
 	e.body.program, e.body.slots, err = compile("body", e.body.source)
 	return e, err
 }
@@ -128,5 +127,5 @@ func (t *Template) Size() int {
 	if t.original == nil {
 		return len(t.given.Body) + len(t.given.HTML)
 	}
-	return t.compiledBytes + int(t.original.body.cachedBytes.Load())
+	return t.compiledBytes + int(t.original.body.variants.bytes.Load())
 }

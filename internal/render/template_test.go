@@ -187,7 +187,7 @@ func TestVariantsStayRightAndBoundedUnderConcurrency(t *testing.T) {
 		})
 	}
 	renderers.Wait()
-	if held := len(compiled.original.body.variants); compiled.Size() > maxCachedBytes+2*len(body) || held >= 1<<bits {
+	if held := len(compiled.original.body.variants.kept); compiled.Size() > maxCachedBytes+2*len(body) || held >= 1<<bits {
 		t.Errorf("the cache holds %d variants in %d bytes", held, compiled.Size())
 	}
 }

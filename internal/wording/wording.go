@@ -17,8 +17,10 @@ var (
 	// Waiting a moment mends neither a spent allowance nor a bad reputation.
 	noPace = regexp.MustCompile(`quota|daily|monthly|per (day|month)|(bounce|complaint|spam) rate`)
 
+	ourAccount = regexp.MustCompile(`\bauth|submission|outgoing|outbound|your account|\bsending\b|\brelay(ing)?( access| denied| not|$)`)
+
 	closure = regexp.MustCompile(`disabled|inactive|deactivated|suspended|discontinued`)
-	nobody  = regexp.MustCompile(`(no such|unknown|non-?existent) (user|recipient|mailbox)|unrouteable address|no mailbox here|` +
+	nobody  = regexp.MustCompile(`(no such|unknown|non-?existent) (user|recipient|mailbox)\b|unrouteable address|no mailbox here|` +
 		`(user|recipient|mailbox) (is |was )?(unknown|not ?found|(does not|doesn't) exist)`)
 )
 
@@ -32,12 +34,18 @@ func AboutRate(words string) bool {
 	return pace.MatchString(words) && !noPace.MatchString(words)
 }
 
+// AboutUs reports whether the words are about our own account or our right to send.
+func AboutUs(words string) bool { return ourAccount.MatchString(words) }
+
 // AboutNobody reports whether the words say that the recipient does not exist.
 func AboutNobody(words string) bool { return nobody.MatchString(words) }
 
-// DeadAddress wants words with 2.1, which Google also gives for a mailbox that gets too much.
+// DeadAddress wants words with 2.1, which Google also gives for a mailbox that gets too much, and relays for a closed sender.
 func DeadAddress(detail, words string) bool {
-	return slices.Contains([]string{"1.1", "1.2", "1.3", "1.6", "1.10"}, detail) || detail == "2.1" && closure.MatchString(words)
+	if detail == "2.1" {
+		return closure.MatchString(words) && !AboutUs(words)
+	}
+	return slices.Contains([]string{"1.1", "1.2", "1.3", "1.6", "1.10"}, detail)
 }
 
 // BadSender reports whether the detail blames the sender's address.

@@ -1,12 +1,13 @@
 -- People's own clocks. PostgreSQL's time zones decide: a time that a clock change skips is read
 -- with the earlier offset, so 02:30 becomes 03:30, and one that it repeats is the second.
 
--- The name, if it is a zone's. PostgreSQL would also take CET, which has no summer, and UTC+2, which lies west.
+-- The name, if it is a zone's. PostgreSQL would also take CET, which has no summer, UTC+2, which lies west,
+-- and right/UTC, which counts leap seconds.
 create or replace function notify.known_zone(name text) returns text
 language plpgsql stable strict as $$
 begin
     name := btrim(name);
-    if name collate "C" !~* '^(?:utc|gmt|etc/gmt[+-](?:[0-9]|1[0-4])|[a-z]+(?:/[a-z_-]+){1,2})$' then
+    if name collate "C" !~* '^(?:utc|gmt|etc/gmt[+-](?:[0-9]|1[0-4])|(?!right/)[a-z]+(?:/[a-z_-]+){1,2})$' then
         return null;
     end if;
     perform now() at time zone name;

@@ -56,7 +56,7 @@ func TestAnUnverifiedDomainHoldsOnlyItsTenant(t *testing.T) {
 
 func TestATenantsZoneFollowsTheRuleForContacts(t *testing.T) {
 	a := club(t)
-	for _, zone := range []string{"CET", "UTC+2", "Europe/Nowhere", " "} {
+	for _, zone := range []string{"CET", "UTC+2", "right/UTC", "Europe/Nowhere", " "} {
 		refusedCall(a, "is not a name such as", `select notify.set_tenant('default', time_zone => $1)`, zone)
 	}
 	for _, zone := range []string{"Europe/Berlin", "UTC", ""} {
