@@ -105,6 +105,11 @@ begin
         ), closed as (
             delete from notify.attempt a using given g
             where a.key = g.key and (g.next = 'accepted' or g.next = 'ended' and a.run_id = this_run)
+            returning a.key, a.run_id, a.delivery_ids
+        ), freed as (
+            -- After a takeover this run cannot record those whom the answer refused, so they go again.
+            update notify.queue q set attempt_key = null from closed
+            where closed.run_id <> this_run and q.id = any (closed.delivery_ids) and q.attempt_key = closed.key and q.id <> all (sent_ids)
         )
         update notify.attempt a set run_id = 0, due_at = now() + make_interval(secs => g.delay), server_errors = g.server_errors
         from given g where a.key = g.key and g.next = 'open' and a.run_id = this_run;

@@ -175,6 +175,12 @@ func (c *chaos) strike() string {
 // settle lets a healthy drain finish, checks that nothing was lost, and returns the repeats.
 func (c *chaos) settle(receipts func() []receipt) int {
 	c.T.Helper()
+	// A run cannot be repeated exactly, so its remains are all there is to go by.
+	defer func() {
+		if c.T.Failed() {
+			c.T.Log("left in the queue:", apptest.Value[string](c.App, `select concat(json_agg(q)) from (table notify.queue limit 5) q`))
+		}
+	}()
 	drainToEnd(c.App)
 	wantStatuses(c.App, statuses{store.Sent: c.strikes * (mailsPerStrike - 1), store.Failed: c.strikes})
 	wantDeliveries(c.App, c.strikes, fmt.Sprintf(`status = 'failed' and address like 'u%07d@%%'`, refusedRecipient))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"notifyctl/internal/testkit/apptest"
+	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/store"
 )
@@ -38,6 +39,12 @@ func freezePastLease(app *apptest.App, relay *fakesmtp.Server, verdict fakesmtp.
 		held.pass()
 		return verdict
 	})
+	return freezeAt(app, held)
+}
+
+// freezeAt starts a drain, and stops it at the gate until its lease has lapsed.
+func freezeAt(app *apptest.App, held *gate) (thaw func()) {
+	app.T.Helper()
 	process := app.Start("drain", "--concurrency", "1", "--lease", "3s")
 	held.await(app, process)
 	signal(app, process, syscall.SIGSTOP)
@@ -100,6 +107,28 @@ func TestALateAcceptanceIsAlwaysRecorded(t *testing.T) {
 	thaw()
 	wantOnce(app, atRelay(relay), statuses{store.Sent: 1, store.Cancelled: 4})
 	wantEqual(t, "the batch's count", apptest.JSON[struct{ Sent int }](app, "batch", "show", batch).Sent, 1)
+}
+
+func TestALateAcceptanceOfPartOfARequestStrandsNobody(t *testing.T) {
+	app, resend := withResend(t)
+	app.QueueNotifications("club", 10)
+	resend.Refuse(apptest.Address("club", 7))
+	held := newGate(t)
+	resend.SetHook(func(request fakeresend.Request) fakeresend.Fault {
+		if request.Permissive {
+			resend.SetHook(fakeresend.Always(fakeresend.Drop))
+			held.pass()
+		}
+		return fakeresend.None
+	})
+	thaw := freezeAt(app, held)
+	tryOnce(app, 1, 10)
+
+	thaw()
+	resend.SetHook(nil)
+	app.Advance("5 minutes")
+	runDrain(app)
+	wantOnce(app, atResend(resend), statuses{store.Sent: 9, store.Failed: 1})
 }
 
 func TestARunWhoseLeaseHasLapsedClaimsNothing(t *testing.T) {
