@@ -112,7 +112,8 @@ func (s *Store) resealStep(ctx context.Context, table secretTable, condition str
 	}](ctx, s.pool, fmt.Sprintf(`
 		select id, xmin, secret, key_id from (
 			select *, sum(octet_length(secret)) over (order by id desc) - octet_length(secret) as bytes_before
-			from (select id, xmin, secret, key_id from notify.%s where %s and id < $1 order by id desc limit $2) page
+			-- Shown the limit, a planner without statistics reads and sorts all that is left, in every step.
+			from (select id, xmin, secret, key_id from notify.%s where %s and id < $1 order by id desc limit (select $2::integer)) page
 		) counted where bytes_before < $3 order by id desc`, table, condition), before, resealRows, resealBytes)
 	if err != nil || len(rows) == 0 {
 		return 0, 0, err
