@@ -77,15 +77,13 @@ declare
     holder record := notify.token_holder(token);
     chosen integer := (select k.id from notify.kind k where k.name = choose_mail.kind);
 begin
-    if kind is null and wanted then
-        -- This undoes "stop all" alone: the same page has a switch for each kind.
-        delete from notify.opt_out where (tenant_id, address) = (holder.tenant_id, holder.address);
-    elsif kind is null then
-        perform notify.set_unsubscribed(holder.tenant, holder.address);
-    elsif chosen is null then
+    if kind is not null and chosen is null then
         perform notify.bad_input('unknown kind ' || notify.shown(kind));
     elsif not wanted then
         perform notify.stop_mail(holder.tenant_id, array[holder.address], chosen);
+    elsif kind is null then
+        -- This undoes "stop all" alone: the same page has a switch for each kind.
+        delete from notify.opt_out where (tenant_id, address) = (holder.tenant_id, holder.address);
     else
         delete from notify.kind_opt_out where (tenant_id, address, kind_id) = (holder.tenant_id, holder.address, chosen);
         update notify.opt_out set except_kinds = except_kinds || chosen

@@ -73,7 +73,7 @@ begin
                         or (select reason is null from notify.consent_block(c.tenant_id, e.address, p.kind_id, given.optional)))
                     and (p.kind_id is null or not exists (
                         select from notify.preference f
-                        where f.contact_ref = e.contact_ref and f.kind_id = p.kind_id and f.channels <> '{email}' offset 0))
+                        where f.contact_ref = e.contact_ref and f.kind_id = p.kind_id and f.channels <> notify.default_channels() offset 0))
                     and (not given.has_quiet_hours or notify.quiet_until(p.kind_id, e.contact_ref, p.tenant_id) is null)
                 ) is true as is_plain,
                 coalesce(octet_length(e.field_values), 0) <= inline_bytes as is_inline,
