@@ -38,6 +38,7 @@ linters:
           files: ["${base-path}/drain/**", "!$test"]
           deny:
             - {pkg: notifyctl/channels/, desc: "drain knows the Sender contract, not its providers"}
+            - {pkg: notifyctl/store$, desc: "a drain may call only store/queue"}
             - {pkg: notifyctl/cmd, desc: "cmd imports drain, not the reverse"}
         store:
           files: ["${base-path}/store/**", "!$test"]

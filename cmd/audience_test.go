@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/store"
 )
@@ -37,7 +38,7 @@ func (w world) reached(groups []string) (contacts []string) {
 	return contacts
 }
 
-func (w world) verdicts(spec store.Spec) (verdicts map[string]string, overlap int64) {
+func (w world) verdicts(spec message.Spec) (verdicts map[string]string, overlap int64) {
 	ways := slices.Concat(w.reached(spec.Groups), spec.Contacts)
 	if spec.All {
 		ways = append(ways, w.contacts...)
@@ -96,7 +97,7 @@ func TestPreviewAndFinalizeAgreeWithAModelOfTheAudience(t *testing.T) {
 			w.members[group], w.nested[group] = some(w.contacts, 4), some(groups, 2)
 			check(db.AddToGroup(ctx, tenant, group, store.Members{Contacts: w.members[group], Groups: w.nested[group]}))
 		}
-		spec := store.Spec{
+		spec := message.Spec{
 			Tenant: tenant, Subject: "Hi", Body: "Hello", Groups: some(groups, 3), ExcludeGroups: some(groups, 1),
 			Contacts: some(w.contacts, 2), All: rapid.Bool().Draw(t, "all"),
 		}

@@ -57,7 +57,7 @@ func (a *app) batchCancel() *cobra.Command {
 func (a *app) sweepUntil(ctx context.Context, db *store.Store, settled func() (bool, error)) error {
 	_, err := busy(a, "stopped; tidying up", func() (done bool, err error) {
 		for polls := cancelPatience / cancelPoll; polls > 0; polls-- {
-			if err := db.Sweep(ctx, func() bool { return true }); err != nil {
+			if err := db.Queue.Sweep(ctx, func() bool { return true }); err != nil {
 				return false, err
 			}
 			if done, err = settled(); done || err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/printable"
 	"notifyctl/internal/screen"
 	"notifyctl/store"
@@ -22,9 +23,9 @@ type previewReport struct {
 	Tenant  string `json:"tenant"`
 	Subject string `json:"subject"`
 	store.Preview
-	UnsubscribeLink bool                 `json:"unsubscribe_link"`
-	Attachments     []store.AttachedFile `json:"attachments,omitempty"`
-	Unrenderable    *unrenderable        `json:"unrenderable,omitempty"`
+	UnsubscribeLink bool                   `json:"unsubscribe_link"`
+	Attachments     []message.AttachedFile `json:"attachments,omitempty"`
+	Unrenderable    *unrenderable          `json:"unrenderable,omitempty"`
 }
 
 func addExpectFlags(flags *pflag.FlagSet, expect *store.Expectation) {
@@ -42,7 +43,7 @@ func (a *app) batchPreview() *cobra.Command {
 		notifyctl batch preview 7
 		notifyctl batch preview --file closed.md --expect-count 450..550 --json
 		notifyctl batch preview --group members --exclude-group alumni --list`,
-		a.withSpec(&source, func(ctx context.Context, db *store.Store, spec store.Spec) error {
+		a.withSpec(&source, func(ctx context.Context, db *store.Store, spec message.Spec) error {
 			preview, err := a.preview(ctx, db, spec)
 			if err != nil {
 				return err
@@ -71,7 +72,7 @@ func (a *app) batchPreview() *cobra.Command {
 	return a.withCSV(command)
 }
 
-func (a *app) preview(ctx context.Context, db *store.Store, spec store.Spec) (previewReport, error) {
+func (a *app) preview(ctx context.Context, db *store.Store, spec message.Spec) (previewReport, error) {
 	preview, err := busy(a, "counting", func() (store.Preview, error) { return db.Preview(ctx, spec) })
 	hasLink := preview.Optional && a.settings.get("NOTIFY_UNSUBSCRIBE_URL") != ""
 	return previewReport{Tenant: spec.Tenant, Subject: spec.Subject, Preview: preview,

@@ -11,6 +11,7 @@ import (
 
 	"notifyctl/channels"
 	"notifyctl/internal/compose"
+	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/store"
 )
@@ -33,7 +34,7 @@ func (s *specimen) addFlags(command *cobra.Command) {
 
 // mail renders the copy. It is addressed to the contact unless to is set.
 func (s *specimen) mail(
-	ctx context.Context, a *app, db *store.Store, spec store.Spec, to string, token compose.TokenMaker,
+	ctx context.Context, a *app, db *store.Store, spec message.Spec, to string, token compose.TokenMaker,
 ) (*channels.Mail, error) {
 	if s.contact != "" {
 		spec.Groups, spec.ExcludeGroups, spec.Where = nil, nil, nil
@@ -61,7 +62,7 @@ func (s *specimen) mail(
 		if err := a.useKeys(ctx, db); err != nil {
 			return nil, err
 		}
-		if content.Attachments, err = db.BatchAttachments(ctx, s.source.stored); err != nil {
+		if content.Attachments, err = db.Queue.BatchAttachments(ctx, s.source.stored); err != nil {
 			return nil, fmt.Errorf("the attachments, which are erased when a batch finishes: %w", err)
 		}
 	}
@@ -87,7 +88,7 @@ func (a *app) batchRender() *cobra.Command {
 	command := a.command("render [ID]", "Print the mail as one contact would get it", `
 		notifyctl batch render --file closed.md --contact u17
 		notifyctl batch render 7 --html > closed.html`,
-		a.withSpec(&s.source, func(ctx context.Context, db *store.Store, spec store.Spec) error {
+		a.withSpec(&s.source, func(ctx context.Context, db *store.Store, spec message.Spec) error {
 			mail, err := s.mail(ctx, a, db, spec, "", placeholderToken)
 			if err != nil {
 				return err
@@ -106,12 +107,12 @@ func (a *app) batchTest() *cobra.Command {
 
 		It does not go through the queue, and the batch stays as it is.`,
 		"notifyctl batch test 7 --to me@example.org",
-		a.withSpec(&s.source, func(ctx context.Context, db *store.Store, spec store.Spec) error {
+		a.withSpec(&s.source, func(ctx context.Context, db *store.Store, spec message.Spec) error {
 			to, err := db.Mailable(ctx, to)
 			if err != nil {
 				return err
 			}
-			ids, err := db.MessageIDs(ctx)
+			ids, err := db.Queue.MessageIDs(ctx)
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"notifyctl/internal/screen"
 	"notifyctl/internal/when"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -134,7 +135,7 @@ func (a *app) watchBatch(ctx context.Context, db *store.Store, id int64) error {
 }
 
 func (a *app) batchRecipients() *cobra.Command {
-	var status store.Status
+	var status queue.Status
 	command := a.command("recipients ID", `List a batch's deliveries, failures first
 
 		A draft has none yet: "batch preview ID --list" lists its audience.`, "notifyctl batch recipients 7 --status failed",

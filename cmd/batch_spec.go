@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/messagefile"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
@@ -18,7 +19,7 @@ import (
 // specSource is a batch file and the flags that stand in for its front matter.
 type specSource struct {
 	file, subject, kind, key string
-	audience                 store.Spec
+	audience                 message.Spec
 	// These two change the file's audience, and do not replace it.
 	where      []string
 	allTenants bool
@@ -46,7 +47,7 @@ func (s *specSource) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.allTenants, "all-tenants", false, "draw the audience from every tenant's groups of those names")
 }
 
-func includesAnyone(s store.Spec) bool {
+func includesAnyone(s message.Spec) bool {
 	return len(s.Groups) > 0 || len(s.Contacts) > 0 || s.All || s.RestOf != 0
 }
 
@@ -55,7 +56,7 @@ func (s *specSource) hasAudience() bool {
 }
 
 // read makes a spec from the file and the flags, and takes the file's key unless a flag gave one.
-func (s *specSource) read(ctx context.Context, a *app, db *store.Store) (spec store.Spec, err error) {
+func (s *specSource) read(ctx context.Context, a *app, db *store.Store) (spec message.Spec, err error) {
 	var file messagefile.File
 	if s.file != "" {
 		if file, err = readInput(a, s.file, messagefile.Parse); err != nil {
@@ -86,10 +87,10 @@ func (s *specSource) read(ctx context.Context, a *app, db *store.Store) (spec st
 	return spec, err
 }
 
-func (s *specSource) selection(file messagefile.File) (spec store.Spec, err error) {
+func (s *specSource) selection(file messagefile.File) (spec message.Spec, err error) {
 	spec, where := s.audience, s.where
 	if !s.hasAudience() {
-		spec = store.Spec{
+		spec = message.Spec{
 			Groups: file.Groups, Contacts: file.Contacts, ExcludeGroups: file.ExcludeGroups,
 			All: file.All, RestOf: file.RestOf, AllTenants: file.AllTenants,
 		}
@@ -104,7 +105,7 @@ func (s *specSource) selection(file messagefile.File) (spec store.Spec, err erro
 	return spec, nil
 }
 
-func (s *specSource) addContent(ctx context.Context, db *store.Store, file messagefile.File, spec *store.Spec) error {
+func (s *specSource) addContent(ctx context.Context, db *store.Store, file messagefile.File, spec *message.Spec) error {
 	source, err := file.Source(s.file)
 	if err != nil {
 		return problem.Input.Errorf("%s: %w", inputName(s.file), err)
@@ -130,7 +131,7 @@ func (s *specSource) addContent(ctx context.Context, db *store.Store, file messa
 }
 
 // withSpec opens the database for an action on a stored batch, or else on what the flags make.
-func (a *app) withSpec(source *specSource, run func(ctx context.Context, db *store.Store, spec store.Spec) error) action {
+func (a *app) withSpec(source *specSource, run func(ctx context.Context, db *store.Store, spec message.Spec) error) action {
 	fromFlags := a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
 		spec, err := source.read(ctx, a, db)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func TestABadBatchFileMakesNoDraft(t *testing.T) {
@@ -81,7 +82,7 @@ func TestFourFinalizesAtOnceQueueOnce(t *testing.T) {
 		queued += strings.Count(result.Stdout, "Queued batch")
 	}
 	equal(t, "finalizes that queued", queued, 1)
-	equal(t, "deliveries", a.Statuses(), statuses{store.Pending: 200})
+	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 200})
 }
 
 func TestAPipelineWithAKeyIsSafeToRunAgain(t *testing.T) {
@@ -113,7 +114,7 @@ func TestAtMeansOneInstantWhateverTheZonesAround(t *testing.T) {
 	contains(t, run(a, finalize, "2127-07-01 09:00 Europe/Amsterdam"), "starting at 2127-07-01T07:00:00Z")
 	contains(t, run(a, "batch show 1 --json"), `"starts_at":"2127-07-01T07:00:00Z"`)
 	equal(t, "an early drain's output", run(a, "drain"), "")
-	equal(t, "deliveries", a.Statuses(), statuses{store.Pending: 1})
+	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 1})
 }
 
 func TestSpreadSpacesTheRecipientsEvenly(t *testing.T) {

@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
 	"notifyctl/store"
@@ -16,7 +17,7 @@ type unrenderable struct {
 }
 
 // tryRecipients renders each mail that a recipient's values could make fail. It returns nil if none does.
-func tryRecipients(ctx context.Context, db *store.Store, spec store.Spec) (failed *unrenderable, err error) {
+func tryRecipients(ctx context.Context, db *store.Store, spec message.Spec) (failed *unrenderable, err error) {
 	if spec.Body == "" {
 		return nil, nil
 	}

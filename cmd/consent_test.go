@@ -96,19 +96,19 @@ func TestSQLReadsEveryTokenThatGoMakesAndNoOther(t *testing.T) {
 	a := install(t)
 	a.SQL(
 		`select notify.sync_kinds('club', null, '[{"key": "news", "recommended": ["email"]}, {"key": "tips", "recommended": ["email"]}]')`)
-	ids, err := open(a).MessageIDs(t.Context())
+	ids, err := open(a).Queue.MessageIDs(t.Context())
 	must(t, err)
 	// Copies of the template database share their secret, so this one is migrated afresh.
 	other := apptest.On(t, pgtest.NewDatabase(t))
 	run(other, "migrate")
-	foreign, err := open(other).MessageIDs(t.Context())
+	foreign, err := open(other).Queue.MessageIDs(t.Context())
 	must(t, err)
 	read := func(token string) string {
 		return apptest.Value[string](a, `select coalesce((select tenant_id || ' ' || address || coalesce(k.name, '')
 			from notify.read_token($1) left join notify.kind k on k.id = kind_id), '')`, token)
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		tenant := store.TenantID(rapid.Int32Min(1).Draw(t, "tenant"))
+		tenant := int32(rapid.Int32Min(1).Draw(t, "tenant"))
 		address := rapid.StringMatching(`[a-z0-9+'/=_-]{1,242}@example\.org`).Draw(t, "address")
 		kind := rapid.SampledFrom([]string{"", "club.news", "club.tips"}).Draw(t, "kind")
 		token := ids.Tokens.For(tenant, kind, address)

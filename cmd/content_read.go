@@ -10,10 +10,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
 	"notifyctl/internal/textfile"
-	"notifyctl/store"
 )
 
 // The database's limit is lower, but counts no indentation.
@@ -48,13 +48,13 @@ func parseData(r io.Reader) (data json.RawMessage, err error) {
 	return data, nil
 }
 
-func readAttachments(paths []string) (files []store.Attachment, err error) {
+func readAttachments(paths []string) (files []message.Attachment, err error) {
 	for _, path := range paths {
-		content, err := readFileStart(path, store.MaxAttachedBytes+1)
+		content, err := readFileStart(path, message.MaxAttachedBytes+1)
 		if err != nil {
 			return nil, problem.Input.Errorf("attachment: %w", err)
 		}
-		files = append(files, store.Attachment{Name: filepath.Base(path), Content: content})
+		files = append(files, message.Attachment{Name: filepath.Base(path), Content: content})
 		if err := checkAttachments(files); err != nil {
 			return nil, problem.Input.Errorf("%w", err)
 		}
@@ -71,9 +71,9 @@ func readFileStart(path string, most int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, most))
 }
 
-func checkAttachments(files []store.Attachment) error {
-	if len(files) > store.MaxAttachments {
-		return fmt.Errorf("a mail may have %d attachments at most", store.MaxAttachments)
+func checkAttachments(files []message.Attachment) error {
+	if len(files) > message.MaxAttachments {
+		return fmt.Errorf("a mail may have %d attachments at most", message.MaxAttachments)
 	}
 	total := 0
 	for _, file := range files {
@@ -81,8 +81,8 @@ func checkAttachments(files []store.Attachment) error {
 			return fmt.Errorf("attachment %q has no content", file.Name)
 		}
 		total += len(file.Content)
-		if total > store.MaxAttachedBytes {
-			return fmt.Errorf("attachment %q takes the mail's attachments past the limit of %d MiB", file.Name, store.MaxAttachedBytes>>20)
+		if total > message.MaxAttachedBytes {
+			return fmt.Errorf("attachment %q takes the mail's attachments past the limit of %d MiB", file.Name, message.MaxAttachedBytes>>20)
 		}
 	}
 	return nil
@@ -92,7 +92,7 @@ func checkAttachments(files []store.Attachment) error {
 var trialFrame = render.Frame{AppURL: "https://app.example", UnsubscribeURL: "https://app.example/unsubscribe"}
 
 // checkRenderedSize refuses a text that would grow past the limit of a mail, as half a megabyte of links does.
-func checkRenderedSize(content store.Content) error {
+func checkRenderedSize(content message.Content) error {
 	const cannotGrowThatFar, largestBody = 64 << 10, 512 << 10
 	// The database refuses a larger one, with the limit that it passed.
 	if len(content.Body) < cannotGrowThatFar || len(content.Body) > largestBody || content.HTML != "" {

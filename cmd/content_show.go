@@ -89,4 +89,4 @@ func (a *app) showMail(mail *channels.Mail, contact string, html bool) (err erro
 }
 
 // placeholderToken stands in for a real one, which would let whoever sees the output unsubscribe the contact.
-func placeholderToken(store.TenantID, string, string) string { return "TOKEN" }
+func placeholderToken(int32, string, string) string { return "TOKEN" }

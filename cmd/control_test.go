@@ -10,6 +10,7 @@ import (
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func TestEachStateAllowsOnlyItsOwnCommands(t *testing.T) {
@@ -39,7 +40,7 @@ func TestAPausedBatchWaitsWhileOtherMailGoes(t *testing.T) {
 	equal(t, "paused", get[tally](a, "batch pause 1"), tally{Status: "paused", Pending: 2})
 	a.QueueNotifications("default", 1)
 	run(a, "drain")
-	equal(t, "deliveries", a.Statuses(), statuses{store.Pending: 2, store.Sent: 1})
+	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 2, queue.Sent: 1})
 	equal(t, "listed", len(rows[tally](a, "batch list --status paused")), 1)
 
 	run(a, "batch resume 1")
@@ -61,8 +62,8 @@ func TestRetryRevivesOnlyTheFailed(t *testing.T) {
 	run(a, "drain")
 	equal(t, "one mended", get[tally](a, "batch show 1"), tally{Status: "completed_with_errors", Sent: 1, Failed: 2})
 	listed := rows[store.Delivery](a, "batch recipients 1")
-	equal(t, "order", []store.Status{listed[0].Status, listed[1].Status, listed[2].Status},
-		[]store.Status{store.Failed, store.Failed, store.Sent})
+	equal(t, "order", []queue.Status{listed[0].Status, listed[1].Status, listed[2].Status},
+		[]queue.Status{queue.Failed, queue.Failed, queue.Sent})
 
 	run(a, "batch retry 1")
 	run(a, "drain")

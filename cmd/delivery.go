@@ -116,14 +116,14 @@ func (a *app) deliveryShow() *cobra.Command {
 }
 
 func (a *app) showContent(ctx context.Context, db *store.Store, story store.Story) error {
-	claim, err := db.Kept(ctx, story.ID)
+	claim, err := db.Queue.Kept(ctx, story.ID)
 	if err != nil {
 		return err
 	}
 	if err := a.useKeys(ctx, db); err != nil {
 		return err
 	}
-	composer, err := compose.New(ctx, db, compose.Settings{}, channels.AsMail)
+	composer, err := compose.New(ctx, db.Queue, compose.Settings{}, channels.AsMail)
 	if err != nil {
 		return err
 	}

@@ -8,12 +8,13 @@ import (
 
 	"notifyctl/internal/problem"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // choose returns the deliveries that an id or a filter names, among those with one of the statuses.
 // It asks before a filter is acted on.
 func (a *app) choose(
-	ctx context.Context, db *store.Store, verb, id string, filter store.Filter, statuses ...store.Status,
+	ctx context.Context, db *store.Store, verb, id string, filter store.Filter, statuses ...queue.Status,
 ) ([]int64, error) {
 	hasFilter := filter != store.Filter{}
 	if id != "" && hasFilter || id == "" && !hasFilter && a.tenantFlag == "" {
@@ -45,7 +46,7 @@ func (a *app) deliveryRetry() *cobra.Command {
 		notifyctl delivery retry 1042
 		notifyctl delivery retry --tenant acme --since 24h --yes`,
 		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
-			ids, err := a.choose(ctx, db, "retry", args[0], filter, store.Failed)
+			ids, err := a.choose(ctx, db, "retry", args[0], filter, queue.Failed)
 			if err != nil {
 				return err
 			}
@@ -72,7 +73,7 @@ func (a *app) deliveryCancel() *cobra.Command {
 		notifyctl delivery cancel 1042
 		notifyctl delivery cancel --tenant acme --kind billing.invoice_due --since 1h --yes`,
 		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
-			ids, err := a.choose(ctx, db, "cancel", args[0], filter, store.Deferred, store.Pending, store.Sending)
+			ids, err := a.choose(ctx, db, "cancel", args[0], filter, queue.Deferred, queue.Pending, queue.Sending)
 			if err != nil {
 				return err
 			}

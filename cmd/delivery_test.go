@@ -7,6 +7,7 @@ import (
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func deliveryIDs(a *apptest.App, filter string) (ids []int64) {
@@ -52,7 +53,7 @@ func TestADeliveryTellsItsStoryAndCanBeRetried(t *testing.T) {
 	refused(a, 3, "retry 1 delivery of tenant acme", "delivery retry --tenant acme")
 	run(a, "delivery retry --tenant acme --yes")
 	run(a, "drain")
-	equal(t, "deliveries", a.Statuses(), statuses{store.Sent: 2})
+	equal(t, "deliveries", a.Statuses(), statuses{queue.Sent: 2})
 	contains(t, string(relay.Mails()[0].Data), "Pick it up before six.")
 	story := get[store.Story](a, "delivery show 1")
 	if len(story.Tries) != 1 || story.ProviderID == nil {
@@ -71,7 +72,7 @@ func TestCancelRemovesARunawayJobsMailAndNothingElse(t *testing.T) {
 	run(a, "delivery cancel 4")
 	run(a, "drain")
 	equal(t, "recipients", recipientsOfMail(a), []string{apptest.Address("acme", 2)})
-	equal(t, "deliveries", a.Statuses(), statuses{store.Cancelled: 4, store.Sent: 1})
+	equal(t, "deliveries", a.Statuses(), statuses{queue.Cancelled: 4, queue.Sent: 1})
 	refused(a, 3, "it is sent", "delivery cancel 5")
 }
 
@@ -121,7 +122,7 @@ func TestPruneRemovesOnlyWholeOldFinishedWork(t *testing.T) {
 	leavesUntouched(a, "a dry run", func() { contains(t, run(a, "prune --dry-run"), "3 deliveries and 1 batch") })
 	contains(t, run(a, "prune --yes"), "Removed 3 deliveries and 1 batch")
 	equal(t, "batches", rows[tally](a, "batch list"), []tally{{Status: "draft"}, {Status: "running", Pending: 1, Sent: 1}})
-	equal(t, "deliveries", a.Statuses(), statuses{store.Pending: 2, store.Sent: 2, store.Skipped: 1})
+	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 2, queue.Sent: 2, queue.Skipped: 1})
 	// One is still queued, and one has just gone through Resend, which may yet report that it failed.
 	equal(t, "stored texts", apptest.Value[int](a, `select count(*) from notify.content`), 2)
 }

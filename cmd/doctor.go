@@ -80,7 +80,7 @@ func (a *app) checkDatabase(ctx context.Context, d *diagnosis) *store.Store {
 	if !d.check("database", err, "connected") {
 		return nil
 	}
-	if !d.check("schema", db.CheckSchema(ctx), "up to date") {
+	if !d.check("schema", db.Schema.Check(ctx), "up to date") {
 		db.Close()
 		return nil
 	}
@@ -96,7 +96,7 @@ func (a *app) checkKey(ctx context.Context, d *diagnosis, db *store.Store) (unlo
 	detail := "well-formed"
 	if err == nil && db != nil {
 		var inUse bool
-		inUse, err = db.ReadWithKeys(ctx, ring)
+		inUse, err = db.Keys.UseForReading(ctx, ring)
 		if inUse {
 			detail = "matches the database"
 		}

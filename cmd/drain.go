@@ -16,6 +16,7 @@ import (
 	"notifyctl/drain"
 	"notifyctl/internal/screen"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // A drain keeps a few megabytes live and allocates hundreds each second, so at Go's default of 100
@@ -101,8 +102,8 @@ func (a *app) drain(ctx context.Context, options drainOptions, started time.Time
 		return nil, unlessSignalled(ctx, err)
 	}
 	summary, err := drain.Run(ctx, drain.Config{
-		Options: options.Options, Store: db, Compose: settings, Log: a.log, Started: started,
-		Provider: func(channel store.Channel) drain.Provider { return a.provider(db, channel, options) },
+		Options: options.Options, Queue: db.Queue, Compose: settings, Log: a.log, Started: started,
+		Provider: func(channel queue.Channel) drain.Provider { return a.provider(db, channel, options) },
 	})
 	return &summary, err
 }
@@ -135,7 +136,7 @@ func (a *app) dryRun(ctx context.Context, options drainOptions) error {
 		return err
 	}
 	defer db.Close()
-	shares, err := drain.DryRun(ctx, db, options.Options)
+	shares, err := drain.DryRun(ctx, db.Queue, options.Options)
 	if err != nil {
 		return err
 	}

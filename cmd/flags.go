@@ -12,6 +12,7 @@ import (
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // parsed is a flag whose text goes through a parser, so that bad input is refused before any work.
@@ -164,9 +165,9 @@ func parseID(of, text string) (int64, error) {
 	return id, nil
 }
 
-func deliveryStatus(target *store.Status) parsed[store.Status] {
-	return oneOf(target, store.Deferred, store.Pending, store.Sending, store.Sent, store.Failed, store.Skipped, store.Cancelled,
-		store.Delivered, store.Bounced, store.Complained)
+func deliveryStatus(target *queue.Status) parsed[queue.Status] {
+	return oneOf(target, queue.Deferred, queue.Pending, queue.Sending, queue.Sent, queue.Failed, queue.Skipped, queue.Cancelled,
+		queue.Delivered, queue.Bounced, queue.Complained)
 }
 
 func commaSeparated(text string) []string {

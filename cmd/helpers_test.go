@@ -7,12 +7,12 @@ import (
 	"testing"
 
 	"notifyctl/internal/testkit/apptest"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func TestMain(m *testing.M) { apptest.Main(m) }
 
-type statuses = map[store.Status]int
+type statuses = map[queue.Status]int
 
 func install(t *testing.T) *apptest.App {
 	t.Parallel()

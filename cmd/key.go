@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"notifyctl/store"
+	"notifyctl/store/secrets"
 )
 
 func (a *app) keyCommand() *cobra.Command {
@@ -18,7 +19,7 @@ func (a *app) keyCommand() *cobra.Command {
 				if err := a.useKeys(ctx, db); err != nil {
 					return err
 				}
-				r, err := busy(a, "resealing", func() (store.Rotation, error) { return db.Rotate(ctx) })
+				r, err := busy(a, "resealing", func() (secrets.Rotation, error) { return db.Keys.Rotate(ctx) })
 				if err != nil {
 					return err
 				}

@@ -8,6 +8,7 @@ import (
 
 	"notifyctl/internal/compose"
 	"notifyctl/internal/kindfile"
+	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
 	"notifyctl/internal/screen"
@@ -85,7 +86,7 @@ func (a *app) reportSync(report syncReport) error {
 }
 
 func (a *app) kindRender() *cobra.Command {
-	var given store.Content
+	var given message.Content
 	var data, contact string
 	var html, digest bool
 	command := a.command("render KIND", "Print the mail that a kind's template makes of some data", `

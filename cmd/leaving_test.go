@@ -7,6 +7,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // busyTenants is admins with mail that is sent, scheduled and in a waiting batch, for contacts and for bare addresses.
@@ -86,7 +87,7 @@ func TestATenantIsRemovedBesideADrainAndAnOpenTransaction(t *testing.T) {
 	equal(t, "the drain's exit", drain.Wait().Code, 0)
 	run(a, "drain")
 	lacks(t, everything(a), "gone", "being removed")
-	equal(t, "the other's mail", a.Statuses(), statuses{store.Sent: 50})
+	equal(t, "the other's mail", a.Statuses(), statuses{queue.Sent: 50})
 }
 
 func TestImportedOptOutsCanConcernOneKind(t *testing.T) {

@@ -8,10 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"notifyctl/store"
+	"notifyctl/store/migrate"
 )
 
 func (a *app) migrateCommand() *cobra.Command {
-	options := store.MigrateOptions{Waiting: func(transaction string) { a.note("Waiting for an open transaction (%s).", transaction) }}
+	options := migrate.Options{Waiting: func(transaction string) { a.note("Waiting for an open transaction (%s).", transaction) }}
 	command := a.command("migrate", `Create or update the schema notify
 
 		It is safe to repeat, and to run beside drains and applications. If an open transaction
@@ -23,7 +24,7 @@ func (a *app) migrateCommand() *cobra.Command {
 				return err
 			}
 			defer db.Close()
-			done, err := db.Migrate(ctx, options)
+			done, err := db.Schema.Migrate(ctx, options)
 			if err != nil {
 				return err
 			}

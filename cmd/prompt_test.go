@@ -10,7 +10,7 @@ import (
 
 	"notifyctl/cmd"
 	"notifyctl/internal/testkit/apptest"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // asked runs a command on a terminal until it asks. It returns what the terminal shows, and a
@@ -53,7 +53,7 @@ func TestFinalizeAsksOnATerminalAndHoldsTheAnswerToWhatItShowed(t *testing.T) {
 
 	_, answer = asked(a, "batch finalize 1")
 	equal(t, "exit", answer("Yes"), 0)
-	equal(t, "deliveries", a.Statuses(), statuses{store.Pending: 4})
+	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 4})
 }
 
 func TestADrasticImportAsksOnATerminalAndHoldsNoLockMeanwhile(t *testing.T) {

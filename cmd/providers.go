@@ -17,18 +17,19 @@ import (
 	"notifyctl/drain"
 	"notifyctl/internal/problem"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // The settings that name a mailer.
 const mainMailer, backupMailer = "NOTIFY_MAILER", "NOTIFY_BACKUP_MAILER"
 
 // provider says how a channel is sent. With a file mailer, nothing leaves the machine on any channel.
-func (a *app) provider(db *store.Store, channel store.Channel, options drainOptions) drain.Provider {
+func (a *app) provider(db *store.Store, channel queue.Channel, options drainOptions) drain.Provider {
 	var provider drain.Provider
 	switch channel {
-	case store.Email:
+	case queue.Email:
 		return a.emailProvider(options)
-	case store.Push:
+	case queue.Push:
 		provider = drain.Provider{Form: channels.AsAlert, Rate: options.pushRate}
 		provider.Open = func(ctx context.Context) (channels.Sender, error) { return a.pusher(ctx, db, options.concurrency) }
 	default:
@@ -51,7 +52,7 @@ func (a *app) emailProvider(options drainOptions) drain.Provider {
 	return provider
 }
 
-func (a *app) declaredProvider(channel store.Channel, options drainOptions) drain.Provider {
+func (a *app) declaredProvider(channel queue.Channel, options drainOptions) drain.Provider {
 	provider := drain.Provider{Form: channels.AsAlert}
 	name := string(channel)
 	setting := func(suffix string) string { return a.settings.get(webhook.Setting(name, suffix)) }
@@ -95,10 +96,10 @@ func (a *app) mailer(setting string, concurrency int) (channels.Sender, error) {
 	case strings.HasPrefix(mailer, "smtp://"), strings.HasPrefix(mailer, "smtps://"):
 		return smtp.New(smtp.Config{URL: mailer, Concurrency: concurrency, From: from})
 	}
-	return a.fileSender(setting, store.Email)
+	return a.fileSender(setting, queue.Email)
 }
 
-func (a *app) fileSender(setting string, channel store.Channel) (channels.Sender, error) {
+func (a *app) fileSender(setting string, channel queue.Channel) (channels.Sender, error) {
 	path, ok := strings.CutPrefix(a.settings.get(setting), "file:///")
 	if !ok {
 		return nil, problem.Failure.Errorf("%s is not a mailer", setting).

@@ -11,6 +11,7 @@ import (
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func (a *app) sendCommand() *cobra.Command {
@@ -92,7 +93,7 @@ func (a *app) sendOne(ctx context.Context, db *store.Store, n store.Notification
 	}
 	if !a.json {
 		story, err := db.Story(ctx, result.ID)
-		if err == nil && story.Status == store.Skipped && len(story.Related) == 0 {
+		if err == nil && story.Status == queue.Skipped && len(story.Related) == 0 {
 			return say(a, result, "Notification %d will not be sent: %s.", result.ID, orEmpty(story.Reason))
 		}
 		// A digest or quiet hours may have put it off.

@@ -16,6 +16,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/screen"
 	"notifyctl/internal/textfile"
@@ -57,7 +58,7 @@ func (a *app) sendLines(ctx context.Context, db *store.Store, path string) error
 
 // notificationLine is one line of --jsonl.
 type notificationLine struct {
-	store.Content
+	message.Content
 	Tenant    string      `json:"tenant"`
 	Contact   textOrDigit `json:"contact"`
 	Email     string      `json:"email"`

@@ -16,6 +16,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 type server struct {
@@ -138,5 +139,5 @@ func TestPostDrainNeedsTheSecretAndFinishesItsSendsAtShutdown(t *testing.T) {
 	})
 	contains(t, s.ask(200, "POST", "/drain", "", http.Header{"Authorization": {"Bearer s3cret"}}), `"sent":2`)
 	equal(t, "exit", s.Wait().Code, 0)
-	equal(t, "deliveries", a.Statuses(), statuses{store.Sent: 2})
+	equal(t, "deliveries", a.Statuses(), statuses{queue.Sent: 2})
 }

@@ -12,6 +12,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/pgtest"
 	"notifyctl/store"
+	"notifyctl/store/migrate"
 )
 
 type tenantOf struct{ Tenant string }
@@ -156,7 +157,7 @@ func TestAnotherReleasesSchemaIsRefused(t *testing.T) {
 	a := club(t, 2)
 	a.SQL(`update notify.installation set functions_digest = 'another'`)
 	refused(a, 1, "run `notifyctl migrate`", "drain")
-	equal(t, "changed", get[store.Migration](a, "migrate").Changed, true)
+	equal(t, "changed", get[migrate.Migration](a, "migrate").Changed, true)
 	equal(t, "contacts kept", len(rows[store.Contact](a, "contact list")), 2)
 
 	a.SQL(`update notify.installation set schema_version = schema_version + 1`)

@@ -26,7 +26,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		due, err := db.DueWork(ctx)
+		due, err := db.Queue.DueWork(ctx)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // synced is the summary of `suppression sync`.
@@ -50,8 +51,8 @@ func (a *app) suppressionSync() *cobra.Command {
 
 func syncSuppressions(ctx context.Context, db *store.Store, api *resend.Sender, rate *float64) (result synced, err error) {
 	const patience = 2 * time.Minute // for one page
-	provider := store.Provider{Channel: store.Email}
-	memory, err := db.Recall(ctx, provider)
+	provider := queue.Provider{Channel: queue.Email}
+	memory, err := db.Queue.Recall(ctx, provider)
 	if err != nil {
 		return result, err
 	}
@@ -60,7 +61,7 @@ func syncSuppressions(ctx context.Context, db *store.Store, api *resend.Sender, 
 		if perSecond := drain.RequestRate(rate, memory.AdvertisedRate, api.Limits().DefaultRate); perSecond > 0 {
 			spacing = time.Duration(float64(time.Second) / perSecond)
 		}
-		grant, err := db.ReserveSlots(ctx, provider, spacing, 1, spacing+time.Second)
+		grant, err := db.Queue.ReserveSlots(ctx, provider, spacing, 1, spacing+time.Second)
 		if err != nil {
 			return result, err
 		}
@@ -74,7 +75,7 @@ func syncSuppressions(ctx context.Context, db *store.Store, api *resend.Sender, 
 		}
 		memory.AdvertisedRate = cmp.Or(page.AdvertisedRate, memory.AdvertisedRate)
 		if page.RetryAfter > 0 {
-			if err := db.Hold(ctx, provider, page.RetryAfter); err != nil {
+			if err := db.Queue.Hold(ctx, provider, page.RetryAfter); err != nil {
 				return result, err
 			}
 			continue

@@ -28,7 +28,7 @@ func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := db.CheckSchema(ctx); err != nil {
+	if err := db.Schema.Check(ctx); err != nil {
 		db.Close()
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (a *app) useKeys(ctx context.Context, db *store.Store) error {
 	if err != nil {
 		return err
 	}
-	return db.UseKeys(ctx, ring)
+	return db.Keys.Use(ctx, ring)
 }
 
 func (a *app) from() (mail.Address, error) {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"sync"
 
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const unlimited = math.MaxInt32
@@ -14,11 +14,11 @@ type allowance struct {
 	mu               sync.Mutex
 	limit, perTenant int
 	spent            int
-	spentBy          map[store.TenantID]int
+	spentBy          map[queue.TenantID]int
 }
 
 func newAllowance(options Options) *allowance {
-	return &allowance{limit: options.Limit, perTenant: options.PerTenant, spentBy: map[store.TenantID]int{}}
+	return &allowance{limit: options.Limit, perTenant: options.PerTenant, spentBy: map[queue.TenantID]int{}}
 }
 
 // hold locks the allowance. Without limits there is nothing to share, and the pipelines claim side by side.
@@ -52,7 +52,7 @@ func (a *allowance) leftForReplay() int {
 	return a.left()
 }
 
-func (a *allowance) leftFor(tenant store.TenantID) int {
+func (a *allowance) leftFor(tenant queue.TenantID) int {
 	if a.perTenant == 0 {
 		return unlimited
 	}
@@ -65,7 +65,7 @@ func (a *allowance) spend(deliveries int) {
 	}
 }
 
-func (a *allowance) spendFor(tenant store.TenantID, deliveries int) {
+func (a *allowance) spendFor(tenant queue.TenantID, deliveries int) {
 	a.spend(deliveries)
 	if a.perTenant > 0 {
 		a.spentBy[tenant] += deliveries

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // A lane gets no more turns while this many whole requests wait with its mail in them.
@@ -140,7 +140,7 @@ func (b *backlog) clear() []*request {
 }
 
 // cut removes a line's deliveries beyond the first keep, and names the last tenant that still gets its turn.
-func (b *backlog) cut(urgent bool, keep int) (surplus []*delivery, last store.TenantID) {
+func (b *backlog) cut(urgent bool, keep int) (surplus []*delivery, last queue.TenantID) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l := b.line(urgent)

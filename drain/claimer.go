@@ -7,12 +7,12 @@ import (
 
 	"notifyctl/channels"
 	"notifyctl/internal/compose"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // claimer keeps a pipeline's backlog filled with fair windows.
 type claimer struct {
-	db        *store.Run
+	db        *queue.Run
 	allowance *allowance
 	scope     scope
 	limits    channels.Limits
@@ -30,7 +30,7 @@ type claimer struct {
 	// Tenants take turns among urgent work, and apart from that among the rest.
 	urgent, ordinary rota
 	// ownSenders are the tenants of this survey that have a From address of their own.
-	ownSenders map[store.TenantID]bool
+	ownSenders map[queue.TenantID]bool
 	// lastWindow is when the last window was claimed.
 	lastWindow time.Time
 	// skipping is how many rows to claim at least, while they turn out to need no request.
@@ -63,15 +63,15 @@ func (c *claimer) keepClaiming(ctx context.Context) error {
 func (c *claimer) load(view *outlook) {
 	c.view, c.work = view, c.scope.narrow(view)
 	held := c.health.heldTenants(time.Now())
-	c.work.heads = slices.DeleteFunc(c.work.heads, func(head store.Head) bool { return held[head.Tenant] })
-	c.ownSenders = map[store.TenantID]bool{}
+	c.work.heads = slices.DeleteFunc(c.work.heads, func(head queue.Head) bool { return held[head.Tenant] })
+	c.ownSenders = map[queue.TenantID]bool{}
 	for _, head := range c.work.heads {
 		if head.OwnSender {
 			c.ownSenders[head.Tenant] = true
 		}
 	}
-	c.urgent.load(c.work.heads, func(head store.Head) bool { return head.Urgent })
-	c.ordinary.load(c.work.heads, func(head store.Head) bool { return !head.Urgent })
+	c.urgent.load(c.work.heads, func(head queue.Head) bool { return head.Urgent })
+	c.ordinary.load(c.work.heads, func(head queue.Head) bool { return !head.Urgent })
 }
 
 // claim takes whatever the backlog has room for, and reports whether it took anything.
@@ -169,16 +169,16 @@ func (c *claimer) handBack(requests []*request) {
 
 // claimWindow claims the rota's next turns, of which size may need a request.
 func (c *claimer) claimWindow(ctx context.Context, r *rota, size int) (claimed bool, err error) {
-	var claims []*store.Claim
+	var claims []*queue.Claim
 	urgent := r == &c.urgent
 	// Tenants that turn out to have nothing leave the rota, so this ends.
 	for len(claims) == 0 && !r.isEmpty() && c.allowance.left() > 0 {
 		rows := c.meter.fit(max(size, c.skipping))
-		selection := store.Selection{
+		selection := queue.Selection{
 			Channel: c.scope.provider.Channel, Urgent: urgent, Doubts: c.work.doubts,
 			InlineBytes: inlineBytes(rows), MayBundle: c.limits.KeyLifetime == 0,
 		}
-		claims, err = r.window(rows, c.allowance, func(quotas []store.Quota) ([]store.Claim, error) {
+		claims, err = r.window(rows, c.allowance, func(quotas []queue.Quota) ([]queue.Claim, error) {
 			taken, unrouted, err := c.db.Take(ctx, selection, quotas)
 			c.inbox.progress.changes.Add(int64(unrouted))
 			return taken, err
@@ -211,7 +211,7 @@ func (c *claimer) claimWindow(ctx context.Context, r *rota, size int) (claimed b
 }
 
 // admit turns claims into deliveries, which from here on must each get an outcome.
-func (c *claimer) admit(ctx context.Context, claims []*store.Claim, urgent bool) ([]*delivery, error) {
+func (c *claimer) admit(ctx context.Context, claims []*queue.Claim, urgent bool) ([]*delivery, error) {
 	c.inbox.progress.changes.Add(1)
 	if err := c.composer.Prepare(ctx, claims); err != nil {
 		return nil, err
@@ -234,7 +234,7 @@ func (c *claimer) setApart(window []*delivery) []*delivery {
 	if len(refused) == 0 || c.limits.PerRequest == 1 {
 		return window
 	}
-	apart := map[store.TenantID][]*delivery{}
+	apart := map[queue.TenantID][]*delivery{}
 	window = slices.DeleteFunc(window, func(d *delivery) bool {
 		if refused[d.Tenant] {
 			apart[d.Tenant] = append(apart[d.Tenant], d)

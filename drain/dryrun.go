@@ -3,7 +3,7 @@ package drain
 import (
 	"context"
 
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // Share is what a run would take of one tenant's due work.
@@ -14,7 +14,7 @@ type Share struct {
 }
 
 // DryRun returns how a run with enough time would share itself out, largest tenant first. It writes nothing.
-func DryRun(ctx context.Context, db *store.Store, options Options) ([]Share, error) {
+func DryRun(ctx context.Context, db *queue.Queue, options Options) ([]Share, error) {
 	due, err := db.DueWork(ctx)
 	shares, places := []Share{}, map[string]int{}
 	for _, work := range due {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -48,7 +48,7 @@ type health struct {
 	senders senderHolds
 	// lacking is a missing setting that holds up only some deliveries.
 	lacking error
-	news    store.Report
+	news    queue.Report
 	hasNews bool
 }
 
@@ -57,7 +57,7 @@ func newHealth() *health {
 }
 
 // recall starts from what earlier runs saw.
-func (h *health) recall(memory store.Memory, independent bool, now time.Time) {
+func (h *health) recall(memory queue.Memory, independent bool, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.news.Independent = independent
@@ -166,7 +166,7 @@ func (h *health) weigh(t try, now time.Time) []ruling {
 	switch {
 	case h.seemsDown():
 		return append(h.declareDown(now), ruling{t, onProvider})
-	case t.result.Outcome == channels.Unknown, t.fate != nil && t.fate.Next == store.AttemptStaysOpen:
+	case t.result.Outcome == channels.Unknown, t.fate != nil && t.fate.Next == queue.AttemptStaysOpen:
 		// What follows from these does not depend on whose fault they are.
 		return []ruling{{t, onProvider}}
 	}

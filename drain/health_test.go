@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"notifyctl/channels"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // trial feeds results to a health, one at a time, and keeps the rulings.
@@ -32,8 +32,8 @@ var results = map[byte]channels.Result{
 // play takes tries such as "a+ b?": a tenant's letter, and a key of results.
 func (tr *trial) play(script string) {
 	for _, step := range strings.Fields(script) {
-		tenant := store.TenantID(step[0])
-		claim := &store.Claim{Tenant: tenant, Lane: store.LaneID(-tenant), Position: store.Position{ID: tr.tries}, CreatedAt: tr.now}
+		tenant := queue.TenantID(step[0])
+		claim := &queue.Claim{Tenant: tenant, Lane: queue.LaneID(-tenant), Position: queue.Position{ID: tr.tries}, CreatedAt: tr.now}
 		tr.tries++
 		began := tr.now.Add(time.Millisecond)
 		tr.now = began.Add(time.Millisecond)
@@ -114,7 +114,7 @@ func TestARequestThatWasUnderWayConvictsNobody(t *testing.T) {
 func TestProbesTryOtherLanesFirstAndLoginsEverMoreSlowly(t *testing.T) {
 	tr := newTrial()
 	tr.play(strings.Repeat("a? ", 14))
-	heads := []store.Head{{Lane: -'a'}, {Lane: -'b'}}
+	heads := []queue.Head{{Lane: -'a'}, {Lane: -'b'}}
 	if lanes, _ := tr.leastRefused(heads); !tr.state(tr.now).down || !tr.certainlyDown() || len(lanes) != 1 || !lanes[keyOf(heads[1])] {
 		t.Errorf("the next probe is of %v, in state %+v", lanes, tr.state(tr.now))
 	}

@@ -8,15 +8,15 @@ import (
 
 	"notifyctl/channels"
 	"notifyctl/internal/compose"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // keyed is the strategy for a provider with idempotency keys. A request is committed before it
 // goes, and replayed with the same key and bytes until it has a definite answer.
 type keyed struct {
-	db       *store.Run
+	db       *queue.Run
 	control  *control
-	provider store.Provider
+	provider queue.Provider
 	keyScope string
 	backlog  *backlog
 	settler  *settler
@@ -27,7 +27,7 @@ func (k *keyed) prepare(req *request) bool {
 	for i, d := range req.deliveries {
 		ids[i] = d.ID
 	}
-	attempt := store.Attempt{Key: newKey(), KeyScope: k.keyScope, Partial: req.partial}
+	attempt := queue.Attempt{Key: newKey(), KeyScope: k.keyScope, Partial: req.partial}
 	opened, err := k.db.OpenAttempt(k.control.sending, k.provider, attempt, ids, packMessages(compose.Detached(req.messages)))
 	if err != nil {
 		// If the commit went through after all, the next run replays the attempt.
@@ -47,7 +47,7 @@ func (k *keyed) proceed(*request) bool { return true }
 func (k *keyed) conclude(t try) {
 	fate := decideAttempt(*t.attempt, t.result, k.settler.health.acceptsOthers(t.began))
 	t.fate = &fate
-	if fate.Next != store.AttemptEnded || !hasOneCulprit(t) {
+	if fate.Next != queue.AttemptEnded || !hasOneCulprit(t) {
 		k.settler.judge(t)
 		return
 	}

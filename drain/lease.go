@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"notifyctl/internal/problem"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // lease is this process's view of how long its claims hold. It is counted from before each request
@@ -35,7 +35,7 @@ func (l *lease) left() time.Duration {
 
 // keep renews the lease until ctx ends, and returns an error once it is lost. It rides out
 // database errors for as long as the lease lasts.
-func (l *lease) keep(ctx context.Context, db *store.Run) error {
+func (l *lease) keep(ctx context.Context, db *queue.Run) error {
 	var lastErr error
 	for pause := l.length / 4; sleep(ctx, pause); {
 		asked := time.Now()

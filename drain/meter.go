@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -75,7 +75,7 @@ func (m *meter) fit(rows int) int {
 	return max(min(rows, m.mostRows, windowBytes/(m.rowBytes+m.rowBytes/4+1)), 1)
 }
 
-func (m *meter) weigh(claims []*store.Claim) {
+func (m *meter) weigh(claims []*queue.Claim) {
 	bytes := 0
 	for _, claim := range claims {
 		bytes += claim.Bytes

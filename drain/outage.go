@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -97,7 +97,7 @@ func (h *health) certainlyDown() bool {
 }
 
 // leastRefused returns the lanes with the fewest refusals in this streak, and how many that is.
-func (h *health) leastRefused(heads []store.Head) (lanes map[laneKey]bool, refusals int) {
+func (h *health) leastRefused(heads []queue.Head) (lanes map[laneKey]bool, refusals int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, head := range heads {
@@ -123,9 +123,9 @@ type senderHold struct {
 	until  time.Time
 }
 
-type senderHolds map[store.TenantID]*senderHold
+type senderHolds map[queue.TenantID]*senderHold
 
-func (s senderHolds) hold(tenant store.TenantID, reason string, now time.Time, news *store.Report) {
+func (s senderHolds) hold(tenant queue.TenantID, reason string, now time.Time, news *queue.Report) {
 	if s[tenant] == nil {
 		s[tenant] = &senderHold{}
 	}
@@ -137,34 +137,34 @@ func (s senderHolds) hold(tenant store.TenantID, reason string, now time.Time, n
 	}
 }
 
-func (s senderHolds) lift(tenant store.TenantID, news *store.Report) {
+func (s senderHolds) lift(tenant queue.TenantID, news *queue.Report) {
 	if s[tenant] != nil {
 		delete(s, tenant)
 		noteSender(news, tenant, "")
 	}
 }
 
-func noteSender(news *store.Report, tenant store.TenantID, reason string) {
+func noteSender(news *queue.Report, tenant queue.TenantID, reason string) {
 	if news.Senders == nil {
-		news.Senders = map[store.TenantID]string{}
+		news.Senders = map[queue.TenantID]string{}
 	}
 	news.Senders[tenant] = reason
 }
 
 // heldTenants are those whose mail is not to be claimed just now.
-func (h *health) heldTenants(now time.Time) map[store.TenantID]bool {
+func (h *health) heldTenants(now time.Time) map[queue.TenantID]bool {
 	return h.tenantsWhere(func(hold *senderHold) bool { return now.Before(hold.until) })
 }
 
 // refusedSenders are the tenants whose mail would likely spoil a shared request.
-func (h *health) refusedSenders() map[store.TenantID]bool {
+func (h *health) refusedSenders() map[queue.TenantID]bool {
 	return h.tenantsWhere(func(*senderHold) bool { return true })
 }
 
-func (h *health) tenantsWhere(matches func(*senderHold) bool) map[store.TenantID]bool {
+func (h *health) tenantsWhere(matches func(*senderHold) bool) map[queue.TenantID]bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	tenants := map[store.TenantID]bool{}
+	tenants := map[queue.TenantID]bool{}
 	for tenant, hold := range h.senders {
 		if matches(hold) {
 			tenants[tenant] = true

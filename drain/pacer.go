@@ -11,7 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"notifyctl/channels"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -36,9 +36,9 @@ var errNoTimeLeft = errors.New("no slot before the end of the run")
 
 // paceKeeper is the pace that all runs share.
 type paceKeeper interface {
-	ReserveSlots(ctx context.Context, p store.Provider, spacing time.Duration, slots int, lookahead time.Duration) (store.Grant, error)
-	Hold(ctx context.Context, p store.Provider, wait time.Duration) error
-	RememberRate(ctx context.Context, p store.Provider, advertised float64) error
+	ReserveSlots(ctx context.Context, p queue.Provider, spacing time.Duration, slots int, lookahead time.Duration) (queue.Grant, error)
+	Hold(ctx context.Context, p queue.Provider, wait time.Duration) error
+	RememberRate(ctx context.Context, p queue.Provider, advertised float64) error
 }
 
 // grant is evenly spaced slots. Without a limit it has no spacing, and holds until its end.
@@ -55,7 +55,7 @@ type grant struct {
 // Only the dispatcher calls next, giveBack and await.
 type pacer struct {
 	shared      paceKeeper
-	provider    store.Provider
+	provider    queue.Provider
 	ceiling     *float64
 	defaultRate float64
 	trip        time.Duration
@@ -72,7 +72,7 @@ type pacer struct {
 	quickestTrip time.Duration
 }
 
-func newPacer(shared paceKeeper, provider store.Provider, ceiling *float64, defaultRate float64, trip time.Duration) *pacer {
+func newPacer(shared paceKeeper, provider queue.Provider, ceiling *float64, defaultRate float64, trip time.Duration) *pacer {
 	return &pacer{
 		shared: shared, provider: provider, ceiling: ceiling, defaultRate: defaultRate, trip: trip,
 		epoch: time.Now(), departures: rate.NewLimiter(rate.Inf, 1),

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"notifyctl/channels"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // memoryPace is notify.reserve_slots, a round trip away. These tests run in simulated time.
@@ -24,8 +24,8 @@ type memoryPace struct {
 }
 
 func (m *memoryPace) ReserveSlots(
-	_ context.Context, _ store.Provider, spacing time.Duration, slots int, lookahead time.Duration,
-) (store.Grant, error) {
+	_ context.Context, _ queue.Provider, spacing time.Duration, slots int, lookahead time.Duration,
+) (queue.Grant, error) {
 	time.Sleep(m.trip / 2)
 	defer time.Sleep(m.trip / 2)
 	m.mu.Lock()
@@ -35,17 +35,17 @@ func (m *memoryPace) ReserveSlots(
 	if granted {
 		m.lastSlot = first.Add(spacing * time.Duration(slots-1))
 	}
-	return store.Grant{Granted: granted, Wait: time.Until(first)}, nil
+	return queue.Grant{Granted: granted, Wait: time.Until(first)}, nil
 }
 
-func (m *memoryPace) Hold(_ context.Context, _ store.Provider, wait time.Duration) error {
+func (m *memoryPace) Hold(_ context.Context, _ queue.Provider, wait time.Duration) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.blockedUntil = later(m.blockedUntil, time.Now().Add(wait))
 	return nil
 }
 
-func (m *memoryPace) RememberRate(context.Context, store.Provider, float64) error { return nil }
+func (m *memoryPace) RememberRate(context.Context, queue.Provider, float64) error { return nil }
 
 // departures returns when each request of these runs left, in order. Every so often a run stalls, as on a busy machine.
 func departures(ctx context.Context, pacers []*pacer, stall time.Duration) (times []time.Time) {
@@ -85,7 +85,7 @@ func TestNoSecondHoldsTooManyAndFewSlotsAreLost(t *testing.T) {
 			defer cancel()
 			shared, pacers := &memoryPace{trip: trip}, make([]*pacer, runs)
 			for i := range pacers {
-				pacers[i] = newPacer(shared, store.Provider{}, new(float64(limit)), 0, trip)
+				pacers[i] = newPacer(shared, queue.Provider{}, new(float64(limit)), 0, trip)
 				if advertised {
 					pacers[i].ceiling = nil
 					pacers[i].learn(float64(limit))
@@ -109,7 +109,7 @@ func TestAThrottleHoldsEveryRunAndOneThatCannotOutlastItStops(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		shared := &memoryPace{}
-		throttled, other := newPacer(shared, store.Provider{}, nil, 0, 0), newPacer(shared, store.Provider{}, nil, 0, 0)
+		throttled, other := newPacer(shared, queue.Provider{}, nil, 0, 0), newPacer(shared, queue.Provider{}, nil, 0, 0)
 		began := time.Now()
 		_ = throttled.adjustTo(ctx, channels.Result{Outcome: channels.Throttled, RetryAfter: 5 * time.Second})
 		for _, p := range []*pacer{other, throttled} {

@@ -8,13 +8,13 @@ import (
 
 	"notifyctl/channels"
 	"notifyctl/internal/compose"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // pipeline connects one provider's stages.
 type pipeline struct {
 	run      *run
-	id       store.Provider
+	id       queue.Provider
 	provider Provider
 	scope    scope
 	inbox    *inbox
@@ -24,9 +24,9 @@ type pipeline struct {
 }
 
 // newPipelines returns a channel's pipeline, and its backup's if it has one.
-func newPipelines(r *run, channel store.Channel) []*pipeline {
+func newPipelines(r *run, channel queue.Channel) []*pipeline {
 	build := func(provider Provider, isBackup bool) *pipeline {
-		p := &pipeline{run: r, id: store.Provider{Channel: channel, IsBackup: isBackup}, provider: provider}
+		p := &pipeline{run: r, id: queue.Provider{Channel: channel, IsBackup: isBackup}, provider: provider}
 		p.inbox = &inbox{wake: newSignal(), progress: r.progress}
 		p.health = newHealth()
 		return p
@@ -88,18 +88,18 @@ func (p *pipeline) awaitWork(ctx context.Context) bool {
 }
 
 // send builds the stages, and runs them until ctx ends.
-func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender, memory store.Memory, watcher *watcher) error {
+func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender, memory queue.Memory, watcher *watcher) error {
 	r, limits := p.run, sender.Limits()
 	trip, err := r.db.RoundTrip(ctx)
 	if err != nil {
 		return err
 	}
-	composer, err := compose.New(ctx, r.Store, r.Compose, p.provider.Form)
+	composer, err := compose.New(ctx, r.Queue, r.Compose, p.provider.Form)
 	if err != nil {
 		return err
 	}
 	p.health.recall(memory, limits.Independent, time.Now())
-	pacer := newPacer(r.Store, p.id, p.provider.Rate, limits.DefaultRate, trip)
+	pacer := newPacer(r.Queue, p.id, p.provider.Rate, limits.DefaultRate, trip)
 	// Only a provider with keys advertises a rate. What it said must not pace its successor.
 	if limits.KeyLifetime > 0 {
 		pacer.learn(memory.AdvertisedRate)
@@ -161,7 +161,7 @@ const recordRetryPause, minRecordPatience = 100 * time.Millisecond, 10 * time.Se
 func (p *pipeline) record() writeFunc {
 	r := p.run
 	patience := max(r.Lease, minRecordPatience)
-	return func(outcomes store.Outcomes) (written, leased bool) {
+	return func(outcomes queue.Outcomes) (written, leased bool) {
 		for giveUp := time.Now().Add(patience); ; {
 			leased, err := r.db.Record(r.recording, p.id, outcomes)
 			if err == nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // probe is how the claimer works while its provider seems down: it holds nothing, and tries one
@@ -25,9 +25,9 @@ func (c *claimer) probe(ctx context.Context, state healthState) (claimed bool, e
 			claimed, err = c.claimReplay(ctx)
 			continue
 		}
-		isCandidate := func(head store.Head) bool { return fewest[keyOf(head)] }
-		c.urgent.load(c.work.heads, func(head store.Head) bool { return isCandidate(head) && head.Urgent })
-		c.ordinary.load(c.work.heads, func(head store.Head) bool { return isCandidate(head) && !head.Urgent })
+		isCandidate := func(head queue.Head) bool { return fewest[keyOf(head)] }
+		c.urgent.load(c.work.heads, func(head queue.Head) bool { return isCandidate(head) && head.Urgent })
+		c.ordinary.load(c.work.heads, func(head queue.Head) bool { return isCandidate(head) && !head.Urgent })
 		if claimed, err = c.claimWindow(ctx, &c.urgent, 1); !claimed && err == nil {
 			claimed, err = c.claimWindow(ctx, &c.ordinary, 1)
 		}

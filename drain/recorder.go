@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 
 // group is outcomes on their way to the database, and what they add up to.
 type group struct {
-	store.Outcomes
+	queue.Outcomes
 	summary    Summary
 	deliveries int
 	// stay is the longest wait for a retry that the run stays for.
@@ -29,12 +29,12 @@ func (g *group) sent(id int64, providerID string) {
 	g.summary.Sent++
 }
 
-func (g *group) setback(s store.Setback) {
+func (g *group) setback(s queue.Setback) {
 	g.Setbacks = append(g.Setbacks, s)
 	switch {
-	case s.Next == store.Failed:
+	case s.Next == queue.Failed:
 		g.summary.Failed++
-	case s.Next == store.Skipped, s.Next == store.Cancelled:
+	case s.Next == queue.Skipped, s.Next == queue.Cancelled:
 		g.summary.Skipped++
 	case s.Outcome != "":
 		g.summary.Retried++
@@ -56,7 +56,7 @@ type clearance struct {
 }
 
 // writeFunc stores outcomes. It says whether it could, and whether the run still holds its claims.
-type writeFunc func(store.Outcomes) (written, leased bool)
+type writeFunc func(queue.Outcomes) (written, leased bool)
 
 // recorder writes a pipeline's outcomes in groups. Each write also clears the next few deliveries to
 // leave, so the same commit bounds what a crash can repeat and what it puts in doubt.

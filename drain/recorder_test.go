@@ -7,9 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"pgregory.net/rapid"
+	"notifyctl/store/queue"
 
-	"notifyctl/store"
+	"pgregory.net/rapid"
 )
 
 // ledger is what the database would hold after a crash at this moment.
@@ -19,7 +19,7 @@ type ledger struct {
 	cleared []int64
 }
 
-func (l *ledger) write(o store.Outcomes) (written, leased bool) {
+func (l *ledger) write(o queue.Outcomes) (written, leased bool) {
 	time.Sleep(time.Millisecond)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -35,7 +35,7 @@ func (l *ledger) write(o store.Outcomes) (written, leased bool) {
 func newDeliveries(count int) []*delivery {
 	deliveries := make([]*delivery, count)
 	for i := range deliveries {
-		deliveries[i] = &delivery{Claim: &store.Claim{Position: store.Position{ID: int64(i)}}}
+		deliveries[i] = &delivery{Claim: &queue.Claim{Position: queue.Position{ID: int64(i)}}}
 	}
 	return deliveries
 }
@@ -92,7 +92,7 @@ func TestWhatHasLeftIsAlwaysRecordedOrClearedAndLittleElseIs(t *testing.T) {
 func TestNothingLeavesOnceTheDatabaseCannotBeTold(t *testing.T) {
 	for name, written := range map[string]bool{"a write that fails": false, "a lost lease": true} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRecorder(func(store.Outcomes) (bool, bool) { return written, false }, newBacklog(newSignal()).peek, func() {})
+			r := newRecorder(func(queue.Outcomes) (bool, bool) { return written, false }, newBacklog(newSignal()).peek, func() {})
 			var recording sync.WaitGroup
 			recording.Go(r.keepRecording)
 			d := newDeliveries(1)[0]

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -25,7 +25,7 @@ func (c *claimer) claimReplay(ctx context.Context) (claimed bool, err error) {
 		c.work.replays = false
 		return false, err
 	}
-	claims := make([]*store.Claim, len(open.Members))
+	claims := make([]*queue.Claim, len(open.Members))
 	for i := range claims {
 		claims[i] = &open.Members[i]
 	}
@@ -49,7 +49,7 @@ func (c *claimer) claimReplay(ctx context.Context) (claimed bool, err error) {
 }
 
 // whyAbandon returns why an open attempt must not be replayed, or "".
-func whyAbandon(open *store.Replay, readable int, limits channels.Limits) string {
+func whyAbandon(open *queue.Replay, readable int, limits channels.Limits) string {
 	switch {
 	case !open.AnyFree:
 		return "the outcome is unknown, and none of the request may be sent any more"

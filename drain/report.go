@@ -5,7 +5,7 @@ import (
 
 	"notifyctl/channels"
 	"notifyctl/internal/problem"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // cannotOpen marks the provider unavailable for want of a setting.
@@ -32,12 +32,12 @@ func (h *health) moved() {
 }
 
 // report returns what has not been reported yet, and whether there is anything.
-func (h *health) report() (report store.Report, isNews bool) {
+func (h *health) report() (report queue.Report, isNews bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	report, isNews = h.news, h.hasNews
 	report.Unavailable = h.outage.isConfirmed()
-	h.news, h.hasNews = store.Report{Independent: report.Independent}, false
+	h.news, h.hasNews = queue.Report{Independent: report.Independent}, false
 	return report, isNews
 }
 

@@ -6,20 +6,20 @@ import (
 	"time"
 
 	"notifyctl/channels"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // laneKey tells a tenant's urgent notifications from its others, which the queue keeps in one lane.
 type laneKey struct {
-	id     store.LaneID
+	id     queue.LaneID
 	urgent bool
 }
 
-func keyOf(head store.Head) laneKey { return laneKey{head.Lane, head.Urgent} }
+func keyOf(head queue.Head) laneKey { return laneKey{head.Lane, head.Urgent} }
 
 // delivery is a claim on its way through a pipeline.
 type delivery struct {
-	*store.Claim
+	*queue.Claim
 	urgent, ownSender bool
 	// revoked is set when a recheck finds that it may no longer be sent, and released when its outcome is with the recorder.
 	revoked, released atomic.Bool
@@ -35,7 +35,7 @@ type request struct {
 	// messages runs parallel to deliveries, once they are composed.
 	messages []channels.Message
 	// attempt is set once the request is committed under a key.
-	attempt *store.Attempt
+	attempt *queue.Attempt
 	// outOfTurn marks a replay, or a part of an earlier request. Its tenants have had their turn.
 	outOfTurn bool
 	// partial lets the provider take some of it, and triedPartial says that this has not helped.
@@ -64,7 +64,7 @@ type try struct {
 	result channels.Result
 	began  time.Time
 	// fate is what becomes of its attempt, if it has one.
-	fate *store.AttemptResult
+	fate *queue.AttemptResult
 }
 
 // mayHaveLeft reports whether the provider may have messages that it did not accept in so many

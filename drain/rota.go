@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -20,18 +20,18 @@ type rota struct {
 	// tenants is in id order, and holds those not yet found empty since the last survey.
 	tenants []*tenantQueue
 	// last had the last turn.
-	last store.TenantID
+	last queue.TenantID
 }
 
 // tenantQueue is a tenant's lanes in sending order, each with the position that claims have reached.
 type tenantQueue struct {
-	id    store.TenantID
-	lanes []store.Head
+	id    queue.TenantID
+	lanes []queue.Head
 	empty bool
 }
 
 // load replaces the rota's tenants with those of the wanted heads, which are in a survey's order.
-func (r *rota) load(heads []store.Head, wanted func(store.Head) bool) {
+func (r *rota) load(heads []queue.Head, wanted func(queue.Head) bool) {
 	r.tenants = r.tenants[:0]
 	for _, head := range heads {
 		if !wanted(head) {
@@ -53,22 +53,22 @@ func (r *rota) drop(lanes map[laneKey]bool) {
 		return
 	}
 	r.tenants = slices.DeleteFunc(r.tenants, func(t *tenantQueue) bool {
-		t.lanes = slices.DeleteFunc(t.lanes, func(head store.Head) bool { return lanes[keyOf(head)] })
+		t.lanes = slices.DeleteFunc(t.lanes, func(head queue.Head) bool { return lanes[keyOf(head)] })
 		return len(t.lanes) == 0
 	})
 }
 
 // window claims up to size deliveries and returns them in sending order. It asks each tenant for an
 // equal share, and deals what some could not fill to the others. Claims made before an error are returned with it.
-func (r *rota) window(size int, allowance *allowance, take func([]store.Quota) ([]store.Claim, error)) ([]*store.Claim, error) {
-	next, _ := slices.BinarySearchFunc(r.tenants, r.last+1, func(t *tenantQueue, id store.TenantID) int { return cmp.Compare(t.id, id) })
+func (r *rota) window(size int, allowance *allowance, take func([]queue.Quota) ([]queue.Claim, error)) ([]*queue.Claim, error) {
+	next, _ := slices.BinarySearchFunc(r.tenants, r.last+1, func(t *tenantQueue, id queue.TenantID) int { return cmp.Compare(t.id, id) })
 	turns := slices.Concat(r.tenants[next:], r.tenants[:next])
 	var lastSeated *tenantQueue
 	// A limit is shared out exactly.
 	if allowance.left() == unlimited {
 		turns, lastSeated = seat(turns, size)
 	}
-	caps, hands := make([]int, len(turns)), make([][]*store.Claim, len(turns))
+	caps, hands := make([]int, len(turns)), make([][]*queue.Claim, len(turns))
 	for i, tenant := range turns {
 		caps[i] = allowance.leftFor(tenant.id)
 	}
@@ -76,17 +76,17 @@ func (r *rota) window(size int, allowance *allowance, take func([]store.Quota) (
 	var err error
 	for pass := 0; pass < maxPasses && err == nil; pass++ {
 		shares := deal(min(size, allowance.left()), caps)
-		var quotas []store.Quota
-		asked := map[store.TenantID]int{}
+		var quotas []queue.Quota
+		asked := map[queue.TenantID]int{}
 		for i, tenant := range turns {
 			if more := shares[i] - len(hands[i]); more > 0 {
-				quotas, asked[tenant.id] = append(quotas, store.Quota{Rows: more, Lanes: tenant.lanes}), i
+				quotas, asked[tenant.id] = append(quotas, queue.Quota{Rows: more, Lanes: tenant.lanes}), i
 			}
 		}
 		if len(quotas) == 0 {
 			break
 		}
-		var claims []store.Claim
+		var claims []queue.Claim
 		claims, err = take(quotas)
 		for n := range claims {
 			i := asked[claims[n].Tenant]
@@ -134,9 +134,9 @@ func seat(turns []*tenantQueue, size int) (seated []*tenantQueue, last *tenantQu
 }
 
 // inOneGo keeps each batch's mail together, so that its template is needed once, and puts notifications first.
-func inOneGo(hands [][]*store.Claim) []*store.Claim {
-	var notifications [][]*store.Claim
-	var batchMail []*store.Claim
+func inOneGo(hands [][]*queue.Claim) []*queue.Claim {
+	var notifications [][]*queue.Claim
+	var batchMail []*queue.Claim
 	for _, hand := range hands {
 		if len(hand) > 0 && hand[0].Lane.IsBatch() {
 			batchMail = append(batchMail, hand...)
@@ -148,37 +148,37 @@ func inOneGo(hands [][]*store.Claim) []*store.Claim {
 }
 
 // advance sorts a tenant's claims into sending order, and moves its lanes past them.
-func (t *tenantQueue) advance(claims []*store.Claim) {
+func (t *tenantQueue) advance(claims []*queue.Claim) {
 	if len(claims) == 0 {
 		return
 	}
 	type part struct {
-		lane  store.LaneID
+		lane  queue.LaneID
 		paged bool
 	}
-	place := func(*store.Claim) int { return 0 }
+	place := func(*queue.Claim) int { return 0 }
 	if len(t.lanes) > 1 {
 		places := make(map[part]int, len(t.lanes))
 		for i, head := range t.lanes {
 			places[part{head.Lane, head.Paged}] = i
 		}
-		place = func(claim *store.Claim) int { return places[part{claim.Lane, claim.Paged}] }
+		place = func(claim *queue.Claim) int { return places[part{claim.Lane, claim.Paged}] }
 	}
-	slices.SortFunc(claims, func(a, b *store.Claim) int {
+	slices.SortFunc(claims, func(a, b *queue.Claim) int {
 		return cmp.Or(cmp.Compare(place(a), place(b)), a.DueAt.Compare(b.DueAt), cmp.Compare(a.ID, b.ID))
 	})
 	for _, claim := range claims {
-		t.lanes[place(claim)].Position = store.Position{DueAt: claim.DueAt, ID: claim.ID + 1}
+		t.lanes[place(claim)].Position = queue.Position{DueAt: claim.DueAt, ID: claim.ID + 1}
 	}
 }
 
 // dropSpentPages forgets the batches whose pages come before the last claim's, since they had no more to give.
-func (t *tenantQueue) dropSpentPages(claims []*store.Claim) {
+func (t *tenantQueue) dropSpentPages(claims []*queue.Claim) {
 	if len(claims) == 0 || !claims[len(claims)-1].Paged {
 		return
 	}
 	last, reached := claims[len(claims)-1], false
-	t.lanes = slices.DeleteFunc(t.lanes, func(head store.Head) bool {
+	t.lanes = slices.DeleteFunc(t.lanes, func(head queue.Head) bool {
 		reached = reached || head.Paged && head.Lane == last.Lane
 		return head.Paged && !reached
 	})
@@ -208,10 +208,10 @@ func deal(total int, caps []int) []int {
 	return shares
 }
 
-func interleave(hands [][]*store.Claim) []*store.Claim {
-	var window []*store.Claim
+func interleave(hands [][]*queue.Claim) []*queue.Claim {
+	var window []*queue.Claim
 	for round := 0; ; round++ {
-		if hands = slices.DeleteFunc(hands, func(hand []*store.Claim) bool { return len(hand) <= round }); len(hands) == 0 {
+		if hands = slices.DeleteFunc(hands, func(hand []*queue.Claim) bool { return len(hand) <= round }); len(hands) == 0 {
 			return window
 		}
 		for _, hand := range hands {

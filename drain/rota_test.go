@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
+	"notifyctl/store/queue"
 
-	"notifyctl/store"
+	"pgregory.net/rapid"
 )
 
 func TestDealEqualsDealingOneCardAtATime(t *testing.T) {
@@ -32,39 +32,39 @@ func TestDealEqualsDealingOneCardAtATime(t *testing.T) {
 }
 
 // memoryQueue holds each tenant's unclaimed rows in sending order. Tenant 0 does not exist.
-type memoryQueue [][]store.Claim
+type memoryQueue [][]queue.Claim
 
 func drawQueue(t *rapid.T) memoryQueue {
-	queue, id := memoryQueue{nil}, int64(0)
+	waiting, id := memoryQueue{nil}, int64(0)
 	for _, lanes := range rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(0, 25), 1, 3), 1, 20).Draw(t, "rows by tenant and lane") {
-		var rows []store.Claim
+		var rows []queue.Claim
 		for _, length := range lanes {
 			// Ids fall from lane to lane, so that sorting by id alone would be wrong.
 			id -= 100
 			for n := range int64(length) {
-				position := store.Position{DueAt: time.Unix(n/2, 0), ID: id + n}
-				rows = append(rows, store.Claim{Tenant: store.TenantID(len(queue)), Lane: store.LaneID(id), Position: position})
+				position := queue.Position{DueAt: time.Unix(n/2, 0), ID: id + n}
+				rows = append(rows, queue.Claim{Tenant: queue.TenantID(len(waiting)), Lane: queue.LaneID(id), Position: position})
 			}
 		}
-		queue = append(queue, rows)
+		waiting = append(waiting, rows)
 	}
-	return queue
+	return waiting
 }
 
-func (q memoryQueue) survey() (heads []store.Head) {
+func (q memoryQueue) survey() (heads []queue.Head) {
 	for _, row := range slices.Concat(q...) {
 		if len(heads) == 0 || heads[len(heads)-1].Lane != row.Lane {
-			heads = append(heads, store.Head{Tenant: row.Tenant, Lane: row.Lane, Position: row.Position})
+			heads = append(heads, queue.Head{Tenant: row.Tenant, Lane: row.Lane, Position: row.Position})
 		}
 	}
 	return heads
 }
 
 // take honours each lane's position, and like the database returns its claims out of order.
-func (q memoryQueue) take(quotas []store.Quota) (claims []store.Claim, _ error) {
+func (q memoryQueue) take(quotas []queue.Quota) (claims []queue.Claim, _ error) {
 	for _, quota := range quotas {
 		for _, head := range quota.Lanes {
-			q[head.Tenant] = slices.DeleteFunc(q[head.Tenant], func(row store.Claim) bool {
+			q[head.Tenant] = slices.DeleteFunc(q[head.Tenant], func(row queue.Claim) bool {
 				taken := quota.Rows > 0 && row.Lane == head.Lane && row.ID >= head.ID
 				if taken {
 					claims, quota.Rows = append(claims, row), quota.Rows-1
@@ -78,7 +78,7 @@ func (q memoryQueue) take(quotas []store.Quota) (claims []store.Claim, _ error) 
 }
 
 // oneAtATime is the order that fairness promises, found in the slowest and plainest way.
-func (q memoryQueue) oneAtATime(last store.TenantID, options Options) (ids []int64) {
+func (q memoryQueue) oneAtATime(last queue.TenantID, options Options) (ids []int64) {
 	served := make([]int, len(q))
 	for tenant, idle := int(last), 0; idle < len(q) && (options.Limit == 0 || len(ids) < options.Limit); idle++ {
 		tenant = (tenant + 1) % len(q)
@@ -92,16 +92,16 @@ func (q memoryQueue) oneAtATime(last store.TenantID, options Options) (ids []int
 
 func TestWindowsOfAnySizeServeTenantsOneAtATime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		queue := drawQueue(t)
+		waiting := drawQueue(t)
 		options := Options{Limit: rapid.IntRange(0, 400).Draw(t, "limit"), PerTenant: rapid.IntRange(0, 40).Draw(t, "per tenant")}
-		c := rota{last: store.TenantID(rapid.IntRange(0, len(queue)-1).Draw(t, "last turn"))}
-		want, b := queue.oneAtATime(c.last, options), newAllowance(options)
+		c := rota{last: queue.TenantID(rapid.IntRange(0, len(waiting)-1).Draw(t, "last turn"))}
+		want, b := waiting.oneAtATime(c.last, options), newAllowance(options)
 
 		var got []int64
-		all := func(store.Head) bool { return true }
-		for c.load(queue.survey(), all); len(c.tenants) > 0 && b.left() > 0; {
+		all := func(queue.Head) bool { return true }
+		for c.load(waiting.survey(), all); len(c.tenants) > 0 && b.left() > 0; {
 			size := rapid.IntRange(1, 80).Draw(t, "window")
-			window, err := c.window(size, b, queue.take)
+			window, err := c.window(size, b, waiting.take)
 			if err != nil || len(window) > size {
 				t.Fatalf("a window of %d for a size of %d, with error %v", len(window), size, err)
 			}
@@ -109,7 +109,7 @@ func TestWindowsOfAnySizeServeTenantsOneAtATime(t *testing.T) {
 				got = append(got, claim.ID)
 			}
 			if len(window) > 0 && rapid.Bool().Draw(t, "survey again") {
-				c.load(queue.survey(), all)
+				c.load(waiting.survey(), all)
 			}
 		}
 		if !slices.Equal(got, want) {
@@ -122,24 +122,24 @@ func TestACrowdOfBatchesTakesTurnsByWindowAndKeepsNoNotificationWaiting(t *testi
 	rapid.Check(t, func(t *rapid.T) {
 		batches := rapid.IntRange(batchSeats+1, 3*batchSeats).Draw(t, "batches")
 		size := rapid.IntRange(batchSeats+2, 4*batchSeats).Draw(t, "window")
-		notifier := store.TenantID(rapid.IntRange(1, batches+1).Draw(t, "the tenant with notifications"))
-		queue := memoryQueue{nil}
-		for tenant := store.TenantID(1); int(tenant) <= batches+1; tenant++ {
-			rows := make([]store.Claim, 30)
+		notifier := queue.TenantID(rapid.IntRange(1, batches+1).Draw(t, "the tenant with notifications"))
+		waiting := memoryQueue{nil}
+		for tenant := queue.TenantID(1); int(tenant) <= batches+1; tenant++ {
+			rows := make([]queue.Claim, 30)
 			for n := range rows {
-				rows[n] = store.Claim{Tenant: tenant, Lane: store.LaneID(tenant), Position: store.Position{ID: int64(n)}}
+				rows[n] = queue.Claim{Tenant: tenant, Lane: queue.LaneID(tenant), Position: queue.Position{ID: int64(n)}}
 				if tenant == notifier {
 					rows[n].Lane = -rows[n].Lane
 				}
 			}
-			queue = append(queue, rows)
+			waiting = append(waiting, rows)
 		}
 		var r rota
-		r.load(queue.survey(), func(store.Head) bool { return true })
-		turns := map[store.TenantID]int{}
+		r.load(waiting.survey(), func(queue.Head) bool { return true })
+		turns := map[queue.TenantID]int{}
 		for range 4 {
-			window, _ := r.window(size, newAllowance(Options{}), queue.take)
-			inRuns := slices.CompactFunc(slices.Clone(window), func(a, b *store.Claim) bool { return a.Tenant == b.Tenant })
+			window, _ := r.window(size, newAllowance(Options{}), waiting.take)
+			inRuns := slices.CompactFunc(slices.Clone(window), func(a, b *queue.Claim) bool { return a.Tenant == b.Tenant })
 			if len(window) != size || len(inRuns) != batchSeats+1 || window[0].Tenant != notifier {
 				t.Fatalf("%d claims in %d runs, starting with tenant %d", len(window), len(inRuns), window[0].Tenant)
 			}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -40,12 +40,12 @@ func asItsOwn(result channels.Result, req *request) channels.Result {
 }
 
 // decideAttempt says what becomes of an attempt. acceptsOthers is whether the provider is taking other requests.
-func decideAttempt(a store.Attempt, result channels.Result, acceptsOthers bool) store.AttemptResult {
-	decision := store.AttemptResult{Key: a.Key, Next: store.AttemptEnded, ServerErrors: a.ServerErrors}
+func decideAttempt(a queue.Attempt, result channels.Result, acceptsOthers bool) queue.AttemptResult {
+	decision := queue.AttemptResult{Key: a.Key, Next: queue.AttemptEnded, ServerErrors: a.ServerErrors}
 	var delay time.Duration
 	switch outcome := result.Outcome; {
 	case outcome == channels.Accepted:
-		decision.Next = store.AttemptAccepted
+		decision.Next = queue.AttemptAccepted
 		return decision
 	case outcome == channels.Rejected, outcome == channels.TryLater, result.TryPartial:
 		return decision
@@ -68,22 +68,22 @@ func decideAttempt(a store.Attempt, result channels.Result, acceptsOthers bool) 
 		// The provider never looked at this call, which says nothing about an earlier one.
 		delay = freeRetryDelay(result)
 	}
-	decision.Next, decision.DelaySeconds = store.AttemptStaysOpen, delay.Seconds()
+	decision.Next, decision.DelaySeconds = queue.AttemptStaysOpen, delay.Seconds()
 	return decision
 }
 
 // decide says what becomes of a delivery that was not accepted, and is in no open attempt.
-func (r rules) decide(claim *store.Claim, result channels.Result, blame blame) store.Setback {
+func (r rules) decide(claim *queue.Claim, result channels.Result, blame blame) queue.Setback {
 	setback := tried(claim.ID, result)
 	switch {
 	case result.Outcome == channels.Rejected:
-		setback.Next, setback.CostsAttempt, setback.Gone = store.Failed, true, result.Gone
+		setback.Next, setback.CostsAttempt, setback.Gone = queue.Failed, true, result.Gone
 	case blame == onOutage:
 		setback.DelaySeconds = backOff(claim.Tries / maxServerErrors)
 	case blame != onDelivery:
 		setback.DelaySeconds = freeRetryDelay(result).Seconds()
 	case claim.Attempts+1 >= r.maxAttempts:
-		setback.Next, setback.CostsAttempt = store.Failed, true
+		setback.Next, setback.CostsAttempt = queue.Failed, true
 	default:
 		setback.CostsAttempt, setback.DelaySeconds = true, max(backOff(claim.Attempts), min(result.RetryAfter, longestBackOff).Seconds())
 	}
@@ -96,8 +96,8 @@ func backOff(failures int) float64 {
 }
 
 // tried hands a delivery back at no cost, with the try noted in its story if there was one.
-func tried(id int64, result channels.Result) store.Setback {
-	setback := store.Setback{ID: id, Next: store.Pending}
+func tried(id int64, result channels.Result) queue.Setback {
+	setback := queue.Setback{ID: id, Next: queue.Pending}
 	if result.Outcome != channels.Withdrawn {
 		setback.Outcome, setback.Reason = result.Outcome.String(), cmp.Or(result.Reason, result.Outcome.String())
 	}

@@ -20,7 +20,7 @@ import (
 
 	"notifyctl/channels"
 	"notifyctl/internal/compose"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // Options bound a run. Zero Limit and PerTenant mean no limit.
@@ -44,8 +44,8 @@ type Provider struct {
 // Config is all that a run needs.
 type Config struct {
 	Options
-	Store    *store.Store
-	Provider func(store.Channel) Provider
+	Queue    *queue.Queue
+	Provider func(queue.Channel) Provider
 	Compose  compose.Settings
 	Log      *slog.Logger
 	// Started is when MaxTime began to count.
@@ -73,7 +73,7 @@ func (s *Summary) add(more Summary) {
 type run struct {
 	Config
 	*control
-	db        *store.Run
+	db        *queue.Run
 	lease     *lease
 	allowance *allowance
 	progress  *progress
@@ -85,7 +85,7 @@ func Run(ctx context.Context, config Config) (Summary, error) {
 	defer release()
 	r := &run{Config: config, control: control, lease: newLease(config.Lease), allowance: newAllowance(config.Options), progress: newProgress()}
 	var err error
-	if r.db, err = config.Store.StartRun(r.sending, config.Lease); err != nil {
+	if r.db, err = config.Queue.StartRun(r.sending, config.Lease); err != nil {
 		return Summary{}, err
 	}
 	stopRenewing := background(r.recording, func(ctx context.Context) { r.fail(r.lease.keep(ctx, r.db)) })

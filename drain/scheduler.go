@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -26,7 +26,7 @@ func newProgress() *progress { return &progress{rested: newSignal()} }
 
 // outlook is one channel's part of a survey.
 type outlook struct {
-	store.Work
+	queue.Work
 	backupDoubts bool
 	// number counts the run's surveys.
 	number int64
@@ -36,7 +36,7 @@ type outlook struct {
 // scheduler makes work due, and shows it to the pipelines.
 type scheduler struct {
 	run       *run
-	pipelines map[store.Channel][]*pipeline
+	pipelines map[queue.Channel][]*pipeline
 	running   sync.WaitGroup
 	surveys   int64
 	// ended counts the deliveries that ended in the release stage.
@@ -44,7 +44,7 @@ type scheduler struct {
 }
 
 func newScheduler(r *run) *scheduler {
-	return &scheduler{run: r, pipelines: map[store.Channel][]*pipeline{}}
+	return &scheduler{run: r, pipelines: map[queue.Channel][]*pipeline{}}
 }
 
 // keepSurveying returns when the run is to stop.
@@ -83,7 +83,7 @@ func (s *scheduler) release() error {
 }
 
 // show starts the pipelines of channels that have their first work, and hands each pipeline its part.
-func (s *scheduler) show(survey store.Survey, began time.Time) {
+func (s *scheduler) show(survey queue.Survey, began time.Time) {
 	s.surveys++
 	for channel := range survey.Channels {
 		if s.pipelines[channel] == nil {

@@ -3,13 +3,13 @@ package drain
 import (
 	"slices"
 
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // scope is which of a channel's work one of its providers takes. Mail in doubt stays with the
 // provider that may have it.
 type scope struct {
-	provider  store.Provider
+	provider  queue.Provider
 	hasBackup bool
 	// main is set for a backup: the health of the provider that it stands in for.
 	main *health
@@ -17,8 +17,8 @@ type scope struct {
 
 // assignment is the part of an outlook that is in scope. Its heads are its own to change.
 type assignment struct {
-	heads   []store.Head
-	doubts  []store.Doubt
+	heads   []queue.Head
+	doubts  []queue.Doubt
 	replays bool
 }
 
@@ -29,18 +29,18 @@ func (s scope) narrow(view *outlook) assignment {
 	}
 	switch {
 	case s.hasBackup:
-		work.doubts = []store.Doubt{store.NoDoubt, store.MainDoubt}
+		work.doubts = []queue.Doubt{queue.NoDoubt, queue.MainDoubt}
 	case !s.provider.IsBackup:
-		work.doubts = []store.Doubt{store.NoDoubt, store.MainDoubt, store.BackupDoubt}
+		work.doubts = []queue.Doubt{queue.NoDoubt, queue.MainDoubt, queue.BackupDoubt}
 	case s.main.certainlyDown():
-		work.doubts = []store.Doubt{store.NoDoubt, store.BackupDoubt}
+		work.doubts = []queue.Doubt{queue.NoDoubt, queue.BackupDoubt}
 	case view.backupDoubts:
-		work.doubts = []store.Doubt{store.BackupDoubt}
+		work.doubts = []queue.Doubt{queue.BackupDoubt}
 	default:
 		work.heads = nil
 	}
 	if s.provider.IsBackup {
-		work.heads = slices.DeleteFunc(work.heads, func(head store.Head) bool { return head.Lane.IsBatch() })
+		work.heads = slices.DeleteFunc(work.heads, func(head queue.Head) bool { return head.Lane.IsBatch() })
 	}
 	return work
 }
@@ -51,5 +51,5 @@ func (s scope) replayers() []string {
 	if s.hasBackup || s.provider.IsBackup {
 		return []string{s.provider.Name()}
 	}
-	return []string{s.provider.Name(), store.Provider{Channel: s.provider.Channel, IsBackup: true}.Name()}
+	return []string{s.provider.Name(), queue.Provider{Channel: s.provider.Channel, IsBackup: true}.Name()}
 }

@@ -8,7 +8,7 @@ import (
 
 	"notifyctl/channels"
 	"notifyctl/internal/compose"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // A delivery that lacks a setting is looked at again after this long, which no run stays for.
@@ -75,7 +75,7 @@ func (s *settler) apply(rulings []ruling) {
 }
 
 func (s *settler) fill(g *group, r ruling) {
-	staysOpen := r.fate != nil && r.fate.Next == store.AttemptStaysOpen
+	staysOpen := r.fate != nil && r.fate.Next == queue.AttemptStaysOpen
 	// Whoever's fault it was, a lone message that may have left backs off. That bounds the repeats.
 	if r.mayHaveLeft() && len(r.deliveries) == 1 {
 		r.blame = onDelivery
@@ -94,7 +94,7 @@ func (s *settler) fill(g *group, r ruling) {
 			g.sent(d.ID, result.ProviderID)
 		case staysOpen:
 			setback := tried(d.ID, result)
-			setback.Next = store.Sending
+			setback.Next = queue.Sending
 			g.setback(setback)
 		default:
 			setback := s.rules.decide(d.Claim, result, r.blame)
@@ -118,7 +118,7 @@ func (s *settler) withdraw(req *request) {
 func (s *settler) abandon(req *request, reason string) {
 	s.log.Warn("gave up an open attempt", "provider", s.name, "deliveries", len(req.deliveries), "reason", reason)
 	s.recorder.add(req.deliveries, func(g *group) {
-		g.Attempts = append(g.Attempts, store.AttemptResult{Key: req.attempt.Key, Next: store.AttemptEnded})
+		g.Attempts = append(g.Attempts, queue.AttemptResult{Key: req.attempt.Key, Next: queue.AttemptEnded})
 		for _, d := range req.deliveries {
 			setback := tried(d.ID, channels.Result{Outcome: channels.Unknown, Reason: reason})
 			setback.CostsAttempt, setback.InDoubt = true, true
@@ -139,8 +139,8 @@ func (s *settler) dropObstructed(window []*delivery) (sendable []*delivery) {
 	})
 	s.recorder.add(obstructed, func(g *group) {
 		for _, d := range obstructed {
-			setback := store.Setback{ID: d.ID, Next: d.Obstacle.Next, NotBefore: d.Obstacle.NotBefore}
-			if setback.Next != store.Pending {
+			setback := queue.Setback{ID: d.ID, Next: d.Obstacle.Next, NotBefore: d.Obstacle.NotBefore}
+			if setback.Next != queue.Pending {
 				setback.Reason = d.Obstacle.Reason
 				s.health.moved()
 			}
@@ -152,7 +152,7 @@ func (s *settler) dropObstructed(window []*delivery) (sendable []*delivery) {
 
 // cannotCompose fails a delivery that is itself at fault, and keeps any other queued. It returns an error that concerns the run.
 func (s *settler) cannotCompose(d *delivery, err error) (runsFault error) {
-	setback := store.Setback{ID: d.ID, Next: store.Pending}
+	setback := queue.Setback{ID: d.ID, Next: queue.Pending}
 	_, ownFault := errors.AsType[compose.Fault](err)
 	switch {
 	case ownFault:

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -20,9 +20,9 @@ const (
 
 // watcher checks a pipeline's waiting claims again, and reports its provider's health.
 type watcher struct {
-	db       *store.Run
+	db       *queue.Run
 	control  *control
-	provider store.Provider
+	provider queue.Provider
 	health   *health
 	backlog  *backlog
 	settler  *settler

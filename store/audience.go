@@ -10,7 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
+	"notifyctl/store/internal/pg"
 )
 
 const sampleSize = 5
@@ -53,8 +55,8 @@ type audienceSlice struct {
 }
 
 // Preview counts an audience. It writes nothing.
-func (s *Store) Preview(ctx context.Context, spec Spec) (Preview, error) {
-	parts, err := all[audienceSlice](ctx, s.pool, `select * from notify.preview($1)`, spec.canonical())
+func (s *Store) Preview(ctx context.Context, spec message.Spec) (Preview, error) {
+	parts, err := pg.All[audienceSlice](ctx, s.pool, `select * from notify.preview($1)`, spec.Canonical())
 	if err != nil {
 		return Preview{}, err
 	}
@@ -70,10 +72,10 @@ func (s *Store) Uncertain(ctx context.Context, batch int64) (int64, error) {
 	if batch == 0 {
 		return 0, nil
 	}
-	return value[int64](ctx, s.pool, `select notify.uncertain_recipients($1)`, batch)
+	return pg.Value[int64](ctx, s.pool, `select notify.uncertain_recipients($1)`, batch)
 }
 
-func summarize(spec Spec, parts []audienceSlice) Preview {
+func summarize(spec message.Spec, parts []audienceSlice) Preview {
 	p := Preview{MissingFields: map[string]int64{}, Sample: []Person{}}
 	counts := map[string]*int64{
 		"deliverable": &p.Deliverable, "no_address": &p.NoAddress, "duplicate_address": &p.DuplicateAddress,
@@ -102,14 +104,14 @@ func summarize(spec Spec, parts []audienceSlice) Preview {
 		}
 	}
 	// The count is in clear, so that a refusal can say how it moved.
-	sum := sha256.Sum256(recipients.Append(spec.digest(), 10))
+	sum := sha256.Sum256(recipients.Append(spec.Hash(), 10))
 	p.Fingerprint = fmt.Sprintf("%d-%x", p.Deliverable, sum[:8])
 	return p
 }
 
 // checkFields refuses a field that no contact has, as a typo. One that a cancelled batch used is
 // none, since that batch may have gone to other tenants.
-func checkFields(ctx context.Context, db database, spec Spec, p Preview) error {
+func checkFields(ctx context.Context, db pg.Database, spec message.Spec, p Preview) error {
 	spelledRight := []string{"name"}
 	if spec.RestOf != 0 {
 		cancelled, err := batchSpec(ctx, db, spec.RestOf)
@@ -142,13 +144,13 @@ type Addressee struct {
 }
 
 // Addressees lists an audience by address. It writes nothing.
-func (s *Store) Addressees(ctx context.Context, spec Spec) iter.Seq2[Addressee, error] {
-	return stream[Addressee](ctx, s.pool, `select * from notify.preview_list($1)`, spec.canonical())
+func (s *Store) Addressees(ctx context.Context, spec message.Spec) iter.Seq2[Addressee, error] {
+	return pg.Stream[Addressee](ctx, s.pool, `select * from notify.preview_list($1)`, spec.Canonical())
 }
 
 // TenantOf returns the tenant of one of a preview's sample, who in a batch to all tenants may be anyone's.
-func (s *Store) TenantOf(ctx context.Context, spec Spec, person Person) (string, error) {
-	return value[string](ctx, s.pool, `
+func (s *Store) TenantOf(ctx context.Context, spec message.Spec, person Person) (string, error) {
+	return pg.Value[string](ctx, s.pool, `
 		select t.name from notify.tenant t join notify.contact c on c.tenant_id = t.id and c.id = $2
 		where coalesce(c.email, '') = $3 order by t.name <> $1, c.ref limit 1`, spec.Tenant, person.ID, person.Email)
 }

@@ -8,8 +8,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/secrets"
 )
 
 // BatchStatus is where a batch stands.
@@ -67,37 +70,37 @@ const selectBatches = `select id, tenant, subject, kind, key, status, target, pe
 
 // Batch returns one batch, with exact counts.
 func (s *Store) Batch(ctx context.Context, id int64) (Batch, error) {
-	batch, err := one[Batch](ctx, s.pool, selectBatches+`where id = $1`, id)
+	batch, err := pg.One[Batch](ctx, s.pool, selectBatches+`where id = $1`, id)
 	if errors.Is(err, pgx.ErrNoRows) {
-		err = exec(ctx, s.pool, `select notify.unknown_batch($1)`, id)
+		err = pg.Exec(ctx, s.pool, `select notify.unknown_batch($1)`, id)
 	}
 	return batch, err
 }
 
 // Batches lists batches, newest first. An empty tenant or status matches all.
 func (s *Store) Batches(ctx context.Context, tenant string, status BatchStatus) iter.Seq2[Batch, error] {
-	return stream[Batch](ctx, s.pool, selectBatches+`
+	return pg.Stream[Batch](ctx, s.pool, selectBatches+`
 		where not pruned and ($1 = '' or tenant = $1) and ($2 = '' or status = $2) order by id desc`, tenant, status)
 }
 
 // BatchSpec returns a batch's content and selection.
-func (s *Store) BatchSpec(ctx context.Context, id int64) (Spec, error) {
+func (s *Store) BatchSpec(ctx context.Context, id int64) (message.Spec, error) {
 	return batchSpec(ctx, s.pool, id)
 }
 
-func batchSpec(ctx context.Context, db database, id int64) (Spec, error) {
-	return value[Spec](ctx, db, `select notify.batch_spec($1)`, id)
+func batchSpec(ctx context.Context, db pg.Database, id int64) (message.Spec, error) {
+	return pg.Value[message.Spec](ctx, db, `select notify.batch_spec($1)`, id)
 }
 
 // BatchTenant returns whose a batch is.
 func (s *Store) BatchTenant(ctx context.Context, id int64) (string, error) {
-	return value[string](ctx, s.pool, `select notify.batch_tenant($1)`, id)
+	return pg.Value[string](ctx, s.pool, `select notify.batch_tenant($1)`, id)
 }
 
 // CreateBatch stores a draft, unless its key names an earlier batch with the same spec.
-func (s *Store) CreateBatch(ctx context.Context, spec Spec, key, actor string) (Enqueued, error) {
+func (s *Store) CreateBatch(ctx context.Context, spec message.Spec, key, actor string) (Enqueued, error) {
 	// The key is tried first, so that a pipeline run again does not depend on today's audience.
-	earlier, err := value[*int64](ctx, s.pool, `select notify.batch_by_key($1, $2, $3)`, spec.Tenant, orNull(key), spec.digest())
+	earlier, err := pg.Value[*int64](ctx, s.pool, `select notify.batch_by_key($1, $2, $3)`, spec.Tenant, pg.OrNull(key), spec.Hash())
 	if err != nil {
 		return Enqueued{}, err
 	} else if earlier != nil {
@@ -111,15 +114,15 @@ func (s *Store) CreateBatch(ctx context.Context, spec Spec, key, actor string) (
 		return Enqueued{}, nobodyToSendTo(problem.Input, preview)
 	}
 	var made Enqueued
-	err = s.transaction(ctx, func(tx pgx.Tx) (err error) {
-		made, err = one[Enqueued](ctx, tx, `select * from notify.create_batch($1, $2, $3, $4, $5)`,
-			spec.canonical(), spec.digest(), orNull(key), preview.Target, actor)
+	err = pg.Transaction(ctx, s.pool, func(tx pgx.Tx) (err error) {
+		made, err = pg.One[Enqueued](ctx, tx, `select * from notify.create_batch($1, $2, $3, $4, $5)`,
+			spec.Canonical(), spec.Hash(), pg.OrNull(key), preview.Target, actor)
 		if err != nil || !made.Created || len(spec.Attachments) == 0 {
 			return err
 		}
-		files := Content{Attachments: spec.Attached()}
-		return exec(ctx, tx, `insert into notify.content (id, format, secret, key_id) values ($1, $2, $3, notify.held_key($4))`,
-			-made.ID, contentFormat, s.seal(contents, files.encode()), s.keys.Newest())
+		files := message.Content{Attachments: spec.Attached()}
+		return pg.Exec(ctx, tx, `insert into notify.content (id, format, secret, key_id) values ($1, $2, $3, notify.held_key($4))`,
+			-made.ID, message.ContentFormat, s.Keys.Seal(secrets.Contents, files.Encode()), s.Keys.Newest())
 	})
 	return made, err
 }
@@ -145,16 +148,16 @@ type Finalization struct {
 // Finalize freezes and queues a draft's audience, if it meets the expectation. It reports false for
 // a batch that was finalized before.
 func (s *Store) Finalize(ctx context.Context, id int64, how Finalization) (queued bool, err error) {
-	err = s.transaction(ctx, func(tx pgx.Tx) error {
-		locked, err := one[struct {
+	err = pg.Transaction(ctx, s.pool, func(tx pgx.Tx) error {
+		locked, err := pg.One[struct {
 			IsDraft  bool
-			Spec     Spec
+			Spec     message.Spec
 			StartsAt time.Time
-		}](ctx, tx, `select state = 'draft', spec, greatest($2, now()) from notify.lock_batch($1)`, id, orNull(how.At.Instant))
+		}](ctx, tx, `select state = 'draft', spec, greatest($2, now()) from notify.lock_batch($1)`, id, pg.OrNull(how.At.Instant))
 		if err != nil || !locked.IsDraft {
 			return err
 		}
-		parts, err := all[audienceSlice](ctx, tx, `select * from notify.queue_batch($1, $2, $3, $4)`,
+		parts, err := pg.All[audienceSlice](ctx, tx, `select * from notify.queue_batch($1, $2, $3, $4)`,
 			id, locked.StartsAt, how.Spread, how.Canary)
 		if err != nil {
 			return err
@@ -173,44 +176,44 @@ func (s *Store) Finalize(ctx context.Context, id int64, how Finalization) (queue
 		if how.Canary > 0 && int64(how.Canary) < frozen.Deliverable {
 			canary, hold = &how.Canary, &how.Hold
 		}
-		err = exec(ctx, tx, `
+		err = pg.Exec(ctx, tx, `
 			update notify.batch set state = 'active', target = $2, fingerprint = $3, starts_at = $4, finalized_by = $5,
 				finalized_at = now(), max_bounces = $6, canary = $7, hold = $8, spread = $9
 			where id = $1`, id, frozen.Target, frozen.Fingerprint, locked.StartsAt, how.Actor, how.MaxBounces, canary, hold, how.Spread)
 		if err != nil || how.At.Local == "" {
 			return err
 		}
-		return exec(ctx, tx, `select notify.start_by_zone($1, $2::text::timestamp, null)`, id, how.At.Local)
+		return pg.Exec(ctx, tx, `select notify.start_by_zone($1, $2::text::timestamp, null)`, id, how.At.Local)
 	})
 	return queued, err
 }
 
 // RescheduleBatch moves a batch that has not started.
 func (s *Store) RescheduleBatch(ctx context.Context, id int64, at when.Start) error {
-	return exec(ctx, s.pool, `select notify.reschedule_batch($1, $2, $3::text::timestamp)`, id, orNull(at.Instant), orNull(at.Local))
+	return pg.Exec(ctx, s.pool, `select notify.reschedule_batch($1, $2, $3::text::timestamp)`, id, pg.OrNull(at.Instant), pg.OrNull(at.Local))
 }
 
 // PauseBatch holds a batch's unsent deliveries.
 func (s *Store) PauseBatch(ctx context.Context, id int64) error {
-	return exec(ctx, s.pool, `select notify.set_batch_state($1, 'paused')`, id)
+	return pg.Exec(ctx, s.pool, `select notify.set_batch_state($1, 'paused')`, id)
 }
 
 // ResumeBatch reverses PauseBatch.
 func (s *Store) ResumeBatch(ctx context.Context, id int64) error {
-	return exec(ctx, s.pool, `select notify.set_batch_state($1, 'active')`, id)
+	return pg.Exec(ctx, s.pool, `select notify.set_batch_state($1, 'active')`, id)
 }
 
 // CancelBatch stops a batch for good. Sweep then ends its deliveries.
 func (s *Store) CancelBatch(ctx context.Context, id int64) error {
-	return exec(ctx, s.pool, `select notify.set_batch_state($1, 'cancelled')`, id)
+	return pg.Exec(ctx, s.pool, `select notify.set_batch_state($1, 'cancelled')`, id)
 }
 
 // DeleteBatch removes a draft.
 func (s *Store) DeleteBatch(ctx context.Context, id int64) error {
-	return exec(ctx, s.pool, `select notify.delete_batch($1)`, id)
+	return pg.Exec(ctx, s.pool, `select notify.delete_batch($1)`, id)
 }
 
 // RetryBatch queues a batch's failed deliveries again, or one contact's, and returns how many.
 func (s *Store) RetryBatch(ctx context.Context, id int64, contact string) (int64, error) {
-	return value[int64](ctx, s.pool, `select notify.retry_batch($1, $2)`, id, orNull(contact))
+	return pg.Value[int64](ctx, s.pool, `select notify.retry_batch($1, $2)`, id, pg.OrNull(contact))
 }

@@ -1,6 +1,10 @@
 package store
 
-import "context"
+import (
+	"context"
+
+	"notifyctl/store/internal/pg"
+)
 
 // MailChoices is what the holder of an unsubscribe token has chosen. It names nobody.
 type MailChoices struct {
@@ -23,15 +27,15 @@ type KindChoice struct {
 
 // MailChoices looks up an unsubscribe token without acting on it.
 func (s *Store) MailChoices(ctx context.Context, token string) (MailChoices, error) {
-	return value[MailChoices](ctx, s.pool, `select notify.mail_choices($1)`, token)
+	return pg.Value[MailChoices](ctx, s.pool, `select notify.mail_choices($1)`, token)
 }
 
 // Unsubscribe redeems a token.
 func (s *Store) Unsubscribe(ctx context.Context, token string) error {
-	return exec(ctx, s.pool, `select notify.unsubscribe($1)`, token)
+	return pg.Exec(ctx, s.pool, `select notify.unsubscribe($1)`, token)
 }
 
 // ChooseMail turns a kind's e-mail on or off for a token's holder. No kind means all.
 func (s *Store) ChooseMail(ctx context.Context, token, kind string, wanted bool) error {
-	return exec(ctx, s.pool, `select notify.choose_mail($1, $2, $3)`, token, orNull(kind), wanted)
+	return pg.Exec(ctx, s.pool, `select notify.choose_mail($1, $2, $3)`, token, pg.OrNull(kind), wanted)
 }

@@ -5,18 +5,19 @@ import (
 	"iter"
 
 	"notifyctl/internal/problem"
+	"notifyctl/store/internal/pg"
 )
 
 // SetUnsubscribed records or lifts an address's opt-out from a tenant's optional e-mail. Lifting covers those from
 // single kinds too. It returns the address as it is stored.
 func (s *Store) SetUnsubscribed(ctx context.Context, tenant, address string, unsubscribed bool) (string, error) {
-	return value[string](ctx, s.pool, `select notify.normal_address($2) from notify.set_unsubscribed($1, $2, $3)`,
+	return pg.Value[string](ctx, s.pool, `select notify.normal_address($2) from notify.set_unsubscribed($1, $2, $3)`,
 		tenant, address, unsubscribed)
 }
 
 // Mailable returns the address in its stored form, or refuses one that is malformed or suppressed.
 func (s *Store) Mailable(ctx context.Context, address string) (string, error) {
-	checked, err := one[struct {
+	checked, err := pg.One[struct {
 		Address string
 		Blocked bool
 	}](ctx, s.pool, `select a, b.reason is not null from notify.valid_address($1) a, notify.consent_block(0, a, null, false) b`, address)
@@ -35,12 +36,12 @@ type Preference struct {
 
 // SetPreference stores a choice. Nil channels go back to the kind's recommendation.
 func (s *Store) SetPreference(ctx context.Context, tenant string, p Preference) error {
-	return exec(ctx, s.pool, `select notify.set_preference($1, $2, $3, $4)`, tenant, p.Contact, p.Kind, p.Channels)
+	return pg.Exec(ctx, s.pool, `select notify.set_preference($1, $2, $3, $4)`, tenant, p.Contact, p.Kind, p.Channels)
 }
 
 // ResetPreferences forgets all of a contact's choices.
 func (s *Store) ResetPreferences(ctx context.Context, tenant, contact string) error {
-	return exec(ctx, s.pool, `
+	return pg.Exec(ctx, s.pool, `
 		with person as (select ref from notify.find_contact($1, $2)),
 			forgotten as (delete from notify.preference where contact_ref = (select ref from person))
 		select from person`, tenant, contact)
@@ -49,8 +50,8 @@ func (s *Store) ResetPreferences(ctx context.Context, tenant, contact string) er
 // Preferences lists a tenant's choices, or one contact's.
 func (s *Store) Preferences(ctx context.Context, tenant, contact string) iter.Seq2[Preference, error] {
 	if err := s.checkContact(ctx, tenant, contact); err != nil {
-		return failedStream[Preference](err)
+		return pg.FailedStream[Preference](err)
 	}
-	return stream[Preference](ctx, s.pool, `select contact, kind, channels from notify.preferences
+	return pg.Stream[Preference](ctx, s.pool, `select contact, kind, channels from notify.preferences
 		where tenant = $1 and ($2 = '' or contact = $2) order by contact, kind`, tenant, contact)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+
+	"notifyctl/store/internal/pg"
 )
 
 // Contact is a person.
@@ -36,20 +38,20 @@ const contactColumns = `c.id, c.email, c.name, c.attributes,
 // Contacts lists a tenant's contacts by id, or with a group those in it at any depth.
 func (s *Store) Contacts(ctx context.Context, tenant, group string) iter.Seq2[Contact, error] {
 	if group == "" {
-		return stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c
+		return pg.Stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c
 			where c.tenant_id = (select id from notify.tenant where name = $1) order by c.id`, tenant)
 	}
-	groups, err := value[[]int32](ctx, s.pool, `select notify.with_subgroups(array[notify.find_group($1, $2)])`, tenant, group)
+	groups, err := pg.Value[[]int32](ctx, s.pool, `select notify.with_subgroups(array[notify.find_group($1, $2)])`, tenant, group)
 	if err != nil {
-		return failedStream[Contact](err)
+		return pg.FailedStream[Contact](err)
 	}
-	return stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c
+	return pg.Stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c
 		where c.ref in (select contact_ref from notify.membership where group_id = any ($1)) order by c.id`, groups)
 }
 
 // Contact returns one contact in full.
 func (s *Store) Contact(ctx context.Context, tenant, id string) (ContactDetail, error) {
-	return one[ContactDetail](ctx, s.pool, `select `+contactColumns+`,
+	return pg.One[ContactDetail](ctx, s.pool, `select `+contactColumns+`,
 			array(select g.name from notify.contact_group g where g.tenant_id = c.tenant_id
 				and exists (select from notify.membership m where m.group_id = g.id and m.contact_ref = c.ref offset 0) order by 1),
 			(select count(*) from notify.subscription s where s.contact_ref = c.ref and s.expires_at > now()),
@@ -64,18 +66,18 @@ func (s *Store) Contact(ctx context.Context, tenant, id string) (ContactDetail, 
 
 // FieldValues returns a contact's values for a template's fields, as finalize would freeze them.
 func (s *Store) FieldValues(ctx context.Context, tenant, id string, fields []string) ([]string, error) {
-	return value[[]string](ctx, s.pool, `
+	return pg.Value[[]string](ctx, s.pool, `
 		select array(select notify.field_value(f, c.id, c.email, c.name, c.attributes) from unnest($3::text[]) f)
 		from notify.find_contact($1, $2) c`, tenant, id, fields)
 }
 
 // RemoveContact cancels a contact's queued mail and erases their data.
 func (s *Store) RemoveContact(ctx context.Context, tenant, id string) error {
-	if err := exec(ctx, s.pool, `select notify.remove_contact($1, c.id) from notify.find_contact($1, $2) c`, tenant, id); err != nil {
+	if err := pg.Exec(ctx, s.pool, `select notify.remove_contact($1, c.id) from notify.find_contact($1, $2) c`, tenant, id); err != nil {
 		return err
 	}
 	// One step finishes what an application's transaction must leave to the next drain.
-	return s.Sweep(ctx, func() bool { return false })
+	return s.Queue.Sweep(ctx, func() bool { return false })
 }
 
 // checkContact refuses an unknown contact, so that a typo does not list as nothing.
@@ -83,5 +85,5 @@ func (s *Store) checkContact(ctx context.Context, tenant, contact string) error 
 	if contact == "" {
 		return nil
 	}
-	return exec(ctx, s.pool, `select notify.find_contact($1, $2)`, tenant, contact)
+	return pg.Exec(ctx, s.pool, `select notify.find_contact($1, $2)`, tenant, contact)
 }

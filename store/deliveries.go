@@ -11,59 +11,31 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"notifyctl/internal/problem"
-)
-
-// Channel is a way to reach a person.
-type Channel string
-
-// The channels that are built in. A kinds file declares others.
-const (
-	Email Channel = "email"
-	Push  Channel = "push"
-)
-
-// Status is where a delivery stands.
-type Status string
-
-// The statuses of a delivery. The last four are final.
-const (
-	Deferred  Status = "deferred"
-	Pending   Status = "pending"
-	Sending   Status = "sending"
-	Sent      Status = "sent"
-	Failed    Status = "failed"
-	Skipped   Status = "skipped"
-	Cancelled Status = "cancelled"
-)
-
-// What a provider may report of a delivery afterwards. Listings take these as statuses too.
-const (
-	Delivered  Status = "delivered"
-	Bounced    Status = "bounced"
-	Complained Status = "complained"
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/queue"
 )
 
 // Delivery is one message to one destination.
 type Delivery struct {
-	ID             int64      `json:"id"`
-	Tenant         string     `json:"tenant"`
-	Contact        *string    `json:"contact"`
-	Channel        Channel    `json:"channel"`
-	Address        *string    `json:"address"`
-	Status         Status     `json:"status"`
-	Reason         *string    `json:"reason"`
-	Attempts       int        `json:"attempts"`
-	Kind           *string    `json:"kind"`
-	Key            *string    `json:"key"`
-	NotificationID *int64     `json:"notification_id"`
-	BatchID        *int64     `json:"batch_id"`
-	MaybeDuplicate bool       `json:"maybe_duplicate"`
-	ProviderID     *string    `json:"provider_id"`
-	ProviderStatus *string    `json:"provider_status"`
-	CreatedAt      time.Time  `json:"created_at"`
-	DueAt          *time.Time `json:"due_at"`
-	ExpiresAt      *time.Time `json:"expires_at"`
-	FinishedAt     *time.Time `json:"finished_at"`
+	ID             int64         `json:"id"`
+	Tenant         string        `json:"tenant"`
+	Contact        *string       `json:"contact"`
+	Channel        queue.Channel `json:"channel"`
+	Address        *string       `json:"address"`
+	Status         queue.Status  `json:"status"`
+	Reason         *string       `json:"reason"`
+	Attempts       int           `json:"attempts"`
+	Kind           *string       `json:"kind"`
+	Key            *string       `json:"key"`
+	NotificationID *int64        `json:"notification_id"`
+	BatchID        *int64        `json:"batch_id"`
+	MaybeDuplicate bool          `json:"maybe_duplicate"`
+	ProviderID     *string       `json:"provider_id"`
+	ProviderStatus *string       `json:"provider_status"`
+	CreatedAt      time.Time     `json:"created_at"`
+	DueAt          *time.Time    `json:"due_at"`
+	ExpiresAt      *time.Time    `json:"expires_at"`
+	FinishedAt     *time.Time    `json:"finished_at"`
 }
 
 // selectDeliveries looks names up in subqueries, which run only for the rows that a limit leaves.
@@ -100,13 +72,13 @@ type Trail struct {
 
 // Story returns one delivery in full.
 func (s *Store) Story(ctx context.Context, id int64) (story Story, err error) {
-	story.Delivery, err = one[Delivery](ctx, s.pool, selectDeliveries+`where id = $1 and id_span @> $1::bigint`, id)
+	story.Delivery, err = pg.One[Delivery](ctx, s.pool, selectDeliveries+`where id = $1 and id_span @> $1::bigint`, id)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return story, problem.Input.Errorf("unknown delivery %d", id).Then("`notifyctl delivery list` shows the deliveries")
 	} else if err != nil {
 		return story, err
 	}
-	message, err := one[struct {
+	message, err := pg.One[struct {
 		Trail
 		Person, Origin int64
 	}](ctx, s.pool, `select coalesce(tries, '[]'), attempt_key::text, provider_detail, provider_at, contact_ref, origin
@@ -115,12 +87,12 @@ func (s *Store) Story(ctx context.Context, id int64) (story Story, err error) {
 		return story, err
 	}
 	story.Trail = message.Trail
-	story.Digest, err = all[Delivery](ctx, s.pool, selectDeliveries+`where contact_ref = $2 and ref_span @> $2::bigint
+	story.Digest, err = pg.All[Delivery](ctx, s.pool, selectDeliveries+`where contact_ref = $2 and ref_span @> $2::bigint
 		and origin = (select h.digest_id from notify.history h where h.id = $1) order by id`, id, message.Person)
 	if err != nil {
 		return story, err
 	}
-	story.Related, err = all[Delivery](ctx, s.pool,
+	story.Related, err = pg.All[Delivery](ctx, s.pool,
 		selectDeliveries+`where contact_ref = $2 and ref_span @> $2::bigint and origin = $3 and id <> $1 order by id`,
 		id, message.Person, message.Origin)
 	return story, err
@@ -130,14 +102,14 @@ func (s *Store) Story(ctx context.Context, id int64) (story Story, err error) {
 func (s *Store) Deliveries(ctx context.Context, filter Filter, limit int) iter.Seq2[Delivery, error] {
 	where, err := s.where(ctx, filter)
 	if err != nil {
-		return failedStream[Delivery](err)
+		return pg.FailedStream[Delivery](err)
 	}
 	if limit == 0 || filter.isNarrow() {
 		return s.newest(ctx, where, limit)
 	}
-	lastID, err := value[int64](ctx, s.pool, `select last_value from notify.delivery_id`)
+	lastID, err := pg.Value[int64](ctx, s.pool, `select last_value from notify.delivery_id`)
 	if err != nil {
-		return failedStream[Delivery](err)
+		return pg.FailedStream[Delivery](err)
 	}
 	// Pages cannot be read in order, so this looks through ever wider spans of ids until it has enough.
 	return func(yield func(Delivery, error) bool) {
@@ -159,31 +131,31 @@ const spanGrowth = 8
 
 func (s *Store) newest(ctx context.Context, where conditions, limit int) iter.Seq2[Delivery, error] {
 	query := fmt.Sprintf(`%s %s order by id desc limit nullif(%d, 0)`, selectDeliveries, where, limit)
-	return streamWithoutJIT[Delivery](ctx, s, query, where.args...)
+	return pg.StreamWithoutJIT[Delivery](ctx, s.pool, query, where.args...)
 }
 
 // Recipients lists a batch's deliveries, failures first. An empty status matches all.
-func (s *Store) Recipients(ctx context.Context, batch int64, status Status) iter.Seq2[Delivery, error] {
+func (s *Store) Recipients(ctx context.Context, batch int64, status queue.Status) iter.Seq2[Delivery, error] {
 	if _, err := s.BatchSpec(ctx, batch); err != nil {
-		return failedStream[Delivery](err)
+		return pg.FailedStream[Delivery](err)
 	}
 	where, err := s.where(ctx, Filter{Batch: batch, Status: status})
 	if err != nil {
-		return failedStream[Delivery](err)
+		return pg.FailedStream[Delivery](err)
 	}
-	return streamWithoutJIT[Delivery](ctx, s, selectDeliveries+where.String()+` order by status <> 'failed', id`, where.args...)
+	return pg.StreamWithoutJIT[Delivery](ctx, s.pool, selectDeliveries+where.String()+` order by status <> 'failed', id`, where.args...)
 }
 
 // Matching returns the ids of the matching deliveries that have one of these statuses, in order.
-func (s *Store) Matching(ctx context.Context, filter Filter, statuses ...Status) (ids []int64, err error) {
+func (s *Store) Matching(ctx context.Context, filter Filter, statuses ...queue.Status) (ids []int64, err error) {
 	where, err := s.where(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
 	where = where.and("status = any (?)", statuses).andWhereFound(statuses...)
 	query := `select array(select id from notify.delivery_rows ` + where.String() + ` order by id)`
-	err = s.withoutJIT(ctx, func(tx pgx.Tx) (err error) {
-		ids, err = value[[]int64](ctx, tx, query, where.args...)
+	err = pg.WithoutJIT(ctx, s.pool, func(tx pgx.Tx) (err error) {
+		ids, err = pg.Value[[]int64](ctx, tx, query, where.args...)
 		return err
 	})
 	return ids, err
@@ -191,8 +163,8 @@ func (s *Store) Matching(ctx context.Context, filter Filter, statuses ...Status)
 
 // Retry queues failed deliveries again, and returns how many it could.
 func (s *Store) Retry(ctx context.Context, ids []int64) (total int64, err error) {
-	for step := range slices.Chunk(ids, stepRows) {
-		revived, err := value[int64](ctx, s.pool, `select notify.revive($1)`, step)
+	for step := range slices.Chunk(ids, queue.StepRows) {
+		revived, err := pg.Value[int64](ctx, s.pool, `select notify.revive($1)`, step)
 		total += revived
 		if err != nil {
 			return total, err
@@ -204,12 +176,12 @@ func (s *Store) Retry(ctx context.Context, ids []int64) (total int64, err error)
 // Cancel marks unfinished deliveries and their fallbacks as cancelled, and returns how many. Sweep
 // then ends them. Each step is short, since a drain may be waiting to record one of its rows.
 func (s *Store) Cancel(ctx context.Context, ids []int64) (total int64, err error) {
-	fallbacks, err := value[[]int64](ctx, s.pool, `select notify.fallbacks_of($1)`, ids)
+	fallbacks, err := pg.Value[[]int64](ctx, s.pool, `select notify.fallbacks_of($1)`, ids)
 	for left := append(fallbacks, ids...); err == nil && len(left) > 0; {
-		step := left[:min(len(left), stepRows)]
+		step := left[:min(len(left), queue.StepRows)]
 		var marked int64
 		var locked []int64
-		err = translate(s.pool.QueryRow(ctx, `select * from notify.request_cancel($1)`, step).Scan(&marked, &locked))
+		err = pg.Translate(s.pool.QueryRow(ctx, `select * from notify.request_cancel($1)`, step).Scan(&marked, &locked))
 		total, left = total+marked, append(left[len(step):], locked...)
 		if len(locked) == len(step) {
 			time.Sleep(10 * time.Millisecond)
@@ -220,5 +192,5 @@ func (s *Store) Cancel(ctx context.Context, ids []int64) (total int64, err error
 
 // CancelsSettled reports whether every delivery marked as cancelled has ended.
 func (s *Store) CancelsSettled(ctx context.Context) (bool, error) {
-	return value[bool](ctx, s.pool, `select not exists (select from notify.queue where cancel_requested)`)
+	return pg.Value[bool](ctx, s.pool, `select not exists (select from notify.queue where cancel_requested)`)
 }

@@ -5,7 +5,9 @@ import (
 	"iter"
 	"slices"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/render"
+	"notifyctl/store/internal/pg"
 )
 
 // RecipientValues are one contact's values for a batch's fields.
@@ -15,13 +17,13 @@ type RecipientValues struct {
 }
 
 // ValuesAtRisk lists the deliverable contacts of an audience, unless no contact has a value of more than safeBytes. It writes nothing.
-func (s *Store) ValuesAtRisk(ctx context.Context, spec Spec, safeBytes int) iter.Seq2[RecipientValues, error] {
-	return stream[RecipientValues](ctx, s.pool, `select * from notify.preview_values($1, $2)`, spec.canonical(), safeBytes)
+func (s *Store) ValuesAtRisk(ctx context.Context, spec message.Spec, safeBytes int) iter.Seq2[RecipientValues, error] {
+	return pg.Stream[RecipientValues](ctx, s.pool, `select * from notify.preview_values($1, $2)`, spec.Canonical(), safeBytes)
 }
 
 // ContactFields returns those of a batch's fields that come from its contacts. In Markdown, a name such
 // as url is an attribute if any contact of the tenant has it, and otherwise the message's own.
-func (s *Store) ContactFields(ctx context.Context, spec Spec, used []string) ([]string, error) {
+func (s *Store) ContactFields(ctx context.Context, spec message.Spec, used []string) ([]string, error) {
 	var fields []string
 	for _, name := range used {
 		// What a file does not give can only be an attribute, or else a typo.
@@ -40,6 +42,6 @@ func (s *Store) ContactFields(ctx context.Context, spec Spec, used []string) ([]
 }
 
 // hasAttribute looks at all contacts that a batch could select.
-func hasAttribute(ctx context.Context, db database, spec Spec, name string) (bool, error) {
-	return value[bool](ctx, db, `select notify.has_attribute(case when not $2 then $1 end, $3)`, spec.Tenant, spec.AllTenants, name)
+func hasAttribute(ctx context.Context, db pg.Database, spec message.Spec, name string) (bool, error) {
+	return pg.Value[bool](ctx, db, `select notify.has_attribute(case when not $2 then $1 end, $3)`, spec.Tenant, spec.AllTenants, name)
 }

@@ -8,14 +8,16 @@ import (
 	"time"
 
 	"notifyctl/internal/problem"
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/queue"
 )
 
 // Filter selects deliveries. An empty field matches all.
 type Filter struct {
 	ID, Batch                         int64
 	Tenant, Contact, Email, Kind, Key string
-	Channel                           Channel
-	Status                            Status
+	Channel                           queue.Channel
+	Status                            queue.Status
 	Since                             time.Duration
 }
 
@@ -37,11 +39,13 @@ func (c conditions) and(test string, value any) conditions {
 }
 
 // andWhereFound passes over the tables in which no delivery has one of these statuses.
-func (c conditions) andWhereFound(statuses ...Status) conditions {
-	isUnfinished := func(status Status) bool { return status == Deferred || status == Pending || status == Sending }
+func (c conditions) andWhereFound(statuses ...queue.Status) conditions {
+	isUnfinished := func(status queue.Status) bool {
+		return status == queue.Deferred || status == queue.Pending || status == queue.Sending
+	}
 	finished := slices.DeleteFunc(slices.Clone(statuses), isUnfinished)
 	// A delivery shows as cancelled before the sweep has moved it.
-	if slices.Contains(finished, Cancelled) || len(finished) > 0 && len(finished) < len(statuses) {
+	if slices.Contains(finished, queue.Cancelled) || len(finished) > 0 && len(finished) < len(statuses) {
 		return c
 	}
 	return c.and("in_history = ?", len(finished) > 0)
@@ -61,14 +65,14 @@ func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
 		c = c.and("tenant_id = ?", tenant)
 	}
 	if f.Kind != "" {
-		kind, err := value[int32](ctx, s.pool, `select id from notify.find_kind($1)`, f.Kind)
+		kind, err := pg.Value[int32](ctx, s.pool, `select id from notify.find_kind($1)`, f.Kind)
 		if err != nil {
 			return c, err
 		}
 		c = c.and("kind_id = ?", kind)
 	}
 	if f.Channel != "" {
-		if err := exec(ctx, s.pool, `select notify.find_channel($1)`, f.Channel); err != nil {
+		if err := pg.Exec(ctx, s.pool, `select notify.find_channel($1)`, f.Channel); err != nil {
 			return c, err
 		}
 		c = c.and("channel = ?", f.Channel)
@@ -87,7 +91,7 @@ func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
 		c = c.and("contact_ref = any (?) and ref_span && notify.as_spans(?)", refs)
 	}
 	if f.Email != "" {
-		ids, err := value[[]int64](ctx, s.pool, `select notify.deliveries_to(notify.normal_address($1))`, f.Email)
+		ids, err := pg.Value[[]int64](ctx, s.pool, `select notify.deliveries_to(notify.normal_address($1))`, f.Email)
 		if err != nil {
 			return c, err
 		}
@@ -110,7 +114,7 @@ func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
 
 // contactRefs finds the contacts with this id. An empty tenant matches all.
 func (s *Store) contactRefs(ctx context.Context, tenant, contact string) ([]int64, error) {
-	refs, err := value[[]int64](ctx, s.pool, `select array(
+	refs, err := pg.Value[[]int64](ctx, s.pool, `select array(
 		select c.ref from notify.tenant t, lateral (select ref from notify.contact where tenant_id = t.id and id = $2 offset 0) c
 		where $1 = '' or t.name = $1)`, tenant, contact)
 	if err == nil && len(refs) == 0 {

@@ -11,6 +11,7 @@ import (
 
 	"notifyctl/internal/contactfile"
 	"notifyctl/internal/problem"
+	"notifyctl/store/internal/pg"
 )
 
 // An import names this many of its bad rows, and counts the rest.
@@ -79,9 +80,9 @@ func (r *Rejects) refuse(skipInvalid bool) error {
 // Import merges a contact file in one transaction.
 func (s *Store) Import(ctx context.Context, file *contactfile.Reader, options ImportOptions) (Imported, error) {
 	result := Imported{DryRun: options.DryRun, Rejects: Rejects{InvalidRows: []BadRow{}}}
-	err := s.transactionUnless(ctx, options.DryRun, func(tx pgx.Tx) error {
+	err := pg.TransactionUnless(ctx, s.pool, options.DryRun, func(tx pgx.Tx) error {
 		const check = `select * from notify.import_check($1, $2)`
-		if err := stage(ctx, tx, file, &result.Rejects, check, options.Tenant, orNull(options.Kind)); err != nil {
+		if err := stage(ctx, tx, file, &result.Rejects, check, options.Tenant, pg.OrNull(options.Kind)); err != nil {
 			return err
 		} else if err := result.refuse(options.SkipInvalid); err != nil {
 			return err
@@ -92,19 +93,19 @@ func (s *Store) Import(ctx context.Context, file *contactfile.Reader, options Im
 		return options.Approve(result)
 	})
 	switch {
-	case hasCode(err, "23505"):
+	case pg.HasCode(err, "23505"):
 		return result, problem.Failure.Errorf("an application added one of these contacts or memberships during the import").
 			Then("nothing was imported; run it again")
 	case err == nil && !options.DryRun && result.Added+result.Joined >= 1000:
 		// A preview often follows at once, before autovacuum has told the planner of the new rows.
-		err = exec(ctx, s.pool, `analyze (skip_locked) notify.contact (ref, tenant_id), notify.membership`)
+		err = pg.Exec(ctx, s.pool, `analyze (skip_locked) notify.contact (ref, tenant_id), notify.membership`)
 	}
 	return result, err
 }
 
 // stage copies the file into the database and has the query check take out its bad rows.
 func stage(ctx context.Context, tx pgx.Tx, file *contactfile.Reader, result *Rejects, check string, args ...any) error {
-	if err := exec(ctx, tx, `select notify.import_begin()`); err != nil {
+	if err := pg.Exec(ctx, tx, `select notify.import_begin()`); err != nil {
 		return err
 	}
 	var unreadable error
@@ -122,14 +123,14 @@ func stage(ctx context.Context, tx pgx.Tx, file *contactfile.Reader, result *Rej
 					unreadable = problem.Input.Errorf("%w", err)
 					return nil, err
 				}
-				return []any{row.Line, row.OptedOut, row.Bounced, row.ID, orNull(row.Email), row.Name, row.Attributes, row.Groups}, nil
+				return []any{row.Line, row.OptedOut, row.Bounced, row.ID, pg.OrNull(row.Email), row.Name, row.Attributes, row.Groups}, nil
 			}
 		}))
 	if err != nil {
 		return cmp.Or(unreadable, err)
 	}
 	result.Skipped = int64(file.Skipped())
-	for bad, err := range stream[BadRow](ctx, tx, check, args...) {
+	for bad, err := range pg.Stream[BadRow](ctx, tx, check, args...) {
 		if err != nil {
 			return err
 		}
@@ -143,7 +144,7 @@ func merge(ctx context.Context, tx pgx.Tx, columns contactfile.Columns, options 
 		select added, changed, existing - changed, addresses_changed, repeated, unsubscribed, suppressed, joined, removed, members_before,
 			addresses_taken
 		from notify.import_merge($1, $2, $3, coalesce($4::text[], '{}'), $5, $6, $7)`,
-		options.Tenant, columns.Email, columns.Name, columns.Attributes, orNull(options.Group), options.Sync, orNull(options.Kind),
+		options.Tenant, columns.Email, columns.Name, columns.Attributes, pg.OrNull(options.Group), options.Sync, pg.OrNull(options.Kind),
 	).Scan(&r.Added, &r.Changed, &r.Unchanged, &r.AddressesChanged, &r.Repeated, &r.Unsubscribed, &r.Suppressed, &r.Joined,
 		&r.Removed, &r.MembersBefore, &r.AddressesTaken)
 }

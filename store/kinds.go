@@ -3,9 +3,16 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"iter"
 
+	"github.com/jackc/pgx/v5"
+
+	"notifyctl/internal/message"
+	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/queue"
 )
 
 // KindDeclaration is one entry of an application's kinds file.
@@ -19,14 +26,14 @@ type KindDeclaration struct {
 	Urgent      bool            `json:"urgent"`
 	KeepContent bool            `json:"keep_content"`
 	// Template is read from TemplateFile.
-	TemplateFile string    `json:"-"`
-	Template     *Template `json:"template"`
+	TemplateFile string            `json:"-"`
+	Template     *message.Template `json:"template"`
 
 	QuietHours *when.Window  `json:"quiet_hours"`
 	Digest     *when.Cadence `json:"digest"`
 	// DigestTemplate is read from DigestTemplateFile.
-	DigestTemplateFile string    `json:"-"`
-	DigestTemplate     *Template `json:"digest_template"`
+	DigestTemplateFile string            `json:"-"`
+	DigestTemplate     *message.Template `json:"digest_template"`
 }
 
 // ChannelDeclaration is a channel that the operator's own endpoint serves.
@@ -63,10 +70,10 @@ type KindSync struct {
 
 // SyncKinds declares an application's channels, and makes these its active kinds.
 func (s *Store) SyncKinds(ctx context.Context, file Declarations) (KindSync, error) {
-	if err := exec(ctx, s.pool, `select notify.reserve_channel_names($1)`, file.Channels); err != nil {
+	if err := pg.Exec(ctx, s.pool, `select notify.reserve_channel_names($1)`, file.Channels); err != nil {
 		return KindSync{}, err
 	}
-	return one[KindSync](ctx, s.pool, `select $1::text, * from notify.sync_kinds($1, $2, $3)`, file.App, file.Channels, file.Kinds)
+	return pg.One[KindSync](ctx, s.pool, `select $1::text, * from notify.sync_kinds($1, $2, $3)`, file.App, file.Channels, file.Kinds)
 }
 
 // KindChange is what a sync does to one kind: it is added, changed or deactivated.
@@ -81,12 +88,12 @@ type KindChange struct {
 
 // KindChanges checks a file, and says what syncing it would change. It writes nothing.
 func (s *Store) KindChanges(ctx context.Context, file Declarations) ([]KindChange, error) {
-	return all[KindChange](ctx, s.pool, `select * from notify.kind_changes($1, $2, $3)`, file.App, file.Channels, file.Kinds)
+	return pg.All[KindChange](ctx, s.pool, `select * from notify.kind_changes($1, $2, $3)`, file.App, file.Channels, file.Kinds)
 }
 
 // DeclaredChannels lists the declared channels that an active kind uses.
-func (s *Store) DeclaredChannels(ctx context.Context) ([]Channel, error) {
-	return value[[]Channel](ctx, s.pool, `select array(
+func (s *Store) DeclaredChannels(ctx context.Context) ([]queue.Channel, error) {
+	return pg.Value[[]queue.Channel](ctx, s.pool, `select array(
 		select c.name::text from notify.known_channel c
 		where c.app is not null and exists (select from notify.kind k where k.active and c.name = any (k.required || k.recommended))
 		order by c.name)`)
@@ -94,5 +101,43 @@ func (s *Store) DeclaredChannels(ctx context.Context) ([]Channel, error) {
 
 // Kinds lists the active kinds.
 func (s *Store) Kinds(ctx context.Context) iter.Seq2[Kind, error] {
-	return stream[Kind](ctx, s.pool, `select id, app, label, description, required, recommended, meta from notify.kinds order by id`)
+	return pg.Stream[Kind](ctx, s.pool, `select id, app, label, description, required, recommended, meta from notify.kinds order by id`)
+}
+
+// KindTemplate is a kind's present template.
+type KindTemplate struct {
+	message.Template
+	// Optional is set if its e-mail can be turned off.
+	Optional bool
+	IsDigest bool
+}
+
+// KindTemplate returns a kind's template, or its digest's if that is wanted or the only one. It refuses content
+// that a call could not give. For a digest that is an item's, and may have no data.
+func (s *Store) KindTemplate(ctx context.Context, kind string, wantDigest bool, content message.Content) (KindTemplate, error) {
+	template, err := pg.One[KindTemplate](ctx, s.pool, `
+		select t.source, t.fields, t.needs, 'email' <> all (k.required), is_digest
+		from notify.find_kind($1) k cross join lateral (select $5 or k.template_id is null) chosen (is_digest)
+		join notify.template t on t.id = case when is_digest then k.digest_template_id else k.template_id end,
+			notify.require_no(coalesce(notify.data_problem($2), notify.locale_problem($3), notify.link_problem($4),
+				case when $2 is not null or not is_digest then notify.needs_problem($1, t.needs, $2, $4) end))`,
+		kind, []byte(content.Data), pg.OrNull(content.Locale), pg.OrNull(content.URL), wantDigest)
+	if errors.Is(err, pgx.ErrNoRows) {
+		key := "template"
+		if wantDigest {
+			key = "digest_template"
+		}
+		err = problem.Input.Errorf("kind %s has no %s", kind, key).Then("name a file with `%s:` in its kinds file, and sync that", key)
+	}
+	return template, err
+}
+
+// KindsNeedingAppURL names the active kinds whose template has a url, unless every tenant has an origin of its own.
+func (s *Store) KindsNeedingAppURL(ctx context.Context) ([]string, error) {
+	return pg.Value[[]string](ctx, s.pool, `
+		select array(
+			select distinct k.name from notify.kind k join notify.template t on t.id in (k.template_id, k.digest_template_id)
+			where k.active and (t.source @? '$.**.url ? (@ != "")' or t.needs @> '[{"field": "url"}]')
+				and (select bool_and(app_url is not null) from notify.tenant) is not true
+			order by 1)`)
 }

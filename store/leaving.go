@@ -3,6 +3,9 @@ package store
 import (
 	"context"
 	"encoding/json"
+
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/queue"
 )
 
 // ExportAddress returns all that is held about an address. An empty tenant matches all.
@@ -11,7 +14,7 @@ func (s *Store) ExportAddress(ctx context.Context, address, tenant string) (json
 	if err != nil {
 		return nil, err
 	}
-	return value[json.RawMessage](ctx, s.pool, `select notify.export_address($1, $2)`, address, orNull(id))
+	return pg.Value[json.RawMessage](ctx, s.pool, `select notify.export_address($1, $2)`, address, pg.OrNull(id))
 }
 
 // Erased is what EraseAddress found.
@@ -27,11 +30,11 @@ func (s *Store) EraseAddress(ctx context.Context, address, tenant string) (Erase
 	if err != nil {
 		return Erased{}, err
 	}
-	erased, err := one[Erased](ctx, s.pool, `select * from notify.erase_address($1, $2)`, address, orNull(id))
+	erased, err := pg.One[Erased](ctx, s.pool, `select * from notify.erase_address($1, $2)`, address, pg.OrNull(id))
 	if err != nil {
 		return erased, err
 	}
-	return erased, s.Sweep(ctx, func() bool { return false })
+	return erased, s.Queue.Sweep(ctx, func() bool { return false })
 }
 
 // Holdings is how much a tenant has.
@@ -43,7 +46,7 @@ type Holdings struct {
 
 // Holdings counts what RemoveTenant would erase.
 func (s *Store) Holdings(ctx context.Context, tenant string) (Holdings, error) {
-	return one[Holdings](ctx, s.pool, `
+	return pg.One[Holdings](ctx, s.pool, `
 		select $1::text, (select count(*) from notify.contact where tenant_id = t),
 			(select count(*) from notify.history where tenant_id = t) + (select count(*) from notify.queue where tenant_id = t)
 				+ (select coalesce(sum(size - taken), 0) from notify.page where tenant_id = t)
@@ -53,9 +56,9 @@ func (s *Store) Holdings(ctx context.Context, tenant string) (Holdings, error) {
 // RemoveTenant erases a tenant in small steps, and tells progress how many contacts and deliveries each took.
 // It reports false if it left something to the next drain, which also finishes a removal that was cut short.
 func (s *Store) RemoveTenant(ctx context.Context, tenant string, progress func(rows int64)) (done bool, err error) {
-	id, err := value[TenantID](ctx, s.pool, `select notify.begin_tenant_removal($1)`, tenant)
+	id, err := pg.Value[queue.TenantID](ctx, s.pool, `select notify.begin_tenant_removal($1)`, tenant)
 	if err == nil {
-		err = s.eraseTenant(ctx, id, func(rows int64) bool {
+		err = s.Queue.EraseTenant(ctx, id, func(rows int64) bool {
 			progress(rows)
 			return true
 		})
@@ -63,26 +66,5 @@ func (s *Store) RemoveTenant(ctx context.Context, tenant string, progress func(r
 	if err != nil {
 		return false, err
 	}
-	return value[bool](ctx, s.pool, `select not exists (select from notify.tenant where id = $1)`, id)
-}
-
-func (s *Store) eraseTenant(ctx context.Context, id TenantID, between func(rows int64) bool) error {
-	for {
-		step, err := one[struct {
-			Erased int64
-			More   bool
-		}](ctx, s.pool, `select * from notify.erase_tenant($1, $2)`, id, stepRows)
-		if err != nil || !between(step.Erased) || !step.More {
-			return err
-		}
-	}
-}
-
-// finishRemovals goes on with the tenants that are being removed, for as long as between returns true.
-func (s *Store) finishRemovals(ctx context.Context, between func() bool) error {
-	ids, err := value[[]TenantID](ctx, s.pool, `select array(select tenant_id from notify.tenant_removal)`)
-	for i := 0; i < len(ids) && err == nil; i++ {
-		err = s.eraseTenant(ctx, ids[i], func(int64) bool { return between() })
-	}
-	return err
+	return pg.Value[bool](ctx, s.pool, `select not exists (select from notify.tenant where id = $1)`, id)
 }

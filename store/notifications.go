@@ -7,12 +7,16 @@ import (
 	"iter"
 	"time"
 
+	"notifyctl/internal/message"
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/secrets"
+
 	"github.com/jackc/pgx/v5"
 )
 
 // Notification is one message to one person.
 type Notification struct {
-	Content
+	message.Content
 	Tenant, Contact, Email, Kind, Key, DigestKey string
 	SendAt, ExpiresAt                            time.Time
 	Urgent, Replace                              bool
@@ -35,12 +39,12 @@ const (
 // Enqueue queues the notifications in one transaction: all of them, or none.
 func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notification, error]) ([]Enqueued, error) {
 	var results []Enqueued
-	err := s.transaction(ctx, func(tx pgx.Tx) error {
+	err := pg.Transaction(ctx, s.pool, func(tx pgx.Tx) error {
 		const planAsSendDoes = `set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off; set local jit = off`
-		if err := exec(ctx, tx, planAsSendDoes); err != nil {
+		if err := pg.Exec(ctx, tx, planAsSendDoes); err != nil {
 			return err
 		}
-		if err := exec(ctx, tx, `select notify.held_key($1)`, s.keys.Newest()); err != nil {
+		if err := pg.Exec(ctx, tx, `select notify.held_key($1)`, s.Keys.Newest()); err != nil {
 			return err
 		}
 		batch, size := &pgx.Batch{}, 0
@@ -48,7 +52,7 @@ func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notificatio
 			if err != nil {
 				return err
 			}
-			content := n.encode()
+			content := n.Encode()
 			// The database checks the attachments' names, and needs their bytes only once, sealed.
 			// Their digests tell a call that replaces from the one before.
 			var names, types []string
@@ -61,13 +65,13 @@ func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notificatio
 				$15, $16, array(select notify.attachment(n, d, nullif(t, ''))
 					from unnest($17::text[], $18::text[], $19::bytea[]) a (n, t, d)),
 				$20, $21, $22, $23)`,
-				n.Tenant, orNull(n.Contact), orNull(n.Email), orNull(n.Kind), n.Key,
+				n.Tenant, pg.OrNull(n.Contact), pg.OrNull(n.Email), pg.OrNull(n.Kind), n.Key,
 				n.Subject, n.Body, n.HTML, n.URL, n.PushTitle, n.PushBody,
-				orNull(n.SendAt), orNull(n.ExpiresAt), n.Urgent, []byte(n.Data), n.Locale, names, types, digests,
-				n.Replace, n.DigestKey, s.seal(contents, content), s.keys.Newest(),
+				pg.OrNull(n.SendAt), pg.OrNull(n.ExpiresAt), n.Urgent, []byte(n.Data), n.Locale, names, types, digests,
+				n.Replace, n.DigestKey, s.Keys.Seal(secrets.Contents, content), s.Keys.Newest(),
 			).QueryRow(func(row pgx.Row) error {
 				var result Enqueued
-				err := translate(row.Scan(&result.ID, &result.Created))
+				err := pg.Translate(row.Scan(&result.ID, &result.Created))
 				results = append(results, result)
 				if err != nil && n.Line > 0 {
 					return fmt.Errorf("line %d: %w", n.Line, err)

@@ -10,6 +10,8 @@ import (
 
 	"notifyctl/internal/problem"
 	"notifyctl/internal/seal"
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/secrets"
 )
 
 // VAPIDKey is the installation's key pair, in base64url.
@@ -17,7 +19,7 @@ type VAPIDKey struct{ Public, Private string }
 
 // VAPIDKey returns the pair, or the zero value if there is none yet.
 func (s *Store) VAPIDKey(ctx context.Context) (VAPIDKey, error) {
-	stored, err := one[struct {
+	stored, err := pg.One[struct {
 		Public string
 		Sealed []byte
 		KeyID  *seal.KeyID
@@ -27,19 +29,19 @@ func (s *Store) VAPIDKey(ctx context.Context) (VAPIDKey, error) {
 	} else if err != nil {
 		return VAPIDKey{}, err
 	}
-	private, err := s.open(ctx, vapidKeys, secret{stored.Sealed, stored.KeyID})
+	private, err := s.Keys.Open(ctx, secrets.VAPIDKeys, secrets.Secret{Bytes: stored.Sealed, KeyID: stored.KeyID})
 	return VAPIDKey{stored.Public, string(private)}, err
 }
 
 // StoreVAPIDKey returns the public key in use afterwards. A pair that was not imported yields to one already there.
 func (s *Store) StoreVAPIDKey(ctx context.Context, key VAPIDKey, imported bool) (string, error) {
-	return value[string](ctx, s.pool, `select notify.store_vapid_key($1, $2, notify.held_key($3), $4)`,
-		key.Public, s.seal(vapidKeys, []byte(key.Private)), s.keys.Newest(), imported)
+	return pg.Value[string](ctx, s.pool, `select notify.store_vapid_key($1, $2, notify.held_key($3), $4)`,
+		key.Public, s.Keys.Seal(secrets.VAPIDKeys, []byte(key.Private)), s.Keys.Newest(), imported)
 }
 
 // UsesPush reports whether anyone has subscribed a browser.
 func (s *Store) UsesPush(ctx context.Context) (bool, error) {
-	return value[bool](ctx, s.pool, `select exists (select from notify.subscription where expires_at > now())`)
+	return pg.Value[bool](ctx, s.pool, `select exists (select from notify.subscription where expires_at > now())`)
 }
 
 // Browser is a push subscription, without its secrets.
@@ -55,24 +57,24 @@ const selectBrowsers = `select id, contact, label, created_at, expires_at from n
 
 // Subscribe gives a contact the browser that this PushSubscription JSON describes.
 func (s *Store) Subscribe(ctx context.Context, tenant, contact, label string, subscription []byte) (Browser, error) {
-	id, err := value[int64](ctx, s.pool, `select notify.add_subscription($1, $2, $3, $4, $5, notify.held_key($6))`,
-		tenant, contact, subscription, orNull(label), s.seal(subscriptions, subscription), s.keys.Newest())
-	if hasCode(err, "22P02") {
+	id, err := pg.Value[int64](ctx, s.pool, `select notify.add_subscription($1, $2, $3, $4, $5, notify.held_key($6))`,
+		tenant, contact, subscription, pg.OrNull(label), s.Keys.Seal(secrets.Subscriptions, subscription), s.Keys.Newest())
+	if pg.HasCode(err, "22P02") {
 		return Browser{}, problem.Input.Errorf("the subscription is not valid JSON")
 	} else if err != nil {
 		return Browser{}, err
 	}
-	return one[Browser](ctx, s.pool, selectBrowsers+`where id = $1`, id)
+	return pg.One[Browser](ctx, s.pool, selectBrowsers+`where id = $1`, id)
 }
 
 // UnsubscribeEndpoint reports whether the contact had the browser with this endpoint.
 func (s *Store) UnsubscribeEndpoint(ctx context.Context, tenant, contact, endpoint string) (bool, error) {
-	return value[bool](ctx, s.pool, `select notify.push_unsubscribe($1, $2, $3)`, tenant, contact, endpoint)
+	return pg.Value[bool](ctx, s.pool, `select notify.push_unsubscribe($1, $2, $3)`, tenant, contact, endpoint)
 }
 
 // UnsubscribeBrowser reports whether the contact had the browser with this id.
 func (s *Store) UnsubscribeBrowser(ctx context.Context, tenant, contact string, id int64) (bool, error) {
-	removed, err := affected(ctx, s.pool,
+	removed, err := pg.Affected(ctx, s.pool,
 		`delete from notify.subscription where id = $3 and contact_ref = (select ref from notify.find_contact($1, $2))`,
 		tenant, contact, id)
 	return removed > 0, err
@@ -81,8 +83,8 @@ func (s *Store) UnsubscribeBrowser(ctx context.Context, tenant, contact string, 
 // Browsers lists a tenant's subscriptions, or one contact's.
 func (s *Store) Browsers(ctx context.Context, tenant, contact string) iter.Seq2[Browser, error] {
 	if err := s.checkContact(ctx, tenant, contact); err != nil {
-		return failedStream[Browser](err)
+		return pg.FailedStream[Browser](err)
 	}
-	return stream[Browser](ctx, s.pool, selectBrowsers+`where tenant = $1 and ($2 = '' or contact = $2) order by contact, id`,
+	return pg.Stream[Browser](ctx, s.pool, selectBrowsers+`where tenant = $1 and ($2 = '' or contact = $2) order by contact, id`,
 		tenant, contact)
 }

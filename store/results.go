@@ -3,6 +3,9 @@ package store
 import (
 	"context"
 	"time"
+
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/queue"
 )
 
 // Results is what was heard of sent mail. A delivery counts under the gravest of the first three.
@@ -15,7 +18,7 @@ type Results struct {
 
 // BatchResults reads all of a batch's deliveries, so listings leave them out.
 func (s *Store) BatchResults(ctx context.Context, id int64) (Results, error) {
-	return one[Results](ctx, s.pool, `select * from notify.batch_results($1)`, id)
+	return pg.One[Results](ctx, s.pool, `select * from notify.batch_results($1)`, id)
 }
 
 // Stats counts deliveries that have ended. At most one of Tenant, Kind and Day is set.
@@ -32,15 +35,15 @@ type Stats struct {
 
 // Stats counts what ended in the period: by tenant, kind or day, or else in one row. An empty tenant matches all.
 func (s *Store) Stats(ctx context.Context, period time.Duration, by, tenant string) ([]Stats, error) {
-	return all[Stats](ctx, s.pool, `
+	return pg.All[Stats](ctx, s.pool, `
 		select case $2 when 'tenant' then name end, case $2 when 'kind' then name end, case $2 when 'day' then name end,
 			sent, failed, skipped, cancelled, delivered, bounced, complained, unsubscribed
-		from notify.stats($1, $2, $3)`, period, by, orNull(tenant))
+		from notify.stats($1, $2, $3)`, period, by, pg.OrNull(tenant))
 }
 
 // Total counts the deliveries of a channel that ever had an outcome.
 type Total struct {
-	Channel Channel `json:"channel"`
-	Outcome string  `json:"outcome"`
-	Count   int64   `json:"count"`
+	Channel queue.Channel `json:"channel"`
+	Outcome string        `json:"outcome"`
+	Count   int64         `json:"count"`
 }

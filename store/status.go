@@ -3,24 +3,13 @@ package store
 import (
 	"context"
 	"time"
+
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/queue"
 )
 
 // StuckAfter is how long due work may go without moving, whatever the cause.
 const StuckAfter = 5 * time.Minute
-
-// DueWork is what one tenant has due on one channel.
-type DueWork struct {
-	Tenant                    string
-	Channel                   Channel
-	Due                       int64
-	OldestSeconds             float64
-	OldestNotificationSeconds float64
-}
-
-// DueWork lists the due work, largest first.
-func (s *Store) DueWork(ctx context.Context) ([]DueWork, error) {
-	return all[DueWork](ctx, s.pool, `select * from notify.due_work()`)
-}
 
 // ProviderState is what the drains last saw of a provider.
 type ProviderState struct {
@@ -39,7 +28,7 @@ type ProviderState struct {
 
 // ChannelState is the state of a channel's provider, and of its backup if one has been used.
 type ChannelState struct {
-	Channel Channel `json:"channel"`
+	Channel queue.Channel `json:"channel"`
 	ProviderState
 	Backup *ProviderState `json:"backup"`
 }
@@ -88,11 +77,11 @@ type DrainState struct {
 
 // DrainState returns the state of the drains, the channels and the first twenty unfinished batches.
 func (s *Store) DrainState(ctx context.Context) (DrainState, error) {
-	return value[DrainState](ctx, s.pool, `select notify.drain_state($1)`, StuckAfter)
+	return pg.Value[DrainState](ctx, s.pool, `select notify.drain_state($1)`, StuckAfter)
 }
 
 // QueuedWithoutOrigin counts the deliveries that a drain put back for this reason, and whose tenant still has no app_url.
 func (s *Store) QueuedWithoutOrigin(ctx context.Context, reason string) (int64, error) {
-	return value[int64](ctx, s.pool, `
+	return pg.Value[int64](ctx, s.pool, `
 		select count(*) from notify.queue q join notify.tenant t on t.id = q.tenant_id where q.reason = $1 and t.app_url is null`, reason)
 }

@@ -10,6 +10,7 @@ import (
 
 	"notifyctl/internal/contactfile"
 	"notifyctl/internal/problem"
+	"notifyctl/store/internal/pg"
 )
 
 // Suppression is an address that gets no e-mail from any tenant or, after a complaint, only required e-mail.
@@ -25,18 +26,18 @@ const suppressionColumns = `address, reason, created_at, batch_id`
 
 // Suppress adds an address. One that is already there keeps its reason, unless that is a complaint.
 func (s *Store) Suppress(ctx context.Context, address, reason string) (Suppression, error) {
-	err := exec(ctx, s.pool, `select notify.suppress(array[notify.valid_address($1)], array[$2], null)
+	err := pg.Exec(ctx, s.pool, `select notify.suppress(array[notify.valid_address($1)], array[$2], null)
 		from notify.require_no(notify.name_problem('the reason', $2))`, address, reason)
 	if err != nil {
 		return Suppression{}, err
 	}
-	return one[Suppression](ctx, s.pool,
+	return pg.One[Suppression](ctx, s.pool,
 		`select `+suppressionColumns+` from notify.suppression where address = notify.normal_address($1)`, address)
 }
 
 // Unsuppress removes an address.
 func (s *Store) Unsuppress(ctx context.Context, address string) (Suppression, error) {
-	removed, err := one[Suppression](ctx, s.pool,
+	removed, err := pg.One[Suppression](ctx, s.pool,
 		`delete from notify.suppression where address = notify.normal_address($1) returning `+suppressionColumns, address)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return removed, problem.Input.Errorf("that address is not suppressed").
@@ -53,12 +54,12 @@ type Undone struct {
 
 // UndoSuppressions lifts those that a batch's bounces caused.
 func (s *Store) UndoSuppressions(ctx context.Context, batch int64) (Undone, error) {
-	return one[Undone](ctx, s.pool, `select * from notify.undo_suppressions($1)`, batch)
+	return pg.One[Undone](ctx, s.pool, `select * from notify.undo_suppressions($1)`, batch)
 }
 
 // Suppressions lists the suppressed addresses in order.
 func (s *Store) Suppressions(ctx context.Context) iter.Seq2[Suppression, error] {
-	return stream[Suppression](ctx, s.pool, `select `+suppressionColumns+` from notify.suppression order by address`)
+	return pg.Stream[Suppression](ctx, s.pool, `select `+suppressionColumns+` from notify.suppression order by address`)
 }
 
 // Blocked is an entry of a provider's own list.
@@ -73,7 +74,7 @@ type Blocked struct {
 // SyncSuppressions takes a page of the provider's list, and returns how many addresses are newly suppressed.
 // An entry that our own mail caused is feedback on that mail. Each is a transaction of its own, as an event is.
 func (s *Store) SyncSuppressions(ctx context.Context, page []Blocked) (added int64, err error) {
-	unknown, err := all[Blocked](ctx, s.pool, `
+	unknown, err := pg.All[Blocked](ctx, s.pool, `
 		select a, b.event, b.provider_id
 		from jsonb_to_recordset($1) b (address text, event text, provider_id text), notify.normal_address(b.address) a
 		where notify.address_problem(a) is null and not exists (
@@ -91,7 +92,7 @@ func (s *Store) SyncSuppressions(ctx context.Context, page []Blocked) (added int
 			return 0, err
 		}
 	}
-	return value[int64](ctx, s.pool, `select count(*) from notify.suppression
+	return pg.Value[int64](ctx, s.pool, `select count(*) from notify.suppression
 		where address in (select address from jsonb_to_recordset($1) b (address text))`, append([]Blocked{}, unknown...))
 }
 
@@ -108,8 +109,8 @@ func (s *Store) ImportSuppressions(
 	ctx context.Context, file *contactfile.Reader, reason string, options ImportOptions,
 ) (SuppressionImport, error) {
 	result := SuppressionImport{DryRun: options.DryRun, Rejects: Rejects{InvalidRows: []BadRow{}}}
-	err := s.transactionUnless(ctx, options.DryRun, func(tx pgx.Tx) error {
-		if err := exec(ctx, tx, `select notify.require_no(notify.name_problem('the reason', $1))`, reason); err != nil {
+	err := pg.TransactionUnless(ctx, s.pool, options.DryRun, func(tx pgx.Tx) error {
+		if err := pg.Exec(ctx, tx, `select notify.require_no(notify.name_problem('the reason', $1))`, reason); err != nil {
 			return err
 		}
 		if err := stage(ctx, tx, file, &result.Rejects, `select * from notify.import_check_addresses()`); err != nil {

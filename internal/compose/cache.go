@@ -4,8 +4,9 @@ import (
 	"context"
 	"sync"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/render"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -16,17 +17,17 @@ const (
 
 // cacheKey names a batch or a kind's template.
 type cacheKey struct {
-	batch    store.LaneID
-	template store.TemplateID
+	batch    queue.LaneID
+	template queue.TemplateID
 }
 
 // compiled is content that is compiled once for all of its recipients.
 type compiled struct {
 	fields      []string
 	template    *render.Template
-	attachments []store.Attachment
+	attachments []message.Attachment
 	// call is set for a batch from notify.broadcast.
-	call *store.Content
+	call *message.Content
 	// fault is why it cannot be rendered.
 	fault error
 	// counted is the size under which the cache has it. A template grows as it meets new branches.
@@ -35,36 +36,36 @@ type compiled struct {
 
 // cache keeps what many claims refer to: each tenant's identity and each template.
 type cache struct {
-	db              *store.Store
+	db              *queue.Queue
 	withAttachments bool
 
 	mu         sync.Mutex
-	identities map[store.TenantID]store.Identity
+	identities map[queue.TenantID]queue.Identity
 	compiled   map[cacheKey]*compiled
 	bytes      int
 }
 
-func newCache(db *store.Store, withAttachments bool) *cache {
+func newCache(db *queue.Queue, withAttachments bool) *cache {
 	return &cache{db: db, withAttachments: withAttachments,
-		identities: map[store.TenantID]store.Identity{}, compiled: map[cacheKey]*compiled{}}
+		identities: map[queue.TenantID]queue.Identity{}, compiled: map[cacheKey]*compiled{}}
 }
 
-func (c *cache) identity(ctx context.Context, tenant store.TenantID) (store.Identity, error) {
+func (c *cache) identity(ctx context.Context, tenant queue.TenantID) (queue.Identity, error) {
 	c.mu.Lock()
 	identity, cached := c.identities[tenant]
 	c.mu.Unlock()
 	if cached {
 		return identity, nil
 	}
-	loaded, err := c.fetchIdentities(ctx, []store.TenantID{tenant})
+	loaded, err := c.fetchIdentities(ctx, []queue.TenantID{tenant})
 	if len(loaded) == 0 {
-		return store.Identity{ID: tenant}, err
+		return queue.Identity{ID: tenant}, err
 	}
 	return loaded[0], nil
 }
 
-func (c *cache) loadIdentities(ctx context.Context, claims []*store.Claim) error {
-	var missing []store.TenantID
+func (c *cache) loadIdentities(ctx context.Context, claims []*queue.Claim) error {
+	var missing []queue.TenantID
 	c.mu.Lock()
 	for i, claim := range claims {
 		if _, cached := c.identities[claim.Tenant]; !cached && (i == 0 || claim.Tenant != claims[i-1].Tenant) {
@@ -79,7 +80,7 @@ func (c *cache) loadIdentities(ctx context.Context, claims []*store.Claim) error
 	return err
 }
 
-func (c *cache) fetchIdentities(ctx context.Context, tenants []store.TenantID) ([]store.Identity, error) {
+func (c *cache) fetchIdentities(ctx context.Context, tenants []queue.TenantID) ([]queue.Identity, error) {
 	loaded, err := c.db.Identities(ctx, tenants)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,7 +93,7 @@ func (c *cache) fetchIdentities(ctx context.Context, tenants []store.TenantID) (
 	return loaded, err
 }
 
-func (c *cache) batch(ctx context.Context, id store.LaneID) (*compiled, error) {
+func (c *cache) batch(ctx context.Context, id queue.LaneID) (*compiled, error) {
 	return c.get(cacheKey{batch: id}, func() (*compiled, error) {
 		spec, err := c.db.StartBatch(ctx, id)
 		if err != nil {
@@ -109,7 +110,7 @@ func (c *cache) batch(ctx context.Context, id store.LaneID) (*compiled, error) {
 	})
 }
 
-func (c *cache) template(ctx context.Context, id store.TemplateID) (*compiled, error) {
+func (c *cache) template(ctx context.Context, id queue.TemplateID) (*compiled, error) {
 	return c.get(cacheKey{template: id}, func() (*compiled, error) {
 		stored, err := c.db.Template(ctx, id)
 		if err != nil {

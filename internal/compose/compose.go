@@ -8,9 +8,11 @@ import (
 	"errors"
 
 	"notifyctl/channels"
+	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
-	"notifyctl/store"
+	"notifyctl/store/queue"
+	"notifyctl/store/secrets"
 )
 
 // ErrLacksSetting marks a message that needs a setting which is missing. Others are not held up by it.
@@ -23,21 +25,21 @@ type Fault struct{ error }
 // Composer composes one provider's messages. It is safe for concurrent use.
 type Composer struct {
 	settings Settings
-	db       *store.Store
+	db       *queue.Queue
 	form     channels.Form
 	cache    *cache
-	ids      store.MessageIDs
+	ids      message.MessageIDs
 }
 
 // New returns a composer for messages of one form.
-func New(ctx context.Context, db *store.Store, settings Settings, form channels.Form) (*Composer, error) {
+func New(ctx context.Context, db *queue.Queue, settings Settings, form channels.Form) (*Composer, error) {
 	ids, err := db.MessageIDs(ctx)
 	settings.Tokens = ids.Tokens.For
 	return &Composer{settings: settings, db: db, form: form, cache: newCache(db, form == channels.AsMail), ids: ids}, err
 }
 
 // Prepare loads at once what composing these claims would load one by one.
-func (c *Composer) Prepare(ctx context.Context, claims []*store.Claim) error {
+func (c *Composer) Prepare(ctx context.Context, claims []*queue.Claim) error {
 	if err := c.db.LoadDigests(ctx, claims); err != nil {
 		return err
 	}
@@ -45,19 +47,19 @@ func (c *Composer) Prepare(ctx context.Context, claims []*store.Claim) error {
 }
 
 // Message composes one delivery. Its error is a Fault, ErrLacksSetting, or else the database's.
-func (c *Composer) Message(ctx context.Context, claim *store.Claim) (channels.Message, error) {
+func (c *Composer) Message(ctx context.Context, claim *queue.Claim) (channels.Message, error) {
 	message, err := c.message(ctx, claim)
 	return message, unreadableIsFault(err)
 }
 
 func unreadableIsFault(err error) error {
-	if errors.Is(err, store.ErrUnreadable) {
+	if errors.Is(err, secrets.ErrUnreadable) {
 		return Fault{err}
 	}
 	return err
 }
 
-func (c *Composer) message(ctx context.Context, claim *store.Claim) (message channels.Message, err error) {
+func (c *Composer) message(ctx context.Context, claim *queue.Claim) (message channels.Message, err error) {
 	message.ID = c.ids.For(claim.ID, claim.CreatedAt)
 	content, err := c.Content(ctx, claim)
 	if err != nil {
@@ -76,7 +78,7 @@ func (c *Composer) message(ctx context.Context, claim *store.Claim) (message cha
 	return message, err
 }
 
-func (c *Composer) alert(ctx context.Context, claim *store.Claim, identity store.Identity, content Content) (*channels.Alert, error) {
+func (c *Composer) alert(ctx context.Context, claim *queue.Claim, identity queue.Identity, content Content) (*channels.Alert, error) {
 	rendered, err := renderAs((*render.Template).Alert, content, c.settings.frame(identity), c.settings.Log)
 	if err != nil {
 		return nil, whoseFault(err)

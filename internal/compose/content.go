@@ -6,21 +6,22 @@ import (
 	"slices"
 
 	"notifyctl/channels"
+	"notifyctl/internal/message"
 	"notifyctl/internal/render"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // Content is where notifications and batches become the same thing: a template, its values and any files.
 type Content struct {
 	Template    *render.Template
 	Values      render.Values
-	Attachments []store.Attachment
+	Attachments []message.Attachment
 	// digestID is set for a digest with its kind's own template, for which the built-in list can stand in.
 	digestID int64
 }
 
 // Content returns what a delivery says.
-func (c *Composer) Content(ctx context.Context, claim *store.Claim) (Content, error) {
+func (c *Composer) Content(ctx context.Context, claim *queue.Claim) (Content, error) {
 	if claim.Lane.IsBatch() {
 		batch, err := c.cache.batch(ctx, claim.Lane)
 		if err != nil {
@@ -56,7 +57,7 @@ func (c *Composer) Content(ctx context.Context, claim *store.Claim) (Content, er
 	return content, nil
 }
 
-func (c *Composer) filled(ctx context.Context, claim *store.Claim, entry *compiled) (content Content, err error) {
+func (c *Composer) filled(ctx context.Context, claim *queue.Claim, entry *compiled) (content Content, err error) {
 	content = Content{Template: entry.template, Values: render.Values{Fields: entry.fields, Locale: claim.Locale}}
 	content.Attachments = entry.attachments
 	if len(entry.fields) > 0 {
@@ -80,7 +81,7 @@ func Detached(messages []channels.Message) []channels.Message {
 }
 
 // Reattach reverses Detached. Its error is a Fault, or else the database's.
-func (c *Composer) Reattach(ctx context.Context, claim *store.Claim, message channels.Message) error {
+func (c *Composer) Reattach(ctx context.Context, claim *queue.Claim, message channels.Message) error {
 	if !message.NeedsOwnRequest() {
 		return nil
 	}

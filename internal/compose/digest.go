@@ -7,11 +7,11 @@ import (
 	"log/slog"
 
 	"notifyctl/internal/render"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // digest returns the content of a digest. If cancelling has left it one item, that is the item's own.
-func (c *Composer) digest(ctx context.Context, claim *store.Claim) (Content, error) {
+func (c *Composer) digest(ctx context.Context, claim *queue.Claim) (Content, error) {
 	items, count, err := c.db.DigestItems(ctx, claim)
 	if err != nil {
 		return Content{}, err

@@ -11,8 +11,9 @@ import (
 	"strings"
 
 	"notifyctl/channels"
+	"notifyctl/internal/message"
 	"notifyctl/internal/render"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // Settings are the installation's part of every message.
@@ -27,16 +28,16 @@ type Settings struct {
 }
 
 // TokenMaker makes the token that unsubscribes an address from a kind, which may be empty.
-type TokenMaker func(tenant store.TenantID, kind, address string) string
+type TokenMaker func(tenant int32, kind, address string) string
 
 // Envelope is whom a mail is from and for.
 type Envelope struct {
-	Identity store.Identity
+	Identity queue.Identity
 	To, Kind string
 	Optional bool
 }
 
-func (s Settings) frame(identity store.Identity) render.Frame {
+func (s Settings) frame(identity queue.Identity) render.Frame {
 	frame := render.Frame{Brand: identity.Brand, AppURL: cmp.Or(identity.AppURL, s.AppURL)}
 	frame.Brand.Name = cmp.Or(frame.Brand.Name, s.From.Name)
 	return frame
@@ -66,14 +67,14 @@ func (s Settings) Mail(envelope Envelope, content Content) (*channels.Mail, erro
 
 // unsubscribeLink falls back on a mail to the address that `receive` reads.
 func (s Settings) unsubscribeLink(envelope Envelope) string {
-	token := s.Tokens(envelope.Identity.ID, envelope.Kind, envelope.To)
+	token := s.Tokens(int32(envelope.Identity.ID), envelope.Kind, envelope.To)
 	if s.UnsubscribeURL != "" {
 		return strings.ReplaceAll(s.UnsubscribeURL, "{token}", token)
 	}
 	return "mailto:" + url.PathEscape(cmp.Or(s.ReturnAddress, s.From.Address)) + "?subject=unsubscribe%20" + token
 }
 
-func attachments(files []store.Attachment) (attached []channels.Attachment) {
+func attachments(files []message.Attachment) (attached []channels.Attachment) {
 	for _, file := range files {
 		// The table's charset is a guess, which the sender makes better from the bytes.
 		typeByName, _, _ := strings.Cut(mime.TypeByExtension(path.Ext(file.Name)), ";")
@@ -83,7 +84,7 @@ func attachments(files []store.Attachment) (attached []channels.Attachment) {
 }
 
 // listID tells tenants who share a sender apart, so that a mailbox provider rates each on its own.
-func listID(tenant store.TenantID, sender string) string {
+func listID(tenant queue.TenantID, sender string) string {
 	_, domain, _ := strings.Cut(sender, "@")
 	return "t" + strconv.Itoa(int(tenant)) + "." + domain
 }

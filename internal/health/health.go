@@ -8,6 +8,7 @@ import (
 
 	"notifyctl/internal/when"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -26,7 +27,7 @@ type Load struct {
 	OldestDueSeconds float64 `json:"oldest_due_seconds"`
 }
 
-func (l *Load) add(work store.DueWork) {
+func (l *Load) add(work queue.DueWork) {
 	l.Due += work.Due
 	l.OldestDueSeconds = max(l.OldestDueSeconds, float64(int64(work.OldestSeconds)))
 }
@@ -62,7 +63,7 @@ type Report struct {
 }
 
 // Judge makes the report. due is largest first, and maxAge is how long a notification may wait.
-func Judge(state store.DrainState, due []store.DueWork, maxAge time.Duration) Report {
+func Judge(state store.DrainState, due []queue.DueWork, maxAge time.Duration) Report {
 	r := Report{
 		Problems: []string{}, LastDrainAt: state.LastDrainAt, RunningDrains: state.RunningDrains, OpenAttempts: state.OpenAttempts,
 		Tenants: []Tenant{}, PausedTenants: state.PausedTenants, Batches: state.ActiveBatches, Now: state.Now,
@@ -71,7 +72,7 @@ func Judge(state store.DrainState, due []store.DueWork, maxAge time.Duration) Re
 	for _, channel := range state.Channels {
 		r.Channels = append(r.Channels, Channel{ChannelState: channel})
 	}
-	var longestWait store.DueWork
+	var longestWait queue.DueWork
 	for _, work := range due {
 		r.count(work)
 		if work.OldestNotificationSeconds > longestWait.OldestNotificationSeconds {
@@ -104,7 +105,7 @@ func Judge(state store.DrainState, due []store.DueWork, maxAge time.Duration) Re
 }
 
 // count adds work to the whole load, to its channel's and to its tenant's.
-func (r *Report) count(work store.DueWork) {
+func (r *Report) count(work queue.DueWork) {
 	r.add(work)
 	if i := slices.IndexFunc(r.Channels, func(c Channel) bool { return c.Channel == work.Channel }); i >= 0 {
 		r.Channels[i].add(work)
@@ -135,7 +136,7 @@ func (r *Report) judgeChannel(c Channel) {
 	troubled := r.judgeProvider(string(c.Channel), c.ProviderState)
 	hasMoved := r.isWithin(store.StuckAfter, c.MovedAt)
 	if c.Backup != nil && c.Unavailable {
-		r.judgeProvider(store.Provider{Channel: c.Channel, IsBackup: true}.Name(), *c.Backup)
+		r.judgeProvider(queue.Provider{Channel: c.Channel, IsBackup: true}.Name(), *c.Backup)
 	}
 	if !troubled && !hasMoved && c.OldestDueSeconds > store.StuckAfter.Seconds() {
 		r.problem("%s has had work due for %s, and none has moved for %s: read the drain's log, and run `notifyctl doctor`",

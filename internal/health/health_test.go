@@ -7,33 +7,34 @@ import (
 	"time"
 
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func TestEachRuleOfHealth(t *testing.T) {
 	now := time.Date(2027, 7, 1, 9, 0, 0, 0, time.UTC)
 	ago := func(d time.Duration) *time.Time { return new(now.Add(-d)) }
-	batch := []store.DueWork{{Tenant: "acme", Channel: store.Email, Due: 5, OldestSeconds: 7200}}
-	waiting := func(seconds float64) []store.DueWork {
-		return []store.DueWork{{Tenant: "acme", Channel: store.Push, Due: 1, OldestSeconds: seconds, OldestNotificationSeconds: seconds}}
+	batch := []queue.DueWork{{Tenant: "acme", Channel: queue.Email, Due: 5, OldestSeconds: 7200}}
+	waiting := func(seconds float64) []queue.DueWork {
+		return []queue.DueWork{{Tenant: "acme", Channel: queue.Push, Due: 1, OldestSeconds: seconds, OldestNotificationSeconds: seconds}}
 	}
-	refusing := func(channel store.Channel, times int, last time.Duration, success *time.Time) store.DrainState {
+	refusing := func(channel queue.Channel, times int, last time.Duration, success *time.Time) store.DrainState {
 		return store.DrainState{Channels: []store.ChannelState{
 			{Channel: channel, ProviderState: store.ProviderState{
 				RefusalsInRow: times, LastError: new("no thanks"), LastErrorAt: ago(last), LastSuccessAt: success,
-				Independent: channel == store.Push,
+				Independent: channel == queue.Push,
 			}},
 		}}
 	}
 	moved := func(at *time.Time) store.DrainState {
-		channel := store.ChannelState{Channel: store.Email, ProviderState: store.ProviderState{MovedAt: at}}
+		channel := store.ChannelState{Channel: queue.Email, ProviderState: store.ProviderState{MovedAt: at}}
 		return store.DrainState{LastDrainAt: ago(time.Second), Channels: []store.ChannelState{channel}}
 	}
-	unavailable := refusing(store.Email, 0, 9*time.Hour, nil)
+	unavailable := refusing(queue.Email, 0, 9*time.Hour, nil)
 	unavailable.Channels[0].Unavailable = true
 
 	for name, test := range map[string]struct {
 		state   store.DrainState
-		due     []store.DueWork
+		due     []queue.DueWork
 		problem string
 	}{
 		"idle and never drained":      {},
@@ -50,11 +51,11 @@ func TestEachRuleOfHealth(t *testing.T) {
 			store.DrainState{RefusedSenders: []store.RefusedSender{{Tenant: "acme"}}}, nil, "tenant acme is held",
 		},
 		"unavailable":                  {unavailable, nil, "email is unavailable: no thanks"},
-		"two bad addresses":            {refusing(store.Email, 2, time.Minute, nil), nil, ""},
-		"three refusals":               {refusing(store.Email, 3, time.Minute, nil), nil, "(3 in a row): no thanks"},
-		"refusals long ago":            {refusing(store.Email, 9, 2*time.Hour, nil), nil, ""},
-		"the only push refused":        {refusing(store.Push, 1, time.Minute, nil), nil, "recent push tries were all refused"},
-		"one push refused, among many": {refusing(store.Push, 1, time.Minute, ago(2*time.Minute)), nil, ""},
+		"two bad addresses":            {refusing(queue.Email, 2, time.Minute, nil), nil, ""},
+		"three refusals":               {refusing(queue.Email, 3, time.Minute, nil), nil, "(3 in a row): no thanks"},
+		"refusals long ago":            {refusing(queue.Email, 9, 2*time.Hour, nil), nil, ""},
+		"the only push refused":        {refusing(queue.Push, 1, time.Minute, nil), nil, "recent push tries were all refused"},
+		"one push refused, among many": {refusing(queue.Push, 1, time.Minute, ago(2*time.Minute)), nil, ""},
 	} {
 		test.state.Now = now
 		report := Judge(test.state, test.due, 15*time.Minute)
@@ -66,12 +67,12 @@ func TestEachRuleOfHealth(t *testing.T) {
 }
 
 func TestTotalsCoverAllTenantsAndTheListOnlyTheBusiest(t *testing.T) {
-	var due []store.DueWork
+	var due []queue.DueWork
 	for i := range 12 {
-		due = append(due, store.DueWork{Tenant: fmt.Sprint("t", i), Channel: store.Email, Due: 10, OldestSeconds: float64(i)})
+		due = append(due, queue.DueWork{Tenant: fmt.Sprint("t", i), Channel: queue.Email, Due: 10, OldestSeconds: float64(i)})
 	}
-	due = append(due, store.DueWork{Tenant: "t0", Channel: store.Push, Due: 1})
-	report := Judge(store.DrainState{Channels: []store.ChannelState{{Channel: store.Email}, {Channel: store.Push}}}, due, time.Hour)
+	due = append(due, queue.DueWork{Tenant: "t0", Channel: queue.Push, Due: 1})
+	report := Judge(store.DrainState{Channels: []store.ChannelState{{Channel: queue.Email}, {Channel: queue.Push}}}, due, time.Hour)
 	if report.Load != (Load{121, 11}) || report.Channels[1].Due != 1 ||
 		len(report.Tenants) != busiestTenants || report.Tenants[0].Due != 11 {
 		t.Errorf("got %+v", report)

@@ -3,6 +3,7 @@ package kindfile
 import (
 	"fmt"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/messagefile"
 	"notifyctl/internal/render"
 	"notifyctl/store"
@@ -14,7 +15,7 @@ const maxTemplateBytes = 16 << 20
 // ReadTemplates reads and checks the templates that the kinds file at path names.
 func ReadTemplates(file store.Declarations, path string) (err error) {
 	total := 0
-	read := func(name string, check func(render.Source) (*store.Template, error)) (*store.Template, error) {
+	read := func(name string, check func(render.Source) (*message.Template, error)) (*message.Template, error) {
 		if name == "" {
 			return nil, nil
 		}
@@ -32,9 +33,9 @@ func ReadTemplates(file store.Declarations, path string) (err error) {
 	}
 	for i := range file.Kinds {
 		kind := &file.Kinds[i]
-		kind.Template, err = read(kind.TemplateFile, store.NewTemplate)
+		kind.Template, err = read(kind.TemplateFile, message.NewTemplate)
 		if err == nil {
-			kind.DigestTemplate, err = read(kind.DigestTemplateFile, store.NewDigestTemplate)
+			kind.DigestTemplate, err = read(kind.DigestTemplateFile, message.NewDigestTemplate)
 		}
 		if err != nil {
 			return fmt.Errorf("kind %s: %w", kind.Key, err)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -35,8 +36,8 @@ func (s *subscriber) MailChoices(_ context.Context, token string) (store.MailCho
 	return store.MailChoices{StoppedAll: s.unsubscribed.Load()}, nil
 }
 
-func (s *subscriber) Identity(context.Context, string) (store.Identity, error) {
-	return store.Identity{}, nil
+func (s *subscriber) Identity(context.Context, string) (queue.Identity, error) {
+	return queue.Identity{}, nil
 }
 
 func (s *subscriber) Unsubscribe(_ context.Context, token string) error {

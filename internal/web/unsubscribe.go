@@ -9,6 +9,7 @@ import (
 
 	"notifyctl/internal/problem"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // These keep what PostgreSQL cannot hold as text, such as %00, from counting as an outage.
@@ -52,7 +53,7 @@ func (r routes) answerToken(w http.ResponseWriter, request *http.Request, presse
 	ctx, cancel := storeContext(request)
 	defer cancel()
 	var choices store.MailChoices
-	var identity store.Identity
+	var identity queue.Identity
 	err := errNeverIssued
 	if plausibleToken.MatchString(token) {
 		err = act(ctx, token)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 // Store is what the routes need of the database. Its error for a token, or a kind, that was never issued is a problem.Input.
 type Store interface {
 	MailChoices(ctx context.Context, token string) (store.MailChoices, error)
-	Identity(ctx context.Context, tenant string) (store.Identity, error)
+	Identity(ctx context.Context, tenant string) (queue.Identity, error)
 	// These must be harmless to repeat.
 	Unsubscribe(ctx context.Context, token string) error
 	ChooseMail(ctx context.Context, token, kind string, wanted bool) error

@@ -7,12 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/seal"
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/internal/testkit/readmail"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const sendFile = `select notify.send(contact => 'u1', subject => 'Invoice', attachments => array[notify.attachment($1, $2)])`
@@ -39,7 +40,7 @@ func wantFile(t *testing.T, mails []readmail.Message, content []byte) {
 }
 
 func TestTheLargestAttachmentArrivesOnceAndIsErased(t *testing.T) {
-	content := randomBytes(store.MaxAttachedBytes)
+	content := randomBytes(message.MaxAttachedBytes)
 	t.Parallel()
 	t.Run("file", func(t *testing.T) {
 		a := club(t)
@@ -81,7 +82,7 @@ func TestTheLargestAttachmentArrivesOnceAndIsErased(t *testing.T) {
 			calls[len(calls)-1].Digest}, []any{true, calls[0].Key, calls[0].Digest})
 		equal(t, "mails", resend.Count(), 1)
 		equal(t, "bytes", bytes.Equal(resend.Mails()[0].Attachments[0].Content, content), true)
-		equal(t, "statuses", a.Statuses(), map[store.Status]int{store.Sent: 1})
+		equal(t, "statuses", a.Statuses(), map[queue.Status]int{queue.Sent: 1})
 		equal(t, "bytes left", secretBytes(a), 0)
 	})
 }
@@ -102,7 +103,7 @@ func TestAnInvitationAndOtherFilesKeepTheirOrderAndTypes(t *testing.T) {
 
 func TestABadAttachmentIsRefusedByName(t *testing.T) {
 	a := club(t)
-	tooLarge := make([]byte, store.MaxAttachedBytes+1)
+	tooLarge := make([]byte, message.MaxAttachedBytes+1)
 	refusedCall(a, `"big.pdf" takes the mail's attachments past the limit of 10 MiB`, sendFile, "big.pdf", tooLarge)
 	refusedCall(a, `"a.pdf" has no content`, sendFile, "a.pdf", nil)
 	refusedCall(a, "slash", sendFile, "../a.pdf", []byte("a"))

@@ -7,6 +7,7 @@ import (
 
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func finalized(a *apptest.App, file string) string {
@@ -75,7 +76,7 @@ func TestPreviewNamesAContactWhoseMailCannotBeRendered(t *testing.T) {
 			a.OK("batch", "create", "--file", file)
 			contains(t, a.Exit(0, "batch", "finalize", "1", "--yes").Stderr, "Warning", `"u2"`)
 			a.Run("drain")
-			equal(t, "statuses", a.Statuses(), map[store.Status]int{store.Sent: 2, store.Failed: 1})
+			equal(t, "statuses", a.Statuses(), map[queue.Status]int{queue.Sent: 2, queue.Failed: 1})
 		})
 	}
 }

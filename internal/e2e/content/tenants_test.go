@@ -10,6 +10,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func TestATenantsIdentityIsCheckedAndCanBeCleared(t *testing.T) {
@@ -41,7 +42,7 @@ func TestAnUnverifiedDomainHoldsOnlyItsTenant(t *testing.T) {
 	}
 	resend.Unverify("shop7.example")
 	a.Run("drain", "--rate", "1000")
-	equal(t, "statuses", a.Statuses(), map[store.Status]int{store.Sent: 190, store.Pending: 10})
+	equal(t, "statuses", a.Statuses(), map[queue.Status]int{queue.Sent: 190, queue.Pending: 10})
 	equal(t, "mails", resend.Count(), 190)
 	status := a.Run("status")
 	contains(t, status.Stdout+status.Stderr, "shop7")
@@ -49,7 +50,7 @@ func TestAnUnverifiedDomainHoldsOnlyItsTenant(t *testing.T) {
 	resend.Unverify()
 	a.Advance("1h")
 	a.OK("drain", "--rate", "1000")
-	equal(t, "statuses once mended", a.Statuses(), map[store.Status]int{store.Sent: 200})
+	equal(t, "statuses once mended", a.Statuses(), map[queue.Status]int{queue.Sent: 200})
 	equal(t, "mails once mended", resend.Count(), 200)
 	a.OK("status")
 }

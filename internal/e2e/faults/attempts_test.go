@@ -8,7 +8,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // leaveOpen queues three mails, whose request Resend accepts without saying so.
@@ -18,7 +18,7 @@ func leaveOpen(app *apptest.App, resend *fakeresend.Server) {
 	resend.SetHook(fakeresend.Always(fakeresend.AcceptThen504))
 	tryOnce(app, 1, 3)
 	resend.SetHook(nil)
-	wantStatuses(app, statuses{store.Sending: 3})
+	wantStatuses(app, statuses{queue.Sending: 3})
 }
 
 func wantOneKeyAndBody(t *testing.T, resend *fakeresend.Server) {
@@ -55,7 +55,7 @@ func TestAnAttemptWithNoDefiniteAnswerIsReplayedWhole(t *testing.T) {
 
 			app.Advance("1 minute")
 			runDrain(app.With("NOTIFY_FROM", "Other <other@club.example>"), "--limit", "1")
-			wantOnce(app, atResend(resend), statuses{store.Sent: 3})
+			wantOnce(app, atResend(resend), statuses{queue.Sent: 3})
 			wantOneKeyAndBody(t, resend)
 			wantDeliveries(app, 3, `attempts = 1 and not maybe_duplicate`)
 			wantEqual(t, "stored attempts", apptest.Value[int](app, `select count(*) from notify.attempt`), 0)
@@ -68,7 +68,7 @@ func TestARunStaysForItsOwnReplay(t *testing.T) {
 	app.QueueNotifications("club", 3)
 	resend.SetHook(fakeresend.Sequence(fakeresend.AcceptThenDrop))
 	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 3})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 3})
 }
 
 func TestAnAttemptIsCommittedAndSealedBeforeItsRequest(t *testing.T) {
@@ -103,7 +103,7 @@ func TestARefusedReplaySaysNothingOfTheFirstCall(t *testing.T) {
 
 	resend.SetHook(nil)
 	drainToEnd(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 3})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 3})
 	wantOneKeyAndBody(t, resend)
 }
 
@@ -141,7 +141,7 @@ func TestAnAttemptIsReplayedOnlyWhileItsKeyHolds(t *testing.T) {
 			leaveOpen(app, resend)
 			app.Advance(age)
 			runDrain(app)
-			wantStatuses(app, statuses{store.Sent: 3})
+			wantStatuses(app, statuses{queue.Sent: 3})
 			wantEqual(t, "repeats", audit(app, atResend(resend)), repeats)
 			wantDeliveries(app, repeats, `maybe_duplicate and attempts = 2`)
 		})
@@ -154,7 +154,7 @@ func TestAChangeOfMailerSendsOpenAttemptsAgain(t *testing.T) {
 	relay := app.UseSMTP(fakesmtp.Config{})
 	app.Advance("1 minute")
 	runDrain(app)
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 3})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 3})
 	wantDeliveries(app, 3, `maybe_duplicate and attempts = 2`)
 }
 
@@ -164,8 +164,8 @@ func TestAnOpenAttemptOutweighsAnOptOutForTenMinutes(t *testing.T) {
 		statuses
 		repeats int
 	}{
-		"5 minutes":  {statuses{store.Sent: 3}, 0},
-		"10 minutes": {statuses{store.Sent: 2, store.Skipped: 1}, 2},
+		"5 minutes":  {statuses{queue.Sent: 3}, 0},
+		"10 minutes": {statuses{queue.Sent: 2, queue.Skipped: 1}, 2},
 	} {
 		t.Run(age, func(t *testing.T) {
 			app, resend := withResend(t)
@@ -192,7 +192,7 @@ func TestARefusedRequestIsSplitUntilTheCulpritStandsAlone(t *testing.T) {
 			resend.Refuse(apptest.Address("club", 37))
 			runDrain(app)
 
-			wantOnce(app, atResend(resend), statuses{store.Sent: 99, store.Failed: 1})
+			wantOnce(app, atResend(resend), statuses{queue.Sent: 99, queue.Failed: 1})
 			wantDeliveries(app, 1, `status = 'failed' and address like 'u0000037@%' and reason like '%Invalid%'`)
 			wantDeliveries(app, 100, `attempts = 1 and not maybe_duplicate`)
 			wantEqual(t, "keys", keysUsed(resend), len(resend.Calls()))
@@ -207,7 +207,7 @@ func TestARefusedReplayIsSplitToo(t *testing.T) {
 	resend.SetHook(fakeresend.Sequence(fakeresend.Error503))
 	tryOnce(app, 1, 8)
 	drainToEnd(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 7, store.Failed: 1})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 7, queue.Failed: 1})
 	wantDeliveries(app, 8, `attempts = 1 and not maybe_duplicate`)
 }
 

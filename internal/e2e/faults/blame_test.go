@@ -10,7 +10,7 @@ import (
 
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // refusals makes up replies that no list of words has seen. None names the recipient or speaks of a rate.
@@ -81,7 +81,7 @@ func TestRefusalsOfEverythingInAnyWordsFailNobody(t *testing.T) {
 
 			relay.SetHook(nil)
 			runDrain(app)
-			wantOnce(app, atRelay(relay), statuses{store.Sent: 120})
+			wantOnce(app, atRelay(relay), statuses{queue.Sent: 120})
 			app.OK("status")
 		})
 	}
@@ -138,7 +138,7 @@ func TestWhatRelaysSayOfAnAccountFailsNobody(t *testing.T) {
 			wantDeliveries(app, 30, `status = 'pending' and attempts = 0`)
 			relay.SetHook(nil)
 			runDrain(app)
-			wantOnce(app, atRelay(relay), statuses{store.Sent: 30})
+			wantOnce(app, atRelay(relay), statuses{queue.Sent: 30})
 		})
 	}
 }
@@ -161,7 +161,7 @@ func TestWordsAboutARateThrottleWhateverTheirCode(t *testing.T) {
 	tooMany := fakesmtp.Reply(550, "Too many requests")
 	relay.SetHook(fakesmtp.Sequence(fakesmtp.Dot, fakesmtp.Action{}, fakesmtp.Action{}, tooMany, fakesmtp.Action{}, fakesmtp.Action{}, tooMany))
 	runDrain(app, "--concurrency", "1", "--max-attempts", "1")
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 6})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 6})
 	wantEqual(t, "holds on the pace", apptest.Value[int](app, `select count(*) from notify.pace where blocked_until > 'epoch'`), 1)
 }
 
@@ -196,6 +196,6 @@ func TestOneRecipientWhoAlwaysDrawsA421SlowsNobodyAndEnds(t *testing.T) {
 		runDrain(app, "--max-attempts", "3", "--limit", "50")
 		app.Advance("1 minute")
 	}
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 49, store.Failed: 1})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 49, queue.Failed: 1})
 	wantEqual(t, "holds on the pace", apptest.Value[int](app, `select count(*) from notify.pace where blocked_until > 'epoch'`), 0)
 }

@@ -7,7 +7,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func TestAnAddressErasedDuringItsBackOffStopsNobody(t *testing.T) {
@@ -67,7 +67,7 @@ func TestRetriesOfAFewBadRecipientsDoNotHoldTheirTenant(t *testing.T) {
 		runDrain(app, "--limit", "40", "--rate", "100", "--max-attempts", "2")
 		app.Advance("1 minute")
 	}
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 32, store.Failed: 8})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 32, queue.Failed: 8})
 }
 
 func TestARoutedBatchLetsLaterWorkBeReleased(t *testing.T) {

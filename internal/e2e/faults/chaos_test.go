@@ -14,7 +14,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const (
@@ -182,7 +182,7 @@ func (c *chaos) settle(receipts func() []receipt) int {
 		}
 	}()
 	drainToEnd(c.App)
-	wantStatuses(c.App, statuses{store.Sent: c.strikes * (mailsPerStrike - 1), store.Failed: c.strikes})
+	wantStatuses(c.App, statuses{queue.Sent: c.strikes * (mailsPerStrike - 1), queue.Failed: c.strikes})
 	wantDeliveries(c.App, c.strikes, fmt.Sprintf(`status = 'failed' and address like 'u%07d@%%'`, refusedRecipient))
 	repeats := audit(c.App, receipts())
 	c.T.Logf("%d mails, %d repeats", c.strikes*mailsPerStrike, repeats)

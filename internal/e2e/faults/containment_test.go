@@ -9,7 +9,7 @@ import (
 	"notifyctl/internal/testkit/fakepush"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func TestAMessageThatSpoilsASharedRequestStandsAlone(t *testing.T) {
@@ -28,7 +28,7 @@ func TestAMessageThatSpoilsASharedRequestStandsAlone(t *testing.T) {
 				return fakeresend.None
 			})
 			runDrain(app, "--max-attempts", "1")
-			wantOnce(app, atResend(resend), statuses{store.Sent: 11, store.Failed: 1})
+			wantOnce(app, atResend(resend), statuses{queue.Sent: 11, queue.Failed: 1})
 		})
 	}
 }
@@ -42,7 +42,7 @@ func TestAFewBadAddressesCostResendOneMoreRequestEach(t *testing.T) {
 	}
 	resend.Refuse(bad...)
 	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 990, store.Failed: 10})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 990, queue.Failed: 10})
 	wantEqual(t, "requests", len(resend.Calls()), 20)
 }
 
@@ -61,7 +61,7 @@ func TestARefusedSenderHoldsItsTenantAlone(t *testing.T) {
 		return fakeresend.None
 	})
 	runDrain(app, "--max-attempts", "1")
-	wantOnce(app, atResend(resend), statuses{store.Sent: 95, store.Pending: 5})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 95, queue.Pending: 5})
 	wantDeliveries(app, 5, `tenant = 't7' and attempts = 0`)
 	wantText(t, app.Exit(1, "status").Stdout, "the mail of tenant t7 is held")
 
@@ -89,7 +89,7 @@ func TestARelayThatAllowsFewConnectionsAndMailsCostsNothing(t *testing.T) {
 		return fakesmtp.Action{}
 	})
 	runDrain(app, "--concurrency", "8", "--max-attempts", "1")
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 80})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 80})
 }
 
 func TestAPushHostThatHangsHoldsUpNoOther(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/internal/testkit/pgtest"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // At 200 mails a second, 20 ms of sending is fewer than two for each of the four connections.
@@ -35,7 +35,7 @@ func TestAKilledRunsBatchStaysOpenUntilEveryoneIsReached(t *testing.T) {
 	app.Advance("1 hour")
 	drainToEnd(app)
 	wantEqual(t, "status", status(), "completed")
-	wantStatuses(app, statuses{store.Sent: 500})
+	wantStatuses(app, statuses{queue.Sent: 500})
 	repeats := audit(app, atRelay(relay))
 	t.Logf("%d kills, %d repeats", kills, repeats)
 	if repeats == 0 || repeats > kills*repeatsPerCrash {
@@ -67,7 +67,7 @@ func TestAHundredKillsWithRequestsInFlightLoseAndRepeatNothing(t *testing.T) {
 	}
 	resend.SetHook(nil)
 	drainToEnd(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: kills * mailsPerKill})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: kills * mailsPerKill})
 	wantDeliveries(app, 0, `maybe_duplicate or attempts <> 1`)
 }
 
@@ -88,7 +88,7 @@ func TestAPostgreSQLCrashLosesNothing(t *testing.T) {
 	relay := app.UseSMTP(fakesmtp.Config{})
 	app.QueueNotifications("smtp", 200)
 	crash(holdAfter(app, relay, 50), app.Start("drain", "--rate", crashRate))
-	wantStatuses(app, statuses{store.Sent: 200})
+	wantStatuses(app, statuses{queue.Sent: 200})
 	repeats := audit(app, atRelay(relay))
 	if t.Logf("%d repeats over SMTP", repeats); repeats > repeatsPerCrash {
 		t.Errorf("want at most %d", repeatsPerCrash)
@@ -103,6 +103,6 @@ func TestAPostgreSQLCrashLosesNothing(t *testing.T) {
 	})
 	app.QueueNotifications("resend", 300)
 	crash(held, app.Start("drain", "--window", "10", "--concurrency", "2"))
-	wantStatuses(app, statuses{store.Sent: 500})
+	wantStatuses(app, statuses{queue.Sent: 500})
 	wantEqual(t, "repeats over Resend", audit(app, append(atRelay(relay), atResend(resend)...))-repeats, 0)
 }

@@ -8,6 +8,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeendpoint"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const doorKinds = `app: club
@@ -133,5 +134,5 @@ func TestKilledRunsRepeatToAnEndpointOnlyUnderTheSameID(t *testing.T) {
 		ids[request.Data.Contact] = request.ID
 	}
 	wantEqual(t, "people reached", len(ids), people)
-	wantStatuses(app, statuses{store.Sent: people, store.Skipped: people})
+	wantStatuses(app, statuses{queue.Sent: people, queue.Skipped: people})
 }

@@ -13,7 +13,7 @@ import (
 	"notifyctl/drain"
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakepush"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // begin opens an application's transaction, runs statements in it and leaves it open.
@@ -61,7 +61,7 @@ func TestARepeatedKeySendsOnce(t *testing.T) {
 	runDrain(app)
 	wantEqual(t, "id once sent", apptest.Value[int64](app, send), first)
 	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 1})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 1})
 }
 
 func TestAnOpenApplicationTransactionHoldsUpNoDrain(t *testing.T) {
@@ -85,7 +85,7 @@ func TestAnOpenApplicationTransactionHoldsUpNoDrain(t *testing.T) {
 	wantEqual(t, "sent beside the transaction", runDrain(app).Sent, 8)
 	must(t, tx.Commit(t.Context()))
 	wantEqual(t, "sent after it", runDrain(app).Sent, 2)
-	wantStatuses(app, statuses{store.Sent: 10, store.Cancelled: 1})
+	wantStatuses(app, statuses{queue.Sent: 10, queue.Cancelled: 1})
 	wantEqual(t, "mails", resend.Count(), 10)
 }
 
@@ -101,7 +101,7 @@ func TestADrainHoldsUpNoApplicationTransaction(t *testing.T) {
 	held.open()
 	wantExit(app, process, 0)
 	must(t, tx.Rollback(t.Context()))
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 3})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 3})
 }
 
 func TestALineBreakInASubjectAddsNoHeaderAndBlocksNobody(t *testing.T) {
@@ -110,7 +110,7 @@ func TestALineBreakInASubjectAddsNoHeaderAndBlocksNobody(t *testing.T) {
 	app.QueueNotifications("club", 10)
 	runDrain(app)
 
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 11})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 11})
 	mail, err := relay.Mails()[placeOf(relay, "ann@club.example")].Parse()
 	must(t, err)
 	wantEqual(t, "Bcc", mail.Header.Get("Bcc"), "")
@@ -125,9 +125,9 @@ func TestMailThatCannotBeComposedBlocksNobody(t *testing.T) {
 	app.QueueNotifications("club", 10)
 
 	wantText(t, app.Exit(1, "drain").Stderr, "NOTIFY_APP_URL")
-	wantOnce(app, atResend(resend), statuses{store.Sent: 10, store.Failed: 1, store.Pending: 1})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 10, queue.Failed: 1, queue.Pending: 1})
 	drainToEnd(app.With("NOTIFY_APP_URL", "https://app.club.example"))
-	wantOnce(app, atResend(resend), statuses{store.Sent: 11, store.Failed: 1})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 11, queue.Failed: 1})
 }
 
 func TestFutureWorkLeavesARunIdleAndStatusHealthy(t *testing.T) {
@@ -147,9 +147,9 @@ func TestAWaitingRunSendsWhatArrivesLater(t *testing.T) {
 	process := app.Start("drain", "--wait", "--max-time", "1h")
 	for n := 1; n <= 3; n++ {
 		app.QueueNotifications(fmt.Sprint("t", n), 1)
-		app.Until("the mail is recorded", func() bool { return app.Statuses()[store.Sent] == n })
+		app.Until("the mail is recorded", func() bool { return app.Statuses()[queue.Sent] == n })
 	}
 	signal(app, process, syscall.SIGINT)
 	wantText(t, wantExit(app, process, 0).Stdout, "sent 3")
-	wantOnce(app, atResend(resend), statuses{store.Sent: 3})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 3})
 }

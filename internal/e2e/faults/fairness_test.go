@@ -11,7 +11,7 @@ import (
 	"notifyctl/drain"
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // queueBurst is QueueBatch without the import, which is slow under the race detector.
@@ -141,7 +141,7 @@ func TestPerTenantCapsEachTenantsShareOfARun(t *testing.T) {
 	runDrain(app, "--per-tenant", "5")
 	wantEqual(t, "shares", fmt.Sprint(countByTenant(atResend(resend))), "map[large:5 small:3]")
 	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 53})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 53})
 }
 
 func TestWindowBoundsWhatARunHolds(t *testing.T) {
@@ -156,7 +156,7 @@ func TestWindowBoundsWhatARunHolds(t *testing.T) {
 			t.Fatal("a request held more than a window and a half")
 		}
 	}
-	wantOnce(app, atResend(resend), statuses{store.Sent: 40})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 40})
 }
 
 func TestDryRunShowsTheSharesAndWritesNothing(t *testing.T) {

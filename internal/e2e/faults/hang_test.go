@@ -7,7 +7,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // runInto runs drains with a short --max-time until one has got as far as the gate, and returns how
@@ -41,7 +41,7 @@ func TestARunEndsByMaxTimeWhenResendHangs(t *testing.T) {
 
 	resend.SetHook(nil)
 	drainToEnd(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 3})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 3})
 }
 
 func TestARunEndsByMaxTimeWhenTheRelayHangs(t *testing.T) {
@@ -70,7 +70,7 @@ func TestARunEndsByMaxTimeWhenTheRelayHangs(t *testing.T) {
 
 			relay.SetHook(nil)
 			drainToEnd(app)
-			wantOnce(app, atRelay(relay), statuses{store.Sent: 1})
+			wantOnce(app, atRelay(relay), statuses{queue.Sent: 1})
 		})
 	}
 }
@@ -101,7 +101,7 @@ func TestARunThatCannotRecordStopsSendingAndEndsByMaxTime(t *testing.T) {
 
 	app.Advance("1 hour")
 	drainToEnd(app)
-	wantStatuses(app, statuses{store.Sent: 200})
+	wantStatuses(app, statuses{queue.Sent: 200})
 	if repeats := audit(app, atRelay(relay)); repeats > repeatsPerCrash {
 		t.Errorf("%d repeats, want at most %d", repeats, repeatsPerCrash)
 	}

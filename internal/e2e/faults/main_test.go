@@ -14,7 +14,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func TestMain(m *testing.M) {
@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 	apptest.Main(m)
 }
 
-type statuses = map[store.Status]int
+type statuses = map[queue.Status]int
 
 // unpaced returns an installation whose drains have no rate limit, for a test that runs in parallel.
 func unpaced(t *testing.T) *apptest.App {
@@ -168,7 +168,7 @@ func audit(app *apptest.App, receipts []receipt) (repeats int) {
 	}
 	type delivery struct {
 		Address        string       `json:"address"`
-		Status         store.Status `json:"status"`
+		Status         queue.Status `json:"status"`
 		ProviderID     string       `json:"provider_id"`
 		MaybeDuplicate bool         `json:"maybe_duplicate"`
 	}
@@ -177,9 +177,9 @@ func audit(app *apptest.App, receipts []receipt) (repeats int) {
 		delete(accepted, d.Address)
 		repeats += max(len(ids)-1, 0)
 		switch {
-		case d.Status == store.Sent && !slices.Contains(ids, d.ProviderID):
+		case d.Status == queue.Sent && !slices.Contains(ids, d.ProviderID):
 			app.T.Fatalf("lost: the database has %+v, the provider %q", d, ids)
-		case d.Status != store.Sent && len(ids) > 0 && !d.MaybeDuplicate:
+		case d.Status != queue.Sent && len(ids) > 0 && !d.MaybeDuplicate:
 			app.T.Fatalf("sent unawares: the database has %+v, the provider %q", d, ids)
 		case len(ids) > 1 && !d.MaybeDuplicate:
 			app.T.Fatalf("an unmarked repeat: the database has %+v, the provider %q", d, ids)

@@ -9,7 +9,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func denyTenant(tenant string) func(fakesmtp.Event) fakesmtp.Action {
@@ -27,7 +27,7 @@ func TestRecipientsThatTheRelayDeniesDoNotHideTheirTenantsOtherMail(t *testing.T
 	app.QueueBatch("club", 10)
 	app.SQL(`select count(notify.send(tenant => 'club', email => n || '@denied.example', subject => 'Hello')) from generate_series(1, 25) n`)
 	runDrain(app, "--concurrency", "1")
-	wantStatuses(app, statuses{store.Sent: 10, store.Pending: 25})
+	wantStatuses(app, statuses{queue.Sent: 10, queue.Pending: 25})
 	wantDeliveries(app, 25, "status = 'pending' and attempts > 0")
 }
 
@@ -68,5 +68,5 @@ func TestRemovingContactsInAnOpenTransactionLetsARunningDrainFinish(t *testing.T
 
 	must(t, removal.Rollback(t.Context()))
 	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 3000})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 3000})
 }

@@ -11,7 +11,7 @@ import (
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/internal/testkit/pgtest"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func stopGently(app *apptest.App, process *apptest.Process, code int) {
@@ -38,7 +38,7 @@ func TestACancelHoldsThroughAnOutage(t *testing.T) {
 	app.SQL(`select notify.set_batch_state($1, 'cancelled')`, batch)
 	runDrain(app)
 	wantEqual(t, "mails", resend.Count(), 0)
-	wantStatuses(app, statuses{store.Cancelled: 300})
+	wantStatuses(app, statuses{queue.Cancelled: 300})
 }
 
 func TestAPauseHoldsThroughAnOutageAndResumingRepeatsNothing(t *testing.T) {
@@ -50,7 +50,7 @@ func TestAPauseHoldsThroughAnOutageAndResumingRepeatsNothing(t *testing.T) {
 
 	app.OK("batch", "resume", batch)
 	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 300})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 300})
 	wantDeliveries(app, 0, `maybe_duplicate`)
 }
 
@@ -60,7 +60,7 @@ func TestAReplayUnderAnotherAccountsKeyIsMarked(t *testing.T) {
 	other := app.UseResend(fakeresend.Config{APIKey: "re_another_team"})
 	app.Advance("1 minute")
 	runDrain(app)
-	wantOnce(app, atResend(other), statuses{store.Sent: 3})
+	wantOnce(app, atResend(other), statuses{queue.Sent: 3})
 	wantDeliveries(app, 3, `maybe_duplicate`)
 }
 
@@ -87,7 +87,7 @@ func TestTheBackupCarriesNotificationsWhileTheKeyIsRefused(t *testing.T) {
 
 	resend.SetHook(nil)
 	runDrain(app)
-	wantOnce(app, append(atResend(resend), atRelay(backup)...), statuses{store.Sent: 52})
+	wantOnce(app, append(atResend(resend), atRelay(backup)...), statuses{queue.Sent: 52})
 	app.OK("status")
 }
 
@@ -105,7 +105,7 @@ func TestMailInDoubtStaysWithTheMailerThatMayHaveIt(t *testing.T) {
 
 	resend.SetHook(nil)
 	drainToEnd(app)
-	wantStatuses(app, statuses{store.Sent: 9})
+	wantStatuses(app, statuses{queue.Sent: 9})
 	byBackup := map[string]bool{}
 	for _, r := range atRelay(backup) {
 		byBackup[r.to] = true
@@ -208,7 +208,7 @@ func TestSkippingIsNotPaced(t *testing.T) {
 	app.SQL(`update notify.queue set expires_at = now()`)
 	app.SQL(`select notify.send('club', email => 'reset@club.example', subject => 'Reset your password')`)
 	runDrain(app, "--rate", "0.01")
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 1, store.Skipped: 3000})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 1, queue.Skipped: 3000})
 }
 
 func TestAChannelThatStallsBeforeItsFirstLookDoesNotPanic(t *testing.T) {
@@ -219,5 +219,5 @@ func TestAChannelThatStallsBeforeItsFirstLookDoesNotPanic(t *testing.T) {
 	time.Sleep(time.Second)
 	must(t, stall.Commit(t.Context()))
 	wantExit(app, process, 0)
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 2})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 2})
 }

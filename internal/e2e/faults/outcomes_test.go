@@ -8,7 +8,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // faultFor is a hook that takes an action for one recipient only.
@@ -47,7 +47,7 @@ func TestAnUnavailableResendFailsNobody(t *testing.T) {
 
 			resend.SetHook(nil)
 			runDrain(app)
-			wantOnce(app, atResend(resend), statuses{store.Sent: 5})
+			wantOnce(app, atResend(resend), statuses{queue.Sent: 5})
 			wantEqual(t, "keys", keysUsed(resend), len(resend.Calls()))
 			app.OK("status")
 		})
@@ -63,7 +63,7 @@ func TestMailWaitsOutASpentQuota(t *testing.T) {
 
 	resend.SetHook(nil)
 	wantEqual(t, "sent once the quota is back", runDrain(app).Sent, 20)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 30})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 30})
 }
 
 func TestAnUnavailableRelayFailsNobody(t *testing.T) {
@@ -88,7 +88,7 @@ func TestAnUnavailableRelayFailsNobody(t *testing.T) {
 
 			relay.SetHook(nil)
 			runDrain(app)
-			wantOnce(app, atRelay(relay), statuses{store.Sent: 5})
+			wantOnce(app, atRelay(relay), statuses{queue.Sent: 5})
 		})
 	}
 }
@@ -104,7 +104,7 @@ func TestANightOfRelayAccessDeniedFailsNobody(t *testing.T) {
 
 	relay.SetHook(nil)
 	runDrain(app)
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 3})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 3})
 }
 
 func TestASenderThatResendRefusesFailsNobody(t *testing.T) {
@@ -112,11 +112,11 @@ func TestASenderThatResendRefusesFailsNobody(t *testing.T) {
 	app.QueueNotifications("club", 40)
 	resend.SetHook(fakeresend.Always(fakeresend.InvalidFrom))
 	wantText(t, app.Exit(1, "drain").Stderr, "`from`")
-	wantStatuses(app, statuses{store.Pending: 40})
+	wantStatuses(app, statuses{queue.Pending: 40})
 
 	resend.SetHook(nil)
 	drainToEnd(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 40})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 40})
 }
 
 func TestARelayThatRefusesAllIsOnlyProbed(t *testing.T) {
@@ -147,7 +147,7 @@ func TestARefusedRecipientFailsAloneWithTheRelaysWords(t *testing.T) {
 		runDrain(app)
 		app.Advance("1 hour")
 	}
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 2, store.Failed: 1})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 2, queue.Failed: 1})
 	wantDeliveries(app, 1, `status = 'failed' and attempts = 1 and reason like '550 5.1.1%User unknown%'`)
 	wantText(t, app.OK("suppression", "list"), apptest.Address("club", 2))
 }
@@ -206,7 +206,7 @@ func TestARelayThatTiresOfConnectionsCostsNothing(t *testing.T) {
 	relay := app.UseSMTP(fakesmtp.Config{MailsPerConnection: 3, NoPipelining: true})
 	app.QueueNotifications("club", 40)
 	wantEqual(t, "summary", runDrain(app), drain.Summary{Scanned: 40, Sent: 40})
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 40})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 40})
 }
 
 func wantOneMessageIDEach(t *testing.T, relay *fakesmtp.Server) {

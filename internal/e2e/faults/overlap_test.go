@@ -9,7 +9,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func signal(app *apptest.App, process *apptest.Process, sig os.Signal) {
@@ -64,7 +64,7 @@ func TestOverlappingRunsSendEachMailOnce(t *testing.T) {
 	app.QueueNotifications("club", 200)
 	relay.SetHook(slowDots(50 * time.Millisecond))
 	drainTogether(app, 4)
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 200})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 200})
 }
 
 func TestARunKeepsItsClaimsBeyondOneLease(t *testing.T) {
@@ -80,7 +80,7 @@ func TestARunKeepsItsClaimsBeyondOneLease(t *testing.T) {
 	runDrain(app)
 	held.open()
 	wantExit(app, first, 0)
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 20})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 20})
 	wantDeliveries(app, 0, `maybe_duplicate`)
 }
 
@@ -92,7 +92,7 @@ func TestARunStoppedPastItsLeaseStartsNothingAndOverwritesNothing(t *testing.T) 
 	app.QueueNotifications("later", 3)
 
 	thaw()
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 10, store.Pending: 3})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 10, queue.Pending: 3})
 	wantDeliveries(app, 3, `tenant = 'later' and attempts = 0 and not maybe_duplicate`)
 }
 
@@ -102,10 +102,10 @@ func TestALateAcceptanceIsAlwaysRecorded(t *testing.T) {
 	thaw := freezePastLease(app, relay, fakesmtp.Action{})
 	app.OK("batch", "cancel", batch)
 	runDrain(app)
-	wantStatuses(app, statuses{store.Cancelled: 5})
+	wantStatuses(app, statuses{queue.Cancelled: 5})
 
 	thaw()
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 1, store.Cancelled: 4})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 1, queue.Cancelled: 4})
 	wantEqual(t, "the batch's count", apptest.JSON[struct{ Sent int }](app, "batch", "show", batch).Sent, 1)
 }
 
@@ -128,7 +128,7 @@ func TestALateAcceptanceOfPartOfARequestStrandsNobody(t *testing.T) {
 	resend.SetHook(nil)
 	app.Advance("5 minutes")
 	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 9, store.Failed: 1})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 9, queue.Failed: 1})
 }
 
 func TestARunWhoseLeaseHasLapsedClaimsNothing(t *testing.T) {
@@ -153,10 +153,10 @@ func TestSIGTERMRecordsWhatIsInFlightAndHandsTheRestBack(t *testing.T) {
 	relay.SetHook(slowDots(200 * time.Millisecond))
 	held.open()
 	wantExit(app, process, 0)
-	wantOnce(app, atRelay(relay), statuses{store.Sent: relay.Count(), store.Pending: 300 - relay.Count()})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: relay.Count(), queue.Pending: 300 - relay.Count()})
 
 	relay.SetHook(nil)
 	runDrain(app)
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 300})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 300})
 	wantDeliveries(app, 300, `attempts = 1 and not maybe_duplicate`)
 }

@@ -7,7 +7,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // wantNoFasterThan checks that no request came before its turn. A busy machine can only make it later.
@@ -44,7 +44,7 @@ func TestDefaultFlagsFollowResendsLimit(t *testing.T) {
 	runDrain(app)
 
 	wantNoFasterThan(t, 9, began, arrivalsAtResend(resend))
-	wantOnce(app, atResend(resend), statuses{store.Sent: 2000})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 2000})
 	wantEqual(t, "the limit remembered", apptest.Value[float64](app, `select advertised_rate from notify.pace where provider = 'email'`), 10)
 }
 
@@ -59,7 +59,7 @@ func TestSuccessiveAndOverlappingRunsShareTheProvidersLimit(t *testing.T) {
 	}
 	runDrain(app)
 	wantNoFasterThan(t, 4.5, began, arrivalsAtResend(resend))
-	wantOnce(app, atResend(resend), statuses{store.Sent: 18})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 18})
 }
 
 func TestOverlappingRunsTogetherStayWithinTheRate(t *testing.T) {
@@ -69,7 +69,7 @@ func TestOverlappingRunsTogetherStayWithinTheRate(t *testing.T) {
 	drainTogether(app, 4, "--rate", "20")
 
 	wantNoFasterThan(t, 20, began, arrivalsAtRelay(relay))
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 80})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 80})
 }
 
 func TestMailThatWaitedForASlowHandshakeDoesNotLeaveInABunch(t *testing.T) {
@@ -89,7 +89,7 @@ func TestMailThatWaitedForASlowHandshakeDoesNotLeaveInABunch(t *testing.T) {
 	wantExit(app, process, 0)
 
 	wantNoFasterThan(t, 5, began, arrivalsAtRelay(relay))
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 8})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 8})
 }
 
 func TestSMTPIsPacedByDefault(t *testing.T) {
@@ -100,7 +100,7 @@ func TestSMTPIsPacedByDefault(t *testing.T) {
 	began := time.Now()
 	runDrain(app)
 
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 20})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 20})
 	wantNoFasterThan(t, 10, began, arrivalsAtRelay(relay))
 }
 
@@ -119,7 +119,7 @@ func TestRetryAfterHoldsEveryRunForTenMinutesAtMost(t *testing.T) {
 
 	app.Advance("5 minutes")
 	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{store.Sent: 4})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 4})
 }
 
 func TestARunWaitsOutAShortRetryAfter(t *testing.T) {
@@ -128,7 +128,7 @@ func TestARunWaitsOutAShortRetryAfter(t *testing.T) {
 	app.QueueNotifications("club", 3)
 	runDrain(app)
 
-	wantOnce(app, atResend(resend), statuses{store.Sent: 3})
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 3})
 	wantDeliveries(app, 3, `attempts = 1`)
 	if calls := resend.Calls(); calls[1].At.Sub(calls[0].At) < time.Second || calls[1].Key == calls[0].Key {
 		t.Errorf("want a second's wait and a fresh key, got %+v", calls)

@@ -15,7 +15,7 @@ import (
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/internal/testkit/pgtest"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // behindPgBouncer returns an unmigrated installation whose commands share three server connections
@@ -102,11 +102,11 @@ func TestPgBouncerCarriesOverlappingDrains(t *testing.T) {
 	relay := app.UseSMTP(fakesmtp.Config{})
 	app.QueueBatch("smtp", 1000)
 	drainTogether(app, 4, "--rate", "1000")
-	wantOnce(app, atRelay(relay), statuses{store.Sent: 1000})
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 1000})
 
 	resend := app.UseResend(fakeresend.Config{})
 	resend.SetHook(fakeresend.Sequence(fakeresend.AcceptThenDrop, fakeresend.RateLimited, fakeresend.AcceptThen504))
 	app.QueueNotifications("resend", 1000)
 	drainTogether(app, 4, "--window", "50")
-	wantOnce(app, append(atRelay(relay), atResend(resend)...), statuses{store.Sent: 2000})
+	wantOnce(app, append(atRelay(relay), atResend(resend)...), statuses{queue.Sent: 2000})
 }

@@ -10,6 +10,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // keyed is a call to ada under the key "booking", with further arguments.
@@ -145,7 +146,7 @@ func TestARequestUnderWayStillGoesAndKeepsItsKey(t *testing.T) {
 	s.id(cancelBooking)
 	release()
 	s.succeeds(running.Wait())
-	equal(t, "sent", s.Statuses()[store.Sent], 1)
+	equal(t, "sent", s.Statuses()[queue.Sent], 1)
 	s.expectMailTo()
 	equal(t, "the key", s.id(call), first)
 	s.expectRows("notify.queue", 0)
@@ -223,8 +224,8 @@ func TestRacingReplacesLeaveOneVersion(t *testing.T) {
 	equal(t, "last versions that left", s.id(`select count(*) from notify.dedupe k join notify.deliveries d on d.id = k.notification_id
 		where d.status = 'sent'`), keys)
 	counts := s.Statuses()
-	equal(t, "versions", counts[store.Sent]+counts[store.Cancelled], writers*rounds)
-	equal(t, "mails", len(s.Mails()), counts[store.Sent])
+	equal(t, "versions", counts[queue.Sent]+counts[queue.Cancelled], writers*rounds)
+	equal(t, "mails", len(s.Mails()), counts[queue.Sent])
 }
 
 func expectText(t testing.TB, text string, parts ...string) {

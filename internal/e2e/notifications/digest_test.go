@@ -13,6 +13,7 @@ import (
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 const comments = "key: comment, recommended: [email], digest: 10m"
@@ -264,5 +265,5 @@ func TestKilledDrainsNeitherSplitNorRepeatADigest(t *testing.T) {
 		}
 		equal(t, "items", fmt.Sprint(got[apptest.Address("default", p)]), fmt.Sprint(want))
 	}
-	equal(t, "digested", s.Statuses()[store.Skipped], people*items)
+	equal(t, "digested", s.Statuses()[queue.Skipped], people*items)
 }

@@ -8,7 +8,7 @@ import (
 	"notifyctl/internal/testkit/fakepush"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func TestASharedAddressGoesToWhoeverHasNoOtherChannel(t *testing.T) {
@@ -64,7 +64,7 @@ func TestCancellingChainsDoesNotStopARunningDrain(t *testing.T) {
 	s.drain()
 	s.expectRows("notify.queue", 0)
 	s.expectMailTo()
-	equal(t, "pushes", s.push.Count(), s.Statuses()[store.Sent])
+	equal(t, "pushes", s.push.Count(), s.Statuses()[queue.Sent])
 }
 
 func TestRemovalCoversEarlierMailToTheBareAddressThatADrainHolds(t *testing.T) {
@@ -77,10 +77,10 @@ func TestRemovalCoversEarlierMailToTheBareAddressThatADrainHolds(t *testing.T) {
 	running := s.Start("drain", "--rate", "0.001", "--max-time", "1h")
 	s.Until("the second mail waits for its slot", func() bool {
 		counts := s.Statuses()
-		return counts[store.Sent] == 1 && counts[store.Sending] == 1
+		return counts[queue.Sent] == 1 && counts[queue.Sending] == 1
 	})
 	s.SQL(`select notify.remove_contact('default', 'ann')`)
-	s.Until("the drain has dropped it", func() bool { return s.Statuses()[store.Cancelled] == 1 })
+	s.Until("the drain has dropped it", func() bool { return s.Statuses()[queue.Cancelled] == 1 })
 	s.check(running.Kill())
 
 	farewell := apptest.Value[int64](s.App, send, "farewell")

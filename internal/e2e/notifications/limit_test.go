@@ -7,7 +7,7 @@ import (
 	"notifyctl/internal/health"
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 func (s shop) sentBy(tenant string) int64 {
@@ -68,5 +68,5 @@ func TestWhatDidNotLeaveUsesNoneOfTheDailyLimit(t *testing.T) {
 	s.Advance("10 minutes")
 	s.drain()
 	s.expect(last, "email pending", "push deferred")
-	equal(t, "sent", s.Statuses()[store.Sent], 4)
+	equal(t, "sent", s.Statuses()[queue.Sent], 4)
 }

@@ -6,7 +6,7 @@ import (
 	"notifyctl/internal/seal"
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
-	"notifyctl/store"
+	"notifyctl/store/secrets"
 )
 
 // withNewKey returns the installation with a new key before the old one, and with the new one alone.
@@ -15,9 +15,9 @@ func (s shop) withNewKey() (both, newOnly shop) {
 	return s.with("NOTIFY_SECRET_KEY", key+","+s.Env["NOTIFY_SECRET_KEY"]), s.with("NOTIFY_SECRET_KEY", key)
 }
 
-func (s shop) rotate() store.Rotation {
+func (s shop) rotate() secrets.Rotation {
 	s.T.Helper()
-	return apptest.JSON[store.Rotation](s.App, "key", "rotate")
+	return apptest.JSON[secrets.Rotation](s.App, "key", "rotate")
 }
 
 func TestRotationResealsEverythingAndAnOpenAttemptStillSendsOnce(t *testing.T) {
@@ -36,8 +36,8 @@ func TestRotationResealsEverythingAndAnOpenAttemptStillSendsOnce(t *testing.T) {
 	both, newOnly := s.withNewKey()
 	s.refuses(newOnly.Run("key", "rotate"), 1, "list both")
 	const vapidKeyAttemptBrowserAndContents = 1 + 1 + 1 + 1002
-	equal(t, "the rotation", both.rotate(), store.Rotation{Resealed: vapidKeyAttemptBrowserAndContents, OlderKeysCanGo: true})
-	equal(t, "a second rotation", both.rotate(), store.Rotation{OlderKeysCanGo: true})
+	equal(t, "the rotation", both.rotate(), secrets.Rotation{Resealed: vapidKeyAttemptBrowserAndContents, OlderKeysCanGo: true})
+	equal(t, "a second rotation", both.rotate(), secrets.Rotation{OlderKeysCanGo: true})
 	s.refuses(s.Run("drain"), 1, "NOTIFY_SECRET_KEY lacks a key")
 
 	s.Advance("1 minute")
@@ -56,12 +56,12 @@ func TestRotationBesideADrainThatLacksTheNewKey(t *testing.T) {
 	s.Until("the drain runs", func() bool { return apptest.Value[bool](s.App, `select exists (select from notify.run)`) })
 
 	both, newOnly := s.withNewKey()
-	equal(t, "the rotation beside it", both.rotate(), store.Rotation{OlderCommands: 1})
+	equal(t, "the rotation beside it", both.rotate(), secrets.Rotation{OlderCommands: 1})
 	id := both.sendByCLI("--contact", "ada", "--subject", "Hi").ID
 	s.refuses(running.Wait(), 1, "NOTIFY_SECRET_KEY lacks a key")
 	s.expect(id, "email pending")
 
-	equal(t, "the rotation after it", both.rotate(), store.Rotation{OlderKeysCanGo: true})
+	equal(t, "the rotation after it", both.rotate(), secrets.Rotation{OlderKeysCanGo: true})
 	newOnly.drain()
 	s.expect(id, "email sent")
 }
@@ -75,10 +75,10 @@ func TestRotationKeepsAKeyThatAnUnfinishedSendUses(t *testing.T) {
 	s.Until("the send is under way", func() bool { return s.waitingForLocks() == 1 })
 
 	both, newOnly := s.withNewKey()
-	equal(t, "the rotation beside it", both.rotate(), store.Rotation{OlderCommands: 1})
+	equal(t, "the rotation beside it", both.rotate(), secrets.Rotation{OlderCommands: 1})
 	gate.do(`rollback`)
 	s.succeeds(sending.Wait())
-	equal(t, "the rotation after it", both.rotate(), store.Rotation{Resealed: 1, OlderKeysCanGo: true})
+	equal(t, "the rotation after it", both.rotate(), secrets.Rotation{Resealed: 1, OlderKeysCanGo: true})
 	newOnly.drain()
 	s.expectMailTo("ada")
 }

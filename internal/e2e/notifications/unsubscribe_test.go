@@ -10,7 +10,7 @@ import (
 
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/readmail"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // club has two optional kinds and a required one, and serves its own unsubscribe links.
@@ -168,5 +168,5 @@ func TestAComplaintStopsOptionalMailOnly(t *testing.T) {
 	c.expectGets("receipt")
 	c.expectSettings("Comments {} {email} suppressed", "Booking reminders {} {email} suppressed", "receipt {email} {email}",
 		"ping {} {push} suppressed")
-	equal(t, "sent", c.Statuses()[store.Sent], 1)
+	equal(t, "sent", c.Statuses()[queue.Sent], 1)
 }

@@ -16,7 +16,7 @@ import (
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/internal/testkit/pgtest"
-	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // application calls every kind of function, on several connections, until it is stopped.
@@ -127,7 +127,7 @@ func TestAnUpgradeBesideADrainAndAnApplicationReachesEveryoneOnce(t *testing.T) 
 			app.Advance("1 minute")
 			app.OK("drain", "--rate", "0")
 			want := recipients + int(shop.mails.Load()) + 3
-			wantEqual(t, "sent", app.Statuses()[store.Sent], want)
+			wantEqual(t, "sent", app.Statuses()[queue.Sent], want)
 			distinct := map[string]bool{}
 			for _, address := range received() {
 				distinct[address] = true

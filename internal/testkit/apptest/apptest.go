@@ -29,6 +29,7 @@ import (
 	"notifyctl/internal/testkit/pgtest"
 	"notifyctl/internal/testkit/readmail"
 	"notifyctl/store"
+	"notifyctl/store/migrate"
 )
 
 // Main runs a package's tests with notifyctl on the PATH. That is the test binary itself, so it
@@ -64,7 +65,7 @@ func Migrate(url string) error {
 		return err
 	}
 	defer db.Close()
-	_, err = db.Migrate(context.Background(), store.MigrateOptions{})
+	_, err = db.Schema.Migrate(context.Background(), migrate.Options{})
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"notifyctl/store"
+	"notifyctl/store/queue"
 )
 
 // Address is that of a tenant's nth fixture recipient, counting from 1. They sort in that order.
@@ -47,8 +48,8 @@ func (a *App) QueueNotifications(tenant string, count int) {
 }
 
 // Statuses counts all deliveries by status.
-func (a *App) Statuses() map[store.Status]int {
+func (a *App) Statuses() map[queue.Status]int {
 	a.T.Helper()
-	return Value[map[store.Status]int](a, `select coalesce(jsonb_object_agg(status, n), '{}')
+	return Value[map[queue.Status]int](a, `select coalesce(jsonb_object_agg(status, n), '{}')
 		from (select status, count(*) as n from notify.deliveries group by status) counts`)
 }

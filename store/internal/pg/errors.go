@@ -1,4 +1,4 @@
-package store
+package pg
 
 import (
 	"context"
@@ -12,32 +12,32 @@ import (
 	"notifyctl/internal/problem"
 )
 
-// serverError shows only the server's main message: its detail may quote a row.
-type serverError struct{ *pgconn.PgError }
+// ServerError shows only the server's main message: its detail may quote a row.
+type ServerError struct{ *pgconn.PgError }
 
-func (e serverError) Error() string { return e.Message }
-func (e serverError) Unwrap() error { return e.PgError }
+func (e ServerError) Error() string { return e.Message }
+func (e ServerError) Unwrap() error { return e.PgError }
 
-// despiteDeadlocks repeats work whose transaction lost a deadlock, and so was rolled back. Two runs
+// DespiteDeadlocks repeats work whose transaction lost a deadlock, and so was rolled back. Two runs
 // can meet on the same rows after a takeover.
-func despiteDeadlocks[T any](work func() (T, error)) (T, error) {
+func DespiteDeadlocks[T any](work func() (T, error)) (T, error) {
 	for {
 		result, err := work()
-		if !hasCode(err, deadlockDetected) {
+		if !HasCode(err, DeadlockDetected) {
 			return result, err
 		}
 	}
 }
 
-const deadlockDetected = "40P01"
+const DeadlockDetected = "40P01"
 
-func hasCode(err error, code string) bool {
+func HasCode(err error, code string) bool {
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && pgErr.Code == code
 }
 
-// translate turns the driver's errors into problems that a user can act on.
-func translate(err error) error {
+// Translate turns the driver's errors into problems that a user can act on.
+func Translate(err error) error {
 	if _, done := errors.AsType[*problem.Error](err); done || err == nil || errors.Is(err, pgx.ErrNoRows) {
 		return err
 	}
@@ -54,7 +54,7 @@ func translate(err error) error {
 		}
 		return problem.Failure.Errorf("database: %w", err)
 	}
-	cause := serverError{pgErr}
+	cause := ServerError{pgErr}
 	switch {
 	case pgErr.Code == "NF002":
 		return problem.Input.Errorf("%w", cause).Then("%s", pgErr.Hint)

@@ -1,4 +1,4 @@
-package store
+package queue
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"notifyctl/internal/seal"
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/secrets"
 )
 
 // Attempt is a request under an idempotency key.
@@ -23,19 +25,19 @@ type Attempt struct {
 // OpenAttempt commits a request before it goes out. It reports false, and commits nothing,
 // if the run no longer holds all of the deliveries.
 func (r *Run) OpenAttempt(ctx context.Context, provider Provider, a Attempt, ids []int64, payload []byte) (bool, error) {
-	return value[bool](ctx, r.pool, `select notify.open_attempt($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		r.ID, provider.Channel, provider.Name(), a.KeyScope, a.Key, a.Partial, ids, r.seal(attempts, payload), r.keys.Newest())
+	return pg.Value[bool](ctx, r.pool, `select notify.open_attempt($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		r.ID, provider.Channel, provider.Name(), a.KeyScope, a.Key, a.Partial, ids, r.keys.Seal(secrets.Attempts, payload), r.keys.Newest())
 }
 
 // DoubtAttempt marks an attempt's deliveries as possibly sent, before they go again where its key does not hold.
 func (r *Run) DoubtAttempt(ctx context.Context, provider Provider, key, why string) error {
-	return exec(ctx, r.pool, `select notify.doubt_attempt($1, $2, $3)`, key, provider.IsBackup, why)
+	return pg.Exec(ctx, r.pool, `select notify.doubt_attempt($1, $2, $3)`, key, provider.IsBackup, why)
 }
 
 // DissolveAttempt ends an attempt and keeps its deliveries claimed. It reports false if
 // another run has taken the attempt over.
 func (r *Run) DissolveAttempt(ctx context.Context, key string) (bool, error) {
-	return value[bool](ctx, r.pool, `select notify.dissolve_attempt($1, $2)`, r.ID, key)
+	return pg.Value[bool](ctx, r.pool, `select notify.dissolve_attempt($1, $2)`, r.ID, key)
 }
 
 // Replay is an open attempt whose time has come again.
@@ -52,7 +54,7 @@ type Replay struct {
 
 // TakeReplay takes over these providers' oldest due attempt with at most this many deliveries, or returns nil.
 func (r *Run) TakeReplay(ctx context.Context, providers []string, mostDeliveries int) (*Replay, error) {
-	taken, err := one[struct {
+	taken, err := pg.One[struct {
 		Attempt
 		Age              time.Duration
 		AnyFree, AllFree bool
@@ -67,8 +69,8 @@ func (r *Run) TakeReplay(ctx context.Context, providers []string, mostDeliveries
 		return nil, err
 	}
 	replay := &Replay{Attempt: taken.Attempt, Age: taken.Age, AnyFree: taken.AnyFree, AllFree: taken.AllFree}
-	replay.Payload, err = r.open(ctx, attempts, secret{taken.Payload, taken.KeyID})
-	if err != nil && !errors.Is(err, ErrUnreadable) {
+	replay.Payload, err = r.keys.Open(ctx, secrets.Attempts, secrets.Secret{Bytes: taken.Payload, KeyID: taken.KeyID})
+	if err != nil && !errors.Is(err, secrets.ErrUnreadable) {
 		return nil, err
 	}
 	replay.Members, err = r.members(ctx, taken.IDs)

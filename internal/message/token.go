@@ -1,4 +1,4 @@
-package store
+package message
 
 import (
 	"crypto/sha256"
@@ -14,10 +14,10 @@ import (
 // tag is the first 16 bytes of mac(0 || plain), and the key stream is
 // mac(1 || tag), mac(2 || tag) and so on. mac is HMAC-SHA-256's nested construction over two
 // independent 64-byte keys, because that is what PostgreSQL can compute without an extension.
-type Tokens struct{ secret []byte }
+type Tokens struct{ Secret []byte }
 
 // For returns the token that unsubscribes the address from one of the tenant's kinds or, without one, from all.
-func (t Tokens) For(tenant TenantID, kind, address string) string {
+func (t Tokens) For(tenant int32, kind, address string) string {
 	const tagBytes, kindBytes = 16, 8
 	token := make([]byte, tagBytes, 128)
 	token = binary.BigEndian.AppendUint32(token, uint32(tenant))
@@ -38,6 +38,6 @@ func (t Tokens) For(tenant TenantID, kind, address string) string {
 
 func (t Tokens) mac(domain byte, message []byte) [sha256.Size]byte {
 	buffer := make([]byte, 0, 192)
-	inner := sha256.Sum256(append(append(append(buffer, t.secret[:64]...), domain), message...))
-	return sha256.Sum256(append(append(buffer, t.secret[64:]...), inner[:]...))
+	inner := sha256.Sum256(append(append(append(buffer, t.Secret[:64]...), domain), message...))
+	return sha256.Sum256(append(append(buffer, t.Secret[64:]...), inner[:]...))
 }

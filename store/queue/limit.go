@@ -1,9 +1,11 @@
-package store
+package queue
 
 import (
 	"context"
 	"maps"
 	"slices"
+
+	"notifyctl/store/internal/pg"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -40,7 +42,7 @@ func (r *Run) ration(ctx context.Context, quotas []Quota, claims []Claim) error 
 		})
 	}
 	if err := r.pool.SendBatch(ctx, &batch).Close(); err != nil {
-		return translate(err)
+		return pg.Translate(err)
 	}
 	for i := range claims {
 		if held[claims[i].ID] {

@@ -3,27 +3,10 @@ package store
 import (
 	"context"
 	"time"
+
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/queue"
 )
-
-// stepRows is the size of a step of bulk work beside live drains: some tens of milliseconds.
-const stepRows, stepErasures = 2000, 200
-
-// Sweep ends cancelled work that no run holds, finishes erasures and removals, and closes finished batches.
-// It works in steps, for as long as between returns true.
-func (s *Store) Sweep(ctx context.Context, between func() bool) error {
-	for {
-		erased, err := value[int](ctx, s.pool, `select notify.finish_erasures($1)`, stepErasures)
-		if err != nil {
-			return err
-		}
-		more, err := value[bool](ctx, s.pool, `select notify.sweep($1)`, stepRows)
-		if err == nil && !more && erased < stepErasures {
-			return s.finishRemovals(ctx, between)
-		} else if err != nil || !between() {
-			return err
-		}
-	}
-}
 
 // Pruned is what Prune removed.
 type Pruned struct {
@@ -34,7 +17,7 @@ type Pruned struct {
 
 // Prunable counts what Prune would remove.
 func (s *Store) Prunable(ctx context.Context, age time.Duration) (Pruned, error) {
-	return one[Pruned](ctx, s.pool, `
+	return pg.One[Pruned](ctx, s.pool, `
 		with old as (select id, spec is not null as listed from notify.batch where finished_at < now() - $1::interval)
 		select (select count(*) from notify.history h where batch_id in (select id from old))
 				+ (select count(*) from notify.history h, notify.is_prunable(h.contact_ref, h.origin, now() - $1::interval) p
@@ -45,14 +28,14 @@ func (s *Store) Prunable(ctx context.Context, age time.Duration) (Pruned, error)
 // Prune removes batches and notifications whose every delivery finished at least age ago.
 // It tells progress how many deliveries each step removed.
 func (s *Store) Prune(ctx context.Context, age time.Duration, progress func(deliveries int64)) (result Pruned, err error) {
-	if result.Before, err = value[time.Time](ctx, s.pool, `select now() - $1::interval`, age); err != nil {
+	if result.Before, err = pg.Value[time.Time](ctx, s.pool, `select now() - $1::interval`, age); err != nil {
 		return result, err
 	}
 	removed := func(deliveries int64) {
 		result.Deliveries += deliveries
 		progress(deliveries)
 	}
-	batches, err := all[struct {
+	batches, err := pg.All[struct {
 		ID     int64
 		Listed bool
 	}](ctx, s.pool, `
@@ -63,8 +46,8 @@ func (s *Store) Prune(ctx context.Context, age time.Duration, progress func(deli
 		return result, err
 	}
 	for _, batch := range batches {
-		for deleted := int64(stepRows); deleted == stepRows; removed(deleted) {
-			deleted, err = value[int64](ctx, s.pool, `select notify.prune_batch($1, $2, $3)`, batch.ID, result.Before, stepRows)
+		for deleted := int64(queue.StepRows); deleted == queue.StepRows; removed(deleted) {
+			deleted, err = pg.Value[int64](ctx, s.pool, `select notify.prune_batch($1, $2, $3)`, batch.ID, result.Before, queue.StepRows)
 			if err != nil {
 				return result, err
 			}
@@ -74,10 +57,10 @@ func (s *Store) Prune(ctx context.Context, age time.Duration, progress func(deli
 		}
 	}
 	for after := new(int64); after != nil; {
-		step, err := one[struct {
+		step, err := pg.One[struct {
 			LastID  *int64
 			Deleted int64
-		}](ctx, s.pool, `select * from notify.prune_notifications($1, $2, $3)`, result.Before, *after, stepRows)
+		}](ctx, s.pool, `select * from notify.prune_notifications($1, $2, $3)`, result.Before, *after, queue.StepRows)
 		if err != nil {
 			return result, err
 		}

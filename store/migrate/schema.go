@@ -1,13 +1,23 @@
-package store
+// Package migrate creates and upgrades the schema, beside running applications and drains.
+package migrate
 
 import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"notifyctl/internal/problem"
 	"notifyctl/sql"
+	"notifyctl/store/internal/pg"
 )
+
+// Schema is the schema notify in one database.
+type Schema struct{ pool *pgxpool.Pool }
+
+// New returns the schema in this database, which need not exist yet.
+func New(pool *pgxpool.Pool) Schema { return Schema{pool} }
 
 // schemaState is what notify.schema_state returns. Every release must be able to read it.
 type schemaState struct {
@@ -26,13 +36,13 @@ func builtSchema() schemaState {
 	return schemaState{len(sql.Migrations()), hex.EncodeToString(digest.Sum(nil))}
 }
 
-func storedSchema(ctx context.Context, db database) (schemaState, error) {
-	installed, err := value[bool](ctx, db, `select to_regprocedure('notify.schema_state()') is not null`, inOneTrip)
+func storedSchema(ctx context.Context, db pg.Database) (schemaState, error) {
+	installed, err := pg.Value[bool](ctx, db, `select to_regprocedure('notify.schema_state()') is not null`, pg.InOneTrip)
 	if err != nil || !installed {
 		return schemaState{}, err
 	}
-	stored, err := one[schemaState](ctx, db,
-		`select coalesce(version, $1), coalesce(functions_digest, '') from notify.schema_state()`, inOneTrip, lacksRows)
+	stored, err := pg.One[schemaState](ctx, db,
+		`select coalesce(version, $1), coalesce(functions_digest, '') from notify.schema_state()`, pg.InOneTrip, lacksRows)
 	if built := len(sql.Migrations()); err == nil && stored.Version > built {
 		return stored, problem.Failure.Errorf("the database's schema (version %d) is newer than this notifyctl (version %d)",
 			stored.Version, built).Then("upgrade notifyctl")
@@ -40,8 +50,8 @@ func storedSchema(ctx context.Context, db database) (schemaState, error) {
 	return stored, err
 }
 
-// CheckSchema refuses a schema that is missing, older or newer.
-func (s *Store) CheckSchema(ctx context.Context) error {
+// Check refuses a schema that is missing, older or newer.
+func (s Schema) Check(ctx context.Context) error {
 	stored, err := storedSchema(ctx, s.pool)
 	switch built := builtSchema(); {
 	case err != nil:

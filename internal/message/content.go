@@ -1,17 +1,12 @@
-package store
+// Package message has the forms in which messages are stored and named. Later releases must read all of them.
+package message
 
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
-	"math"
 	"strconv"
 
-	"github.com/jackc/pgx/v5"
-
-	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
 )
 
@@ -44,19 +39,20 @@ func (c Content) Text() render.Text {
 	return render.Text{Subject: c.Subject, Body: c.Body, HTML: c.HTML, URL: c.URL, PushTitle: c.PushTitle, PushBody: c.PushBody}
 }
 
-// contentFormat is the newest value of notify.content's format that this release reads.
+// ContentFormat is the newest value of notify.content's format that this release reads.
 //
 // Each field is ended by a NUL, which PostgreSQL's text cannot hold; decoding JSON would take a third of a
 // drain's time. Format 1 has the six of textFields. Format 2 adds the locale, the data, and for each
 // attachment its name, its type, its length and then its bytes. notify.enqueue writes the same.
 // Format 3 is a digest, which has no text and lists its items in a column.
-const contentFormat, digestFormat = 3, 3
+const ContentFormat, DigestFormat = 3, 3
 
 func (c *Content) textFields() []*string {
 	return []*string{&c.Subject, &c.Body, &c.HTML, &c.URL, &c.PushTitle, &c.PushBody}
 }
 
-func (c *Content) encode() (stored []byte) {
+// Encode returns the stored form.
+func (c *Content) Encode() (stored []byte) {
 	add := func(field string) { stored = append(append(stored, field...), 0) }
 	for _, field := range c.textFields() {
 		add(*field)
@@ -75,8 +71,8 @@ func (c *Content) encode() (stored []byte) {
 	return stored
 }
 
-// decodeContent shares the memory of stored with the data and the attachments.
-func decodeContent(stored []byte) (c Content, whole bool) {
+// DecodeContent shares the memory of stored with the data and the attachments.
+func DecodeContent(stored []byte) (c Content, whole bool) {
 	next := func() (field []byte) {
 		field, stored, whole = bytes.Cut(stored, []byte{0})
 		return field
@@ -99,30 +95,6 @@ func decodeContent(stored []byte) (c Content, whole bool) {
 		c.Attachments = append(c.Attachments, file)
 	}
 	return c, whole
-}
-
-// Kept describes a delivery as if it were claimed, so that its content can be rendered again.
-func (s *Store) Kept(ctx context.Context, id int64) (*Claim, error) {
-	// Its content and values did not come along, as with a large one.
-	claim := &Claim{Carried: Carried{Bytes: math.MaxInt32}}
-	claim.ID = id
-	var hasContent bool
-	err := s.pool.QueryRow(ctx, `
-		select d.tenant_id, -d.tenant_id, c.id is not null, coalesce(c.id, 0), coalesce(c.template_id, 0), coalesce(c.format, 0),
-			concat(p.attributes ->> 'locale')
-		from notify.delivery_rows d
-		left join notify.content c on c.id = d.notification_id
-		left join notify.contact p on p.ref = d.contact_ref
-		where d.id = $1 and d.id_span @> $1::bigint and d.notification_id is not null`, id,
-	).Scan(&claim.Tenant, &claim.Lane, &hasContent, &claim.NotificationID, &claim.Template, &claim.contentFormat, &claim.Locale)
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return nil, problem.Input.Errorf("delivery %d belongs to a batch", id).Then("`notifyctl batch render` shows its mail")
-	case err == nil && !hasContent:
-		return nil, problem.Refusal.Errorf("the content of delivery %d is erased",
-			id).Then("`keep_content: true` on a kind keeps it until prune")
-	}
-	return claim, translate(err)
 }
 
 // Complete adds the call's data and language, if there was a call, to a recipient's values.

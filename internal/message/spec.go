@@ -1,4 +1,4 @@
-package store
+package message
 
 import (
 	"cmp"
@@ -44,8 +44,8 @@ type Spec struct {
 	FieldsInPush bool `json:"fields_in_push,omitempty"`
 }
 
-// canonical is the same for the same selection, however it was written.
-func (s Spec) canonical() []byte {
+// Canonical is the same for the same selection, however it was written.
+func (s Spec) Canonical() []byte {
 	for _, names := range []*[]string{&s.Groups, &s.ExcludeGroups, &s.Contacts} {
 		*names = slices.Compact(slices.Sorted(slices.Values(*names)))
 	}
@@ -58,8 +58,9 @@ func (s Spec) canonical() []byte {
 	return encoded
 }
 
-func (s Spec) digest() []byte {
-	sum := sha256.Sum256(s.canonical())
+// Hash tells one spec from another.
+func (s Spec) Hash() []byte {
+	sum := sha256.Sum256(s.Canonical())
 	return sum[:]
 }
 

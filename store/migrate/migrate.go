@@ -1,4 +1,4 @@
-package store
+package migrate
 
 import (
 	"context"
@@ -10,12 +10,13 @@ import (
 
 	"notifyctl/internal/problem"
 	"notifyctl/sql"
+	"notifyctl/store/internal/pg"
 )
 
 const oldestServer = 15_00_00
 
-// MigrateOptions name the roles to grant rights to, and how long open transactions may keep an upgrade waiting.
-type MigrateOptions struct {
+// Options name the roles to grant rights to, and how long open transactions may keep an upgrade waiting.
+type Options struct {
 	AppRoles, ReaderRoles []string
 	Patience              time.Duration
 	// Waiting, if set, is told once of the transaction that the upgrade waits for.
@@ -29,7 +30,7 @@ type Migration struct {
 }
 
 // Migrate brings the schema up to date and grants the roles their rights, all or nothing.
-func (s *Store) Migrate(ctx context.Context, options MigrateOptions) (Migration, error) {
+func (s Schema) Migrate(ctx context.Context, options Options) (Migration, error) {
 	if err := s.checkServer(ctx); err != nil {
 		return Migration{}, err
 	}
@@ -40,7 +41,7 @@ func (s *Store) Migrate(ctx context.Context, options MigrateOptions) (Migration,
 	inUse := stored.Version != 0 && stored != builtSchema()
 	var result Migration
 	try := func() error {
-		return s.transaction(ctx, func(tx pgx.Tx) (err error) {
+		return pg.Transaction(ctx, s.pool, func(tx pgx.Tx) (err error) {
 			result, err = migrate(ctx, tx, options)
 			return err
 		})
@@ -56,8 +57,8 @@ func (s *Store) Migrate(ctx context.Context, options MigrateOptions) (Migration,
 	return result, s.dropRetired(ctx)
 }
 
-func (s *Store) checkServer(ctx context.Context) error {
-	server, err := one[struct {
+func (s Schema) checkServer(ctx context.Context) error {
+	server, err := pg.One[struct {
 		Version  int
 		Encoding string
 	}](ctx, s.pool, `select current_setting('server_version_num')::integer, current_setting('server_encoding')`)
@@ -73,10 +74,10 @@ func (s *Store) checkServer(ctx context.Context) error {
 	return nil
 }
 
-func migrate(ctx context.Context, tx pgx.Tx, options MigrateOptions) (Migration, error) {
+func migrate(ctx context.Context, tx pgx.Tx, options Options) (Migration, error) {
 	built := builtSchema()
 	result := Migration{Version: built.Version}
-	if err := exec(ctx, tx, `select pg_advisory_xact_lock(hashtext('notify'), hashtext('migrate'))`); err != nil {
+	if err := pg.Exec(ctx, tx, `select pg_advisory_xact_lock(hashtext('notify'), hashtext('migrate'))`); err != nil {
 		return result, err
 	}
 	stored, err := storedSchema(ctx, tx)
@@ -89,7 +90,7 @@ func migrate(ctx context.Context, tx pgx.Tx, options MigrateOptions) (Migration,
 			return result, err
 		}
 	}
-	return result, exec(ctx, tx, `
+	return result, pg.Exec(ctx, tx, `
 		select notify.grant_role(name, 'app') from unnest($1::text[]) name
 		union all select notify.grant_role(name, 'reader') from unnest($2::text[]) name`, options.AppRoles, options.ReaderRoles)
 }
@@ -109,12 +110,12 @@ func upgrade(ctx context.Context, tx pgx.Tx, from int, built schemaState) (err e
 		return err
 	}
 	for _, script := range slices.Concat(sql.Migrations()[from:], sql.Functions(), []sql.Script{sql.Retire()}) {
-		if err := exec(ctx, tx, script.Text); err != nil {
+		if err := pg.Exec(ctx, tx, script.Text); err != nil {
 			return cannotUpgrade(script, err)
 		}
 	}
 	// As a default, the version is also in a dump of the schema alone.
-	return exec(ctx, tx, fmt.Sprintf(`
+	return pg.Exec(ctx, tx, fmt.Sprintf(`
 		alter table notify.installation alter schema_version set default %[1]d;
 		update notify.installation set schema_version = %[1]d, functions_digest = '%[2]s';
 		select notify.seed(), notify.renew_grants()`, built.Version, built.FunctionsDigest))
@@ -129,7 +130,7 @@ func cannotUpgrade(script sql.Script, err error) error {
 
 // mend gives a schema that was restored without data its first row, and returns its version.
 func mend(ctx context.Context, tx pgx.Tx) (int, error) {
-	err := exec(ctx, tx, `
+	err := pg.Exec(ctx, tx, `
 		insert into notify.installation (token_secret) select string_agg(uuid_send(gen_random_uuid()), '') from generate_series(1, 8);
 		update notify.installation set schema_version = greatest(schema_version, 1)`)
 	if err != nil {
@@ -141,12 +142,12 @@ func mend(ctx context.Context, tx pgx.Tx) (int, error) {
 
 // createSchema leaves an existing one alone: a role that was given the schema need not be allowed to create one.
 func createSchema(ctx context.Context, tx pgx.Tx) error {
-	exists, err := value[bool](ctx, tx, `select exists (select from pg_namespace where nspname = 'notify')`)
+	exists, err := pg.Value[bool](ctx, tx, `select exists (select from pg_namespace where nspname = 'notify')`)
 	if err != nil || exists {
 		return err
 	}
 	_, err = tx.Exec(ctx, `create schema notify`)
-	if hasCode(err, "42501") {
+	if pg.HasCode(err, "42501") {
 		return problem.Failure.Errorf("this role may not create the schema notify").
 			Then("have an administrator run CREATE SCHEMA notify AUTHORIZATION <role>")
 	}

@@ -1,7 +1,9 @@
-package store
+package queue
 
 import (
 	"context"
+
+	"notifyctl/store/internal/pg"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -51,7 +53,7 @@ func (r *Run) takeFromPages(
 			}
 		}
 	}
-	return claims, unrouted, translate(err)
+	return claims, unrouted, pg.Translate(err)
 }
 
 // pagePart is a row of notify.page_part.

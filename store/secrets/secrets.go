@@ -1,4 +1,5 @@
-package store
+// Package secrets seals and opens the values that the database must not hold in clear.
+package secrets
 
 import (
 	"context"
@@ -7,19 +8,34 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"notifyctl/internal/problem"
 	"notifyctl/internal/seal"
+	"notifyctl/store/internal/pg"
 )
 
-// secretTable is a table with the columns id, secret and key_id. Its name is also the seal's purpose.
-type secretTable string
+// Keys are the secret keys of one installation. They seal nothing until Use has checked them.
+type Keys struct {
+	pool *pgxpool.Pool
+	ring *seal.Keyring
+}
 
+// New returns the keys of this database.
+func New(pool *pgxpool.Pool) *Keys { return &Keys{pool: pool} }
+
+// Newest names the key that Seal uses.
+func (k *Keys) Newest() seal.KeyID { return k.ring.Newest() }
+
+// Table is a table with the columns id, secret and key_id. Its name is also the seal's purpose.
+type Table string
+
+// The tables that hold secrets.
 const (
-	contents      secretTable = "content"
-	subscriptions secretTable = "subscription"
-	attempts      secretTable = "attempt"
-	vapidKeys     secretTable = "vapid_key"
+	Contents      Table = "content"
+	Subscriptions Table = "subscription"
+	Attempts      Table = "attempt"
+	VAPIDKeys     Table = "vapid_key"
 )
 
 // A step of resealing ends at whichever it reaches first.
@@ -31,15 +47,15 @@ const (
 // ErrUnreadable marks a stored value that cannot be opened. It concerns that row alone.
 var ErrUnreadable = errors.New("cannot be read")
 
-// secret is a stored value, in clear while KeyID is nil.
-type secret struct {
+// Secret is a stored value, in clear while KeyID is nil.
+type Secret struct {
 	Bytes []byte
 	KeyID *seal.KeyID
 }
 
 // checkKeys refuses a ring that lacks a key which the database has seen in use. It writes nothing.
-func (s *Store) checkKeys(ctx context.Context, ring *seal.Keyring) (recorded []seal.KeyID, err error) {
-	recorded, err = value[[]seal.KeyID](ctx, s.pool, `select array(select key_id from notify.secret_key)`, inOneTrip)
+func (k *Keys) checkKeys(ctx context.Context, ring *seal.Keyring) (recorded []seal.KeyID, err error) {
+	recorded, err = pg.Value[[]seal.KeyID](ctx, k.pool, `select array(select key_id from notify.secret_key)`, pg.InOneTrip)
 	for _, id := range recorded {
 		if !slices.Contains(ring.IDs(), id) {
 			return nil, problem.Failure.Errorf("NOTIFY_SECRET_KEY lacks a key that sealed this database's secrets").
@@ -49,67 +65,70 @@ func (s *Store) checkKeys(ctx context.Context, ring *seal.Keyring) (recorded []s
 	return recorded, err
 }
 
-// ReadWithKeys checks the ring and opens secrets with it, but records nothing. It reports whether
+// UseForReading checks the ring and opens secrets with it, but records nothing. It reports whether
 // the database has seen any key yet.
-func (s *Store) ReadWithKeys(ctx context.Context, ring *seal.Keyring) (inUse bool, err error) {
-	recorded, err := s.checkKeys(ctx, ring)
+func (k *Keys) UseForReading(ctx context.Context, ring *seal.Keyring) (inUse bool, err error) {
+	recorded, err := k.checkKeys(ctx, ring)
 	if err == nil {
-		s.keys = ring
+		k.ring = ring
 	}
 	return len(recorded) > 0, err
 }
 
-// UseKeys checks the ring, records its newest key's check value, and seals with it from now on.
-func (s *Store) UseKeys(ctx context.Context, ring *seal.Keyring) error {
+// Use checks the ring, records its newest key's check value, and seals with it from now on.
+func (k *Keys) Use(ctx context.Context, ring *seal.Keyring) error {
 	for {
-		recorded, err := s.checkKeys(ctx, ring)
+		recorded, err := k.checkKeys(ctx, ring)
 		if err != nil {
 			return err
 		}
 		if slices.Contains(recorded, ring.Newest()) {
-			s.keys = ring
+			k.ring = ring
 			return nil
 		}
-		if err := exec(ctx, s.pool, `select notify.record_key($1, $2)`, ring.Newest(), ring.IDs()); err != nil {
+		if err := pg.Exec(ctx, k.pool, `select notify.record_key($1, $2)`, ring.Newest(), ring.IDs()); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *Store) seal(table secretTable, plain []byte) []byte {
-	return s.keys.Seal(string(table), plain)
+// Seal encrypts a value for a table.
+func (k *Keys) Seal(table Table, plain []byte) []byte {
+	return k.ring.Seal(string(table), plain)
 }
 
-func (s *Store) open(ctx context.Context, table secretTable, stored secret) ([]byte, error) {
+// Open returns a stored value in clear. Its error is ErrUnreadable if only that value is at fault.
+func (k *Keys) Open(ctx context.Context, table Table, stored Secret) ([]byte, error) {
 	if stored.KeyID == nil {
 		return stored.Bytes, nil
 	}
-	plain, err := s.keys.Open(string(table), *stored.KeyID, stored.Bytes)
+	plain, err := k.ring.Open(string(table), *stored.KeyID, stored.Bytes)
 	if errors.Is(err, seal.ErrUnknownKey) {
 		// A newer key came into use after this process started: that is not the row's fault.
-		if _, err := s.checkKeys(ctx, s.keys); err != nil {
+		if _, err := k.checkKeys(ctx, k.ring); err != nil {
 			return nil, err
 		}
 	}
 	if err != nil {
-		return nil, unreadable(table, err.Error())
+		return nil, Unreadable(table, err.Error())
 	}
 	return plain, nil
 }
 
-func unreadable(table secretTable, why string) error {
+// Unreadable says why a value of this table cannot be used.
+func Unreadable(table Table, why string) error {
 	return fmt.Errorf("the stored %s %w: %s", table, ErrUnreadable, why)
 }
 
 // resealStep seals the next rows below the id before that match the condition, newest first because
 // the oldest are about to be sent and erased. It returns the lowest id that it saw, or 0 at the end.
-func (s *Store) resealStep(ctx context.Context, table secretTable, condition string, before int64) (lowest, resealed int64, err error) {
-	rows, err := all[struct {
+func (k *Keys) resealStep(ctx context.Context, table Table, condition string, before int64) (lowest, resealed int64, err error) {
+	rows, err := pg.All[struct {
 		ID      int64
 		Version uint32
 		Bytes   []byte
 		KeyID   *seal.KeyID
-	}](ctx, s.pool, fmt.Sprintf(`
+	}](ctx, k.pool, fmt.Sprintf(`
 		select id, xmin, secret, key_id from (
 			select *, sum(octet_length(secret)) over (order by id desc) - octet_length(secret) as bytes_before
 			-- Shown the limit, a planner without statistics reads and sorts all that is left, in every step.
@@ -122,29 +141,29 @@ func (s *Store) resealStep(ctx context.Context, table secretTable, condition str
 	var versions []uint32
 	var sealed [][]byte
 	for _, row := range rows {
-		plain, err := s.open(ctx, table, secret{row.Bytes, row.KeyID})
+		plain, err := k.Open(ctx, table, Secret{row.Bytes, row.KeyID})
 		if errors.Is(err, ErrUnreadable) {
 			continue
 		} else if err != nil {
 			return 0, 0, err
 		}
-		ids, versions, sealed = append(ids, row.ID), append(versions, row.Version), append(sealed, s.seal(table, plain))
+		ids, versions, sealed = append(ids, row.ID), append(versions, row.Version), append(sealed, k.Seal(table, plain))
 	}
 	// A row that has changed since it was read, or that an application has locked, waits for the next pass.
-	resealed, err = affected(ctx, s.pool, fmt.Sprintf(`
+	resealed, err = pg.Affected(ctx, k.pool, fmt.Sprintf(`
 		update notify.%[1]s t set secret = new.secret, key_id = (select notify.held_key($4))
 		from unnest($1::bigint[], $2::xid[], $3::bytea[]) new (id, version, secret),
 			lateral (select l.ctid from notify.%[1]s l where l.id = new.id and l.xmin = new.version for update skip locked) locked
-		where t.ctid = locked.ctid`, table), ids, versions, sealed, s.keys.Newest())
+		where t.ctid = locked.ctid`, table), ids, versions, sealed, k.ring.Newest())
 	return rows[len(rows)-1].ID, resealed, err
 }
 
 // reseal calls between after each step, and stops early if that returns false.
-func (s *Store) reseal(ctx context.Context, tables []secretTable, condition string, between func() bool) (total int64, err error) {
+func (k *Keys) reseal(ctx context.Context, tables []Table, condition string, between func() bool) (total int64, err error) {
 	for _, table := range tables {
 		for before := int64(1) << 62; ; {
 			var resealed int64
-			before, resealed, err = s.resealStep(ctx, table, condition, before)
+			before, resealed, err = k.resealStep(ctx, table, condition, before)
 			total += resealed
 			if err != nil {
 				return total, err
@@ -161,12 +180,12 @@ func (s *Store) reseal(ctx context.Context, tables []secretTable, condition stri
 }
 
 // SealPending seals what applications wrote through SQL, in steps, for as long as between returns true.
-func (s *Store) SealPending(ctx context.Context, between func() bool) error {
-	anyInClear, err := value[bool](ctx, s.pool, `select notify.any_in_clear()`, inOneTrip)
+func (k *Keys) SealPending(ctx context.Context, between func() bool) error {
+	anyInClear, err := pg.Value[bool](ctx, k.pool, `select notify.any_in_clear()`, pg.InOneTrip)
 	if err != nil || !anyInClear {
 		return err
 	}
-	_, err = s.reseal(ctx, []secretTable{subscriptions, contents}, "key_id is null", between)
+	_, err = k.reseal(ctx, []Table{Subscriptions, Contents}, "key_id is null", between)
 	return err
 }
 
@@ -180,18 +199,18 @@ type Rotation struct {
 	OlderKeysCanGo bool  `json:"older_keys_can_go"`
 }
 
-var secretTables = []secretTable{vapidKeys, attempts, subscriptions, contents}
+var secretTables = []Table{VAPIDKeys, Attempts, Subscriptions, Contents}
 
 // Rotate reseals everything with the newest key, and forgets the older ones once nothing needs them.
-func (s *Store) Rotate(ctx context.Context) (result Rotation, err error) {
-	newest := s.keys.Newest()
-	result.Resealed, err = s.reseal(ctx, secretTables, fmt.Sprintf("key_id is distinct from %d", newest), func() bool { return true })
+func (k *Keys) Rotate(ctx context.Context) (result Rotation, err error) {
+	newest := k.ring.Newest()
+	result.Resealed, err = k.reseal(ctx, secretTables, fmt.Sprintf("key_id is distinct from %d", newest), func() bool { return true })
 	if err != nil {
 		return result, err
 	}
-	err = s.transaction(ctx, func(tx pgx.Tx) (err error) {
+	err = pg.Transaction(ctx, k.pool, func(tx pgx.Tx) (err error) {
 		// Commands are counted before rows, since one that ends in between may leave a row behind.
-		result.OlderCommands, err = value[int64](ctx, tx, `
+		result.OlderCommands, err = pg.Value[int64](ctx, tx, `
 			with older as (select key_id from notify.secret_key where key_id <> $1),
 				unheld as (select from notify.secret_key where key_id <> $1 for update skip locked)
 			select (select count(*) from older) - (select count(*) from unheld)
@@ -199,27 +218,27 @@ func (s *Store) Rotate(ctx context.Context) (result Rotation, err error) {
 		if err != nil {
 			return err
 		}
-		if result.Remaining, err = s.countUnderOlderKeys(ctx, tx); err != nil {
+		if result.Remaining, err = k.countUnderOlderKeys(ctx, tx); err != nil {
 			return err
 		}
 		result.OlderKeysCanGo = result.Remaining == 0 && result.OlderCommands == 0
 		if !result.OlderKeysCanGo {
 			return nil
 		}
-		return exec(ctx, tx, `delete from notify.secret_key where key_id = any ($1) and key_id <> $2`, s.keys.IDs(), newest)
+		return pg.Exec(ctx, tx, `delete from notify.secret_key where key_id = any ($1) and key_id <> $2`, k.ring.IDs(), newest)
 	})
 	return result, err
 }
 
 // countUnderOlderKeys leaves out what no key can open, which does not need the older ones either.
-func (s *Store) countUnderOlderKeys(ctx context.Context, db database) (count int64, err error) {
+func (k *Keys) countUnderOlderKeys(ctx context.Context, db pg.Database) (count int64, err error) {
 	for _, table := range secretTables {
 		query := fmt.Sprintf(`select secret, key_id from notify.%s where key_id <> $1`, table)
-		for row, err := range stream[secret](ctx, db, query, s.keys.Newest()) {
+		for row, err := range pg.Stream[Secret](ctx, db, query, k.ring.Newest()) {
 			if err != nil {
 				return 0, err
 			}
-			if _, err := s.open(ctx, table, row); !errors.Is(err, ErrUnreadable) {
+			if _, err := k.Open(ctx, table, row); !errors.Is(err, ErrUnreadable) {
 				count++
 			}
 		}

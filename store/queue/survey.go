@@ -1,8 +1,10 @@
-package store
+package queue
 
 import (
 	"context"
 	"time"
+
+	"notifyctl/store/internal/pg"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -62,10 +64,10 @@ func (s *Survey) of(channel Channel) *Work {
 
 // Release takes a step of the release stage. It returns how many deliveries ended there, and whether more is due.
 func (r *Run) Release(ctx context.Context) (ended int, more bool, err error) {
-	step, err := despiteDeadlocks(func() (releaseStep, error) {
-		return one[releaseStep](ctx, r.pool, `select * from notify.release($1)`, stepRows)
+	step, err := pg.DespiteDeadlocks(func() (releaseStep, error) {
+		return pg.One[releaseStep](ctx, r.pool, `select * from notify.release($1)`, StepRows)
 	})
-	return step.Ended, step.Released == stepRows, err
+	return step.Ended, step.Released == StepRows, err
 }
 
 type releaseStep struct{ Released, Ended int }
@@ -73,20 +75,20 @@ type releaseStep struct{ Released, Ended int }
 // Survey frees what crashed runs held, takes a step of the release stage and finds every lane with
 // work. It is one round trip and one transaction, however many channels there are.
 func (r *Run) Survey(ctx context.Context) (Survey, error) {
-	return despiteDeadlocks(func() (Survey, error) {
+	return pg.DespiteDeadlocks(func() (Survey, error) {
 		survey := Survey{Channels: map[Channel]*Work{}}
 		var step releaseStep
 		var batch pgx.Batch
 		batch.Queue(`select notify.recover_runs()`)
 		const release = `select released, ended, (select min(id) from notify.queue where with_backup) is not null from notify.release($1)`
-		batch.Queue(release, stepRows).
+		batch.Queue(release, StepRows).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&step.Released, &step.Ended, &survey.BackupDoubts) })
 		batch.Queue(`select * from notify.survey()`).Query(survey.readHeads)
 		batch.Queue(`select * from notify.replays_due()`).Query(survey.readReplays)
 		if err := r.pool.SendBatch(ctx, &batch).Close(); err != nil {
-			return Survey{}, translate(err)
+			return Survey{}, pg.Translate(err)
 		}
-		survey.Ended, survey.MoreToRelease = step.Ended, step.Released == stepRows
+		survey.Ended, survey.MoreToRelease = step.Ended, step.Released == StepRows
 		return survey, nil
 	})
 }
@@ -111,4 +113,18 @@ func (s *Survey) readReplays(rows pgx.Rows) error {
 		return nil
 	})
 	return err
+}
+
+// DueWork is what one tenant has due on one channel.
+type DueWork struct {
+	Tenant                    string
+	Channel                   Channel
+	Due                       int64
+	OldestSeconds             float64
+	OldestNotificationSeconds float64
+}
+
+// DueWork lists the due work, largest first.
+func (q *Queue) DueWork(ctx context.Context) ([]DueWork, error) {
+	return pg.All[DueWork](ctx, q.pool, `select * from notify.due_work()`)
 }

@@ -1,8 +1,10 @@
-package store
+package queue
 
 import (
 	"context"
 	"time"
+
+	"notifyctl/store/internal/pg"
 )
 
 // Provider is who sends a channel's messages. Pace, health and open attempts are a provider's.
@@ -30,8 +32,8 @@ type Memory struct {
 }
 
 // Recall returns what earlier runs left for this provider.
-func (s *Store) Recall(ctx context.Context, p Provider) (Memory, error) {
-	return one[Memory](ctx, s.pool, `select * from notify.recall_provider($1, $2)`, p.Name(), p.Channel)
+func (q *Queue) Recall(ctx context.Context, p Provider) (Memory, error) {
+	return pg.One[Memory](ctx, q.pool, `select * from notify.recall_provider($1, $2)`, p.Name(), p.Channel)
 }
 
 // Grant is the shared pace's answer. Wait is the time until its next free slot, granted or not.
@@ -43,30 +45,30 @@ type Grant struct {
 }
 
 // ReserveSlots asks for evenly spaced request slots, the first at most lookahead away.
-func (s *Store) ReserveSlots(ctx context.Context, p Provider, spacing time.Duration, slots int, lookahead time.Duration) (Grant, error) {
+func (q *Queue) ReserveSlots(ctx context.Context, p Provider, spacing time.Duration, slots int, lookahead time.Duration) (Grant, error) {
 	began := time.Now()
-	conn, err := s.pool.Acquire(ctx)
+	conn, err := q.pool.Acquire(ctx)
 	if err != nil {
-		return Grant{}, translate(err)
+		return Grant{}, pg.Translate(err)
 	}
 	defer conn.Release()
 	grant := Grant{Connecting: time.Since(began)}
 	row := conn.QueryRow(ctx, `select granted, (extract(epoch from wait) * 1e9)::bigint from notify.reserve_slots($1, $2, $3, $4)`,
-		inOneTrip, p.Name(), spacing, slots, lookahead)
+		pg.InOneTrip, p.Name(), spacing, slots, lookahead)
 	err = row.Scan(&grant.Granted, (*int64)(&grant.Wait))
-	return grant, translate(err)
+	return grant, pg.Translate(err)
 }
 
 // Hold makes every run wait, as the provider asked.
-func (s *Store) Hold(ctx context.Context, p Provider, wait time.Duration) error {
-	return exec(ctx, s.pool,
+func (q *Queue) Hold(ctx context.Context, p Provider, wait time.Duration) error {
+	return pg.Exec(ctx, q.pool,
 		`update notify.pace set blocked_until = greatest(blocked_until, clock_timestamp() + $2::interval) where provider = $1`,
 		p.Name(), wait)
 }
 
 // RememberRate stores the limit that the provider advertises.
-func (s *Store) RememberRate(ctx context.Context, p Provider, rate float64) error {
-	return exec(ctx, s.pool, `update notify.pace set advertised_rate = $2 where provider = $1`, p.Name(), rate)
+func (q *Queue) RememberRate(ctx context.Context, p Provider, rate float64) error {
+	return pg.Exec(ctx, q.pool, `update notify.pace set advertised_rate = $2 where provider = $1`, p.Name(), rate)
 }
 
 // Report is what a run saw of a provider since its last report.
@@ -85,11 +87,11 @@ type Report struct {
 }
 
 // Report stores a report, for status and for the next run.
-func (s *Store) Report(ctx context.Context, p Provider, report Report) error {
-	return exec(ctx, s.pool, `select notify.report_provider($1, $2)`, p.Name(), report)
+func (q *Queue) Report(ctx context.Context, p Provider, report Report) error {
+	return pg.Exec(ctx, q.pool, `select notify.report_provider($1, $2)`, p.Name(), report)
 }
 
 // StartFallbacks gives a time to the fallbacks of all that is due on a channel which is unavailable.
-func (s *Store) StartFallbacks(ctx context.Context, channel Channel) error {
-	return exec(ctx, s.pool, `select notify.start_channel_fallbacks($1)`, channel)
+func (q *Queue) StartFallbacks(ctx context.Context, channel Channel) error {
+	return pg.Exec(ctx, q.pool, `select notify.start_channel_fallbacks($1)`, channel)
 }

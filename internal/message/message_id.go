@@ -1,7 +1,6 @@
-package store
+package message
 
 import (
-	"context"
 	"encoding/binary"
 	"strconv"
 	"time"
@@ -14,15 +13,8 @@ import (
 // another's id, which is all that a bounce has to prove itself with.
 type MessageIDs struct {
 	Tokens Tokens
-	// plainThrough is the last delivery from before version 2. Those may have left without a check value.
-	plainThrough int64
-}
-
-// MessageIDs returns the installation's maker of ids.
-func (s *Store) MessageIDs(ctx context.Context) (ids MessageIDs, err error) {
-	row := s.pool.QueryRow(ctx, `select token_secret, plain_ids_through from notify.installation`)
-	err = row.Scan(&ids.Tokens.secret, &ids.plainThrough)
-	return ids, translate(err)
+	// PlainThrough is the last delivery from before version 2. Those may have left without a check value.
+	PlainThrough int64
 }
 
 // For returns a delivery's id.
@@ -30,7 +22,7 @@ func (m MessageIDs) For(delivery int64, created time.Time) string {
 	const macDomain = 255 // tokens count their blocks from 0
 	id := strconv.AppendInt(make([]byte, 0, 40), created.UnixMicro(), 36)
 	id = strconv.AppendInt(append(id, '-'), delivery, 10)
-	if delivery <= m.plainThrough {
+	if delivery <= m.PlainThrough {
 		return string(id)
 	}
 	sum := m.Tokens.mac(macDomain, id)

@@ -1,21 +1,13 @@
-package store
+package message
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
-	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
 )
-
-// TemplateID names one version of a kind's template, which never changes.
-type TemplateID int32
 
 // Template is a kind's template, with what the database needs to know to check a call.
 type Template struct {
@@ -92,51 +84,4 @@ func storedNeed(need render.Need) Need {
 		rest = rest[1:]
 	}
 	return Need{Field: need.String(), Within: within.String(), Path: rest, Form: need.Form}
-}
-
-// Template returns one version.
-func (s *Store) Template(ctx context.Context, id TemplateID) (Template, error) {
-	template, err := one[Template](ctx, s.pool, `select source, fields, needs from notify.template where id = $1`, id)
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = unreadable("template", "it is missing")
-	}
-	return template, err
-}
-
-// KindTemplate is a kind's present template.
-type KindTemplate struct {
-	Template
-	// Optional is set if its e-mail can be turned off.
-	Optional bool
-	IsDigest bool
-}
-
-// KindTemplate returns a kind's template, or its digest's if that is wanted or the only one. It refuses content
-// that a call could not give. For a digest that is an item's, and may have no data.
-func (s *Store) KindTemplate(ctx context.Context, kind string, wantDigest bool, content Content) (KindTemplate, error) {
-	template, err := one[KindTemplate](ctx, s.pool, `
-		select t.source, t.fields, t.needs, 'email' <> all (k.required), is_digest
-		from notify.find_kind($1) k cross join lateral (select $5 or k.template_id is null) chosen (is_digest)
-		join notify.template t on t.id = case when is_digest then k.digest_template_id else k.template_id end,
-			notify.require_no(coalesce(notify.data_problem($2), notify.locale_problem($3), notify.link_problem($4),
-				case when $2 is not null or not is_digest then notify.needs_problem($1, t.needs, $2, $4) end))`,
-		kind, []byte(content.Data), orNull(content.Locale), orNull(content.URL), wantDigest)
-	if errors.Is(err, pgx.ErrNoRows) {
-		key := "template"
-		if wantDigest {
-			key = "digest_template"
-		}
-		err = problem.Input.Errorf("kind %s has no %s", kind, key).Then("name a file with `%s:` in its kinds file, and sync that", key)
-	}
-	return template, err
-}
-
-// KindsNeedingAppURL names the active kinds whose template has a url, unless every tenant has an origin of its own.
-func (s *Store) KindsNeedingAppURL(ctx context.Context) ([]string, error) {
-	return value[[]string](ctx, s.pool, `
-		select array(
-			select distinct k.name from notify.kind k join notify.template t on t.id in (k.template_id, k.digest_template_id)
-			where k.active and (t.source @? '$.**.url ? (@ != "")' or t.needs @> '[{"field": "url"}]')
-				and (select bool_and(app_url is not null) from notify.tenant) is not true
-			order by 1)`)
 }

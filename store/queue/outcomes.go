@@ -1,9 +1,11 @@
-package store
+package queue
 
 import (
 	"context"
 	"slices"
 	"time"
+
+	"notifyctl/store/internal/pg"
 
 	"github.com/jackc/pgx/v5/pgtype"
 )
@@ -56,8 +58,8 @@ type Outcomes struct {
 // Record writes outcomes, and reports whether the run still has its lease. It is safe to repeat, as
 // long as the run claims nothing in between.
 func (r *Run) Record(ctx context.Context, provider Provider, o Outcomes) (leased bool, err error) {
-	return despiteDeadlocks(func() (bool, error) {
-		return value[bool](ctx, r.pool, `select notify.record($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+	return pg.DespiteDeadlocks(func() (bool, error) {
+		return pg.Value[bool](ctx, r.pool, `select notify.record($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
 			r.ID, provider.Name(), provider.IsBackup, asRanges(o.SentIDs), o.SentIDs, o.ProviderIDs,
 			o.Setbacks, o.Attempts, asRanges(o.Cleared))
 	})

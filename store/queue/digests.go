@@ -1,7 +1,11 @@
-package store
+package queue
 
 import (
 	"context"
+
+	"notifyctl/internal/message"
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/secrets"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -21,10 +25,10 @@ type digest struct {
 }
 
 // IsDigest reports whether the claim's content is that of other notifications.
-func (c *Claim) IsDigest() bool { return c.contentFormat == digestFormat }
+func (c *Claim) IsDigest() bool { return c.contentFormat == message.DigestFormat }
 
 // LoadDigests reads the items of those claims that are digests, in one round trip.
-func (s *Store) LoadDigests(ctx context.Context, claims []*Claim) error {
+func (q *Queue) LoadDigests(ctx context.Context, claims []*Claim) error {
 	digests := map[int64]*digest{}
 	var ids []int64
 	for _, claim := range claims {
@@ -47,7 +51,7 @@ func (s *Store) LoadDigests(ctx context.Context, claims []*Claim) error {
 		&digestID, &count, &it.NotificationID, (*int32)(&it.Template), &it.Bytes, &it.fieldValues, &it.contentFormat,
 		&it.content.Bytes, &it.content.KeyID,
 	}
-	rows, _ := s.pool.Query(ctx, `select * from notify.digest_items($1, $2, $3)`, ids, listedItems, digestBytes/len(ids))
+	rows, _ := q.pool.Query(ctx, `select * from notify.digest_items($1, $2, $3)`, ids, listedItems, digestBytes/len(ids))
 	_, err := pgx.ForEachRow(rows, columns, func() error {
 		loaded := digests[digestID]
 		loaded.count, loaded.items = count, append(loaded.items, it)
@@ -60,13 +64,13 @@ func (s *Store) LoadDigests(ctx context.Context, claims []*Claim) error {
 			}
 		}
 	}
-	return translate(err)
+	return pg.Translate(err)
 }
 
 // DigestItems returns a digest's oldest items, as if each were claimed, and the number of all.
-func (s *Store) DigestItems(ctx context.Context, claim *Claim) (items []Claim, count int, err error) {
+func (q *Queue) DigestItems(ctx context.Context, claim *Claim) (items []Claim, count int, err error) {
 	if claim.digest == nil {
-		if err := s.LoadDigests(ctx, []*Claim{claim}); err != nil {
+		if err := q.LoadDigests(ctx, []*Claim{claim}); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -74,7 +78,7 @@ func (s *Store) DigestItems(ctx context.Context, claim *Claim) (items []Claim, c
 	loaded := claim.digest
 	claim.digest = nil
 	if loaded == nil || len(loaded.items) == 0 {
-		return nil, 0, unreadable(contents, "its items are missing")
+		return nil, 0, secrets.Unreadable(secrets.Contents, "its items are missing")
 	}
 	items = make([]Claim, len(loaded.items))
 	for i, it := range loaded.items {

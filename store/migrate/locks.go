@@ -1,4 +1,4 @@
-package store
+package migrate
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
 	"notifyctl/sql"
+	"notifyctl/store/internal/pg"
 )
 
 const (
@@ -27,9 +28,9 @@ const (
 type openTransaction struct{ ID, Description string }
 
 // openTransactions lists those of this database, or only those that hold a lock in the schema.
-func (s *Store) openTransactions(ctx context.Context, inSchema bool) ([]openTransaction, error) {
+func (s Schema) openTransactions(ctx context.Context, inSchema bool) ([]openTransaction, error) {
 	// Vacuum's lock does not count: it yields to whoever waits for it.
-	return all[openTransaction](ctx, s.pool, `
+	return pg.All[openTransaction](ctx, s.pool, `
 		select distinct l.virtualtransaction, concat_ws(', ', coalesce('pid ' || l.pid, 'a prepared transaction'), 'role ' || a.usename,
 			'application ' || nullif(a.application_name, ''), a.state, 'open for ' || date_trunc('second', now() - a.xact_start))
 		from pg_locks l left join pg_stat_activity a using (pid)
@@ -40,7 +41,7 @@ func (s *Store) openTransactions(ctx context.Context, inSchema bool) ([]openTran
 }
 
 // stillOpen waits a moment, and returns those of the transactions that have not ended.
-func (s *Store) stillOpen(ctx context.Context, earlier []openTransaction, inSchema bool) ([]openTransaction, error) {
+func (s Schema) stillOpen(ctx context.Context, earlier []openTransaction, inSchema bool) ([]openTransaction, error) {
 	if len(earlier) == 0 {
 		return nil, nil
 	}
@@ -53,7 +54,7 @@ func (s *Store) stillOpen(ctx context.Context, earlier []openTransaction, inSche
 
 // betweenTransactions repeats try until it gets its locks. Asking for a lock stalls everyone who
 // comes later, so it does not ask while a long transaction is in the way.
-func (s *Store) betweenTransactions(ctx context.Context, options MigrateOptions, try func() error) error {
+func (s Schema) betweenTransactions(ctx context.Context, options Options, try func() error) error {
 	obstacle := ""
 	for giveUp := time.Now().Add(options.Patience); obstacle == "" || time.Now().Before(giveUp); {
 		open, err := s.openTransactions(ctx, true)
@@ -82,14 +83,14 @@ func (s *Store) betweenTransactions(ctx context.Context, options MigrateOptions,
 
 func lostLockRace(err error) bool {
 	const lockNotAvailable, queryCanceled = "55P03", "57014"
-	return hasCode(err, lockNotAvailable) || hasCode(err, queryCanceled) || hasCode(err, deadlockDetected)
+	return pg.HasCode(err, lockNotAvailable) || pg.HasCode(err, queryCanceled) || pg.HasCode(err, pg.DeadlockDetected)
 }
 
 // lockOut takes the whole schema, with the least harm to those who use it.
 func lockOut(ctx context.Context, tx pgx.Tx) error {
 	// Applications do not feel these two. The first makes vacuum yield, which takes a second. The
 	// second stops drains at their next slot, so that what they have sent is recorded and not repeated.
-	err := exec(ctx, tx, `
+	err := pg.Exec(ctx, tx, `
 		set local statement_timeout = 0;
 		set local lock_timeout = '5s';
 		do $$ begin
@@ -104,19 +105,19 @@ func lockOut(ctx context.Context, tx pgx.Tx) error {
 		return err
 	}
 	// These limits are below PostgreSQL's deadlock_timeout, so it is always the upgrade that yields.
-	err = exec(ctx, tx, sql.Lock().Text)
+	err = pg.Exec(ctx, tx, sql.Lock().Text)
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == "2BP01" {
 		return problem.Failure.Errorf("nothing changed, because an object of yours depends on an internal view (%s)", pgErr.Detail).
 			Then("drop it, or base it on the documented views")
 	} else if err != nil {
 		return err
 	}
-	return exec(ctx, tx, `set local statement_timeout = 0`)
+	return pg.Exec(ctx, tx, `set local statement_timeout = 0`)
 }
 
 // dropRetired removes the functions that an upgrade left behind, once no call can be inside one.
-func (s *Store) dropRetired(ctx context.Context) error {
-	anyRetired, err := value[bool](ctx, s.pool, `select exists (
+func (s Schema) dropRetired(ctx context.Context) error {
+	anyRetired, err := pg.Value[bool](ctx, s.pool, `select exists (
 		select from pg_proc where pronamespace = 'notify'::regnamespace and obj_description(oid, 'pg_proc') = 'retired')`)
 	if err != nil || !anyRetired {
 		return err
@@ -128,5 +129,5 @@ func (s *Store) dropRetired(ctx context.Context) error {
 	if err != nil || len(open) > 0 {
 		return err
 	}
-	return exec(ctx, s.pool, `select notify.drop_retired()`)
+	return pg.Exec(ctx, s.pool, `select notify.drop_retired()`)
 }

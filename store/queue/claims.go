@@ -1,8 +1,11 @@
-package store
+package queue
 
 import (
 	"context"
 	"time"
+
+	"notifyctl/store/internal/pg"
+	"notifyctl/store/secrets"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -39,7 +42,7 @@ type Claim struct {
 	Carried
 
 	subscriptionID int64
-	subscription   secret
+	subscription   secrets.Secret
 	digest         *digest
 }
 
@@ -54,7 +57,7 @@ type Carried struct {
 
 	fieldValues   []string
 	contentFormat int16
-	content       secret
+	content       secrets.Secret
 }
 
 // Doubt says which mailer may have sent a delivery already.
@@ -148,10 +151,10 @@ func readClaims(rows pgx.Rows, each func(*Claim)) error {
 		each(&c)
 		return nil
 	})
-	return translate(err)
+	return pg.Translate(err)
 }
 
 // Recheck returns those of the claims that may no longer be sent.
 func (r *Run) Recheck(ctx context.Context, ids []int64) ([]int64, error) {
-	return value[[]int64](ctx, r.pool, `select array(select notify.recheck($1))`, ids)
+	return pg.Value[[]int64](ctx, r.pool, `select array(select notify.recheck($1))`, ids)
 }

@@ -1,0 +1,24 @@
+package queue
+
+import (
+	"context"
+
+	"notifyctl/internal/render"
+	"notifyctl/store/internal/pg"
+)
+
+// Identity is how a tenant's messages are signed, and how they look. What the tenant has not set is empty.
+type Identity struct {
+	ID                           TenantID
+	Tenant                       string
+	FromAddress, ReplyTo, AppURL string
+	render.Brand
+}
+
+// Identities returns how each of these tenants' mail is signed.
+func (q *Queue) Identities(ctx context.Context, ids []TenantID) ([]Identity, error) {
+	return pg.All[Identity](ctx, q.pool, `
+		select id, name, concat(from_address), concat(reply_to), concat(app_url),
+			concat(from_name), concat(logo_url), concat(color), concat(footer), concat(locale)
+		from notify.tenant where id = any ($1)`, ids)
+}
