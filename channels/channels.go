@@ -84,6 +84,8 @@ type Result struct {
 	// Gone marks a rejection that proves the destination dead: the address is
 	// suppressed, or the subscription retired.
 	Gone bool
+	// NamesContent marks a rejection that is about the message, so that any other recipient would get it too.
+	NamesContent bool
 	// NamesSender marks a Refused that points at the From address or its domain.
 	NamesSender bool
 	// TryPartial marks a refusal of several messages which a Partial request would take apart.

@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -156,8 +157,8 @@ func (d *dispatcher) makeReady(req *request) bool {
 		return d.compose(req) && d.strategy.prepare(req)
 	}
 	// A mail with attachments has a request to itself.
-	err := d.composer.Reattach(d.control.sending, req.deliveries[0].Claim, req.messages[0])
-	if _, lost := errors.AsType[compose.Fault](err); lost {
+	err := catchPanic(func() error { return d.composer.Reattach(d.control.sending, req.deliveries[0].Claim, req.messages[0]) })
+	if isFaultOfMessage(err) {
 		d.settler.abandon(req, "the outcome is unknown, and the request's attachments cannot be read")
 	} else if err != nil {
 		d.control.fail(err)
@@ -177,7 +178,7 @@ func (d *dispatcher) compose(req *request) bool {
 			d.settler.withdraw(&request{deliveries: []*delivery{candidate}})
 			continue
 		}
-		message, err := d.composer.Message(d.control.sending, candidate.Claim)
+		message, err := d.message(candidate)
 		if err != nil {
 			d.control.fail(d.settler.cannotCompose(candidate, err))
 			continue
@@ -191,6 +192,33 @@ func (d *dispatcher) compose(req *request) bool {
 		req.deliveries, req.messages = append(req.deliveries, candidate), append(req.messages, message)
 	}
 	return len(req.messages) > 0
+}
+
+func (d *dispatcher) message(of *delivery) (message channels.Message, err error) {
+	err = catchPanic(func() error {
+		message, err = d.composer.Message(d.control.sending, of.Claim)
+		return err
+	})
+	return message, err
+}
+
+// errPanic marks a panic while one message was composed.
+var errPanic = errors.New("notifyctl has a bug that this message brings out")
+
+// catchPanic turns a panic into an error. Otherwise the same message would end every run, for all tenants.
+func catchPanic(composing func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errPanic, cause)
+		}
+	}()
+	return composing()
+}
+
+// isFaultOfMessage reports whether composing failed for a reason that another try will not mend.
+func isFaultOfMessage(err error) bool {
+	_, isFault := errors.AsType[compose.Fault](err)
+	return isFault || errors.Is(err, errPanic)
 }
 
 func (d *dispatcher) send(ctx context.Context, req *request) {

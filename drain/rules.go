@@ -77,7 +77,8 @@ func (r rules) decide(claim *queue.Claim, result channels.Result, blame blame) q
 	setback := tried(claim.ID, result)
 	switch {
 	case result.Outcome == channels.Rejected:
-		setback.Next, setback.CostsAttempt, setback.Gone = queue.Failed, true, result.Gone
+		setback.Next, setback.CostsAttempt = queue.Failed, true
+		setback.Gone, setback.BadContent = result.Gone, result.NamesContent
 	case blame == onOutage:
 		setback.DelaySeconds = backOff(claim.Tries / maxServerErrors)
 	case blame != onDelivery:

@@ -153,10 +153,9 @@ func (s *settler) dropObstructed(window []*delivery) (sendable []*delivery) {
 // cannotCompose fails a delivery that is itself at fault, and keeps any other queued. It returns an error that concerns the run.
 func (s *settler) cannotCompose(d *delivery, err error) (runsFault error) {
 	setback := queue.Setback{ID: d.ID, Next: queue.Pending}
-	_, ownFault := errors.AsType[compose.Fault](err)
 	switch {
-	case ownFault:
-		result := channels.Result{Outcome: channels.Rejected, Reason: channels.Scrub("not sent: " + err.Error())}
+	case isFaultOfMessage(err):
+		result := channels.Result{Outcome: channels.Rejected, NamesContent: true, Reason: channels.Scrub("not sent: " + err.Error())}
 		setback = s.rules.decide(d.Claim, result, onDelivery)
 		s.log.Warn("cannot compose", "provider", s.name, "delivery", d.ID, "reason", result.Reason)
 		s.health.moved()

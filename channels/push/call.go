@@ -94,6 +94,8 @@ func (c *call) classifyReply(response *http.Response) channels.Result {
 	switch {
 	case status == http.StatusNotFound, status == http.StatusGone:
 		result.Gone = true
+	case status == http.StatusRequestEntityTooLarge:
+		result.NamesContent = true
 	// Windows throttles with 406.
 	case status == http.StatusTooManyRequests, status == http.StatusNotAcceptable:
 		result.Outcome, result.RetryAfter = channels.TryLater, retryAfter

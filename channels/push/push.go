@@ -94,7 +94,7 @@ func (s *Sender) Send(ctx context.Context, request channels.Request) channels.Re
 	}
 	payload, err := buildPayload(message, s.home)
 	if err != nil {
-		return channels.Result{Outcome: channels.Rejected, Reason: err.Error()}
+		return channels.Result{Outcome: channels.Rejected, Reason: err.Error(), NamesContent: true}
 	}
 	call := &call{client: s.client, request: request, subscription: subscription, endpoint: endpoint, origin: s.origins.get(endpoint.Host)}
 	if !call.origin.enter(ctx) {

@@ -104,7 +104,7 @@ func TestRepliesAreClassifiedAndScrubbed(t *testing.T) {
 			words := "sorry: Invoice <42> is due " + endpoint + ` \/push\/` + token + strings.Repeat(" padding", 100_000)
 			browser.SetAction(fakepush.Action{Status: status, RetryAfter: "7", Body: words})
 			result := sender.Send(t.Context(), request(browser.Subscription))
-			if result.Outcome != want || result.Gone != (status == 404 || status == 410) ||
+			if result.Outcome != want || result.Gone != (status == 404 || status == 410) || result.NamesContent != (status == 413) ||
 				(result.RetryAfter == 7*time.Second) != (want != channels.Rejected) || service.Requests() != before+1 {
 				t.Errorf("%d: %+v", status, result)
 			}

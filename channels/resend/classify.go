@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,7 +59,7 @@ func (c *call) classifyRefusal() channels.Result {
 		result.RetryAfter = cmp.Or(result.RetryAfter, httpcall.RetryAfter(c.header.Get("Ratelimit-Reset")))
 	case c.status == http.StatusUnprocessableEntity:
 		verdict := r.ofOneMail()
-		result.Outcome, result.NamesSender = verdict.Outcome, verdict.NamesSender
+		result.Outcome, result.NamesSender, result.NamesContent = verdict.Outcome, verdict.NamesSender, verdict.NamesContent
 	case isAboutAccess(c.status), !r.namesSender() && (r.mentions("api key") || r.mentions("api_key")):
 		result.Outcome = channels.Unavailable
 	default:
@@ -75,10 +76,19 @@ func isAboutAccess(status int) bool {
 
 // ofOneMail is the verdict on a mail that failed Resend's validation.
 func (r refusal) ofOneMail() channels.Result {
-	if r.namesField("to") && !r.namesField("from") {
+	switch {
+	case r.namesField("from"):
+		return channels.Result{Outcome: channels.Refused, NamesSender: true}
+	case r.namesField("to"):
 		return channels.Result{Outcome: channels.Rejected}
+	case r.namesContent():
+		return channels.Result{Outcome: channels.Rejected, NamesContent: true}
 	}
 	return channels.Result{Outcome: channels.Refused, NamesSender: r.namesSender()}
+}
+
+func (r refusal) namesContent() bool {
+	return r.Name == "invalid_attachment" || slices.ContainsFunc([]string{"subject", "html", "text", "attachments"}, r.namesField)
 }
 
 func (r refusal) namesSender() bool {

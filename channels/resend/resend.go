@@ -96,8 +96,9 @@ func (s *Sender) Send(ctx context.Context, request channels.Request) channels.Re
 	case result.Outcome == channels.Accepted:
 		result = a.result(len(request.Messages))
 	case result.Outcome == channels.Rejected && len(request.Messages) > 1:
-		// Resend does not say which recipient it means.
-		result.Outcome, result.TryPartial = channels.Refused, !request.Partial
+		// Resend does not say which mail it means. Its permissive mode is trusted only to leave out bad recipients.
+		result.TryPartial = !request.Partial && !result.NamesContent
+		result.Outcome, result.NamesContent = channels.Refused, false
 	}
 	result.AdvertisedRate = call.advertisedRate()
 	s.scrub(&result, request)

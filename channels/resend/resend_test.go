@@ -168,6 +168,29 @@ func TestAnUnverifiedDomainIsTheSendersUntilMended(t *testing.T) {
 	}
 }
 
+func TestARejectionOfWhatAMailSaysIsToldFromOneOfItsRecipient(t *testing.T) {
+	t.Parallel()
+	for body, namesContent := range map[string]bool{
+		`{"name": "validation_error", "message": "Invalid 'subject' field."}`:    true,
+		`{"name": "invalid_attachment", "message": "This type is not allowed."}`: true,
+		`{"name": "validation_error", "message": "Invalid 'to' field."}`:         false,
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+			fmt.Fprint(w, body)
+		}))
+		sender := newSender(t, server.URL)
+		alone, shared := sender.Send(t.Context(), request("key", 1)), sender.Send(t.Context(), request("key", 2))
+		server.Close()
+		if alone.Outcome != channels.Rejected || alone.NamesContent != namesContent {
+			t.Errorf("%s, for one mail: got %+v", body, alone)
+		}
+		if shared.Outcome != channels.Refused || shared.NamesContent || shared.TryPartial == namesContent {
+			t.Errorf("%s, for two mails: got %+v", body, shared)
+		}
+	}
+}
+
 func TestRefusalsAreToldApartByTheirWordsAndScrubbed(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {

@@ -100,7 +100,9 @@ func (r refusal) result() channels.Result {
 		return channels.Result{Outcome: channels.TryLater}
 	case r.namesDeadAddress():
 		return channels.Result{Outcome: channels.Rejected, Gone: r.step == atRcpt}
-	case r.permanent && (r.namesMessage() || r.step == atRcpt && wording.AboutNobody(r.words)):
+	case r.permanent && r.namesMessage():
+		return channels.Result{Outcome: channels.Rejected, NamesContent: true}
+	case r.permanent && r.step == atRcpt && wording.AboutNobody(r.words):
 		return channels.Result{Outcome: channels.Rejected}
 	}
 	return channels.Result{Outcome: channels.Refused}

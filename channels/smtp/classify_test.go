@@ -13,6 +13,7 @@ func TestClassify(t *testing.T) {
 	t.Parallel()
 	var (
 		gone        = channels.Result{Outcome: channels.Rejected, Gone: true}
+		content     = channels.Result{Outcome: channels.Rejected, NamesContent: true}
 		rejected    = channels.Result{Outcome: channels.Rejected}
 		later       = channels.Result{Outcome: channels.TryLater}
 		refused     = channels.Result{Outcome: channels.Refused}
@@ -35,10 +36,10 @@ func TestClassify(t *testing.T) {
 		{atRcpt, 550, "5.2.1 The email account that you tried to reach is\n5.2.1 disabled", gone},
 
 		{atRcpt, 550, "No such\nuser", rejected},
-		{atRcpt, 552, "5.3.4 Nachricht zu groß", rejected},
-		{atDot, 552, "Message size exceeds maximum permitted", rejected},
+		{atRcpt, 552, "5.3.4 Nachricht zu groß", content},
+		{atDot, 552, "Message size exceeds maximum permitted", content},
 		{atDot, 550, "5.1.1 Unknown", rejected},
-		{atDot, 554, "5.6.0 Malformed", rejected},
+		{atDot, 554, "5.6.0 Malformed", content},
 
 		{atRcpt, 450, "4.1.1 Address verification in progress", later},
 		{atRcpt, 550, "4.1.1 The codes disagree", later},

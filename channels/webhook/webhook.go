@@ -161,6 +161,9 @@ func (s *Sender) classify(response *http.Response) channels.Result {
 		result.Outcome = channels.Throttled
 	case status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
 		result.Outcome = channels.Refused
+	case status == http.StatusBadRequest, status == http.StatusRequestEntityTooLarge,
+		status == http.StatusUnsupportedMediaType, status == http.StatusUnprocessableEntity:
+		result.Outcome, result.NamesContent = channels.Rejected, true
 	default:
 		result.Outcome = channels.Rejected
 	}

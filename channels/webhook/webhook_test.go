@@ -78,6 +78,7 @@ func TestAnswersAreClassifiedAndScrubbed(t *testing.T) {
 			before := len(endpoint.Requests())
 			result := sender.Send(t.Context(), request("id-1"))
 			if result.Outcome != want || result.Gone || len(endpoint.Requests()) != before+1 ||
+				result.NamesContent != (status == 400 || status == 422) ||
 				status == 429 && result.RetryAfter != 7*time.Second {
 				t.Errorf("%d: %+v", status, result)
 			}

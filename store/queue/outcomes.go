@@ -20,6 +20,8 @@ type Setback struct {
 	Reason       string `json:"reason,omitempty"`
 	CostsAttempt bool   `json:"costs_attempt"`
 	InDoubt      bool   `json:"in_doubt"`
+	// BadContent marks a delivery that failed because its message could not be composed, or was rejected for what it says.
+	BadContent bool `json:"bad_content"`
 	// Gone suppresses the address or retires the browser.
 	Gone         bool    `json:"gone"`
 	DelaySeconds float64 `json:"delay"`
