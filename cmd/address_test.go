@@ -16,10 +16,10 @@ func TestAnAddressIsTheSameThroughSQLTheCLIAndImport(t *testing.T) {
 	a.SQL(`select notify.upsert_contact('default', 'u1', $1), notify.send(tenant => 'default', email => $1, subject => 'Hi')`, typed)
 	run(a, "send --subject Hi --email", typed)
 	run(a, "drain")
-	equal(t, "mail", recipientsOfMail(a), []string{stored, stored})
-	equal(t, "contacts", rows[person](a, "contact list"),
+	apptest.Equal(t, "mail", recipientsOfMail(a), []string{stored, stored})
+	apptest.Equal(t, "contacts", rows[person](a, "contact list"),
 		[]person{{stored, stored, "", map[string]string{}}, {"u1", stored, "", map[string]string{}}})
-	contains(t, run(a, "contact unsubscribe", typed), stored)
+	apptest.Contains(t, run(a, "contact unsubscribe", typed), stored)
 	for _, malformed := range []string{"jörg@example.org", "a@example.org”", "a@mü ller.example", "müller.example"} {
 		refused(a, 2, "malformed address", "contact unsubscribe", malformed)
 	}
@@ -31,7 +31,7 @@ func TestDomainsAreWrittenAsDNSHasThem(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		domain := label.Draw(t, "first") + rapid.SampledFrom([]string{".", "。"}).Draw(t, "dot") + label.Draw(t, "second")
 		want, err := idna.Lookup.ToASCII(domain)
-		if got := apptest.Value[string](a, `select notify.normal_address($1)`, "A@"+domain); err != nil || got != "a@"+want {
+		if got := a.NormalAddress("A@" + domain); err != nil || got != "a@"+want {
 			t.Fatalf("%s gives %s, want %s (%v)", domain, got, want, err)
 		}
 	})

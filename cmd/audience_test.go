@@ -16,7 +16,7 @@ import (
 func open(a *apptest.App) *store.Store {
 	a.T.Helper()
 	db, err := store.Connect(a.T.Context(), a.Env["DATABASE_URL"])
-	must(a.T, err)
+	apptest.Must(a.T, err)
 	a.T.Cleanup(db.Close)
 	return db
 }
@@ -92,7 +92,7 @@ func TestPreviewAndFinalizeAgreeWithAModelOfTheAudience(t *testing.T) {
 		a.SQL(`select notify.upsert_contact($1, c, e) from unnest($2::text[], $3::text[]) p (c, e)`, tenant, w.contacts, w.addresses)
 		a.SQL(`select notify.add_to_group($1, unnest($2::text[]))`, tenant, groups)
 		a.SQL(`select notify.set_unsubscribed($1, unnest($2::text[]))`, tenant, w.unsubscribed)
-		a.SQL(`insert into notify.suppression select unnest($1::text[]), 'by hand'`, w.suppressed)
+		a.Suppress("by hand", w.suppressed...)
 		for _, group := range groups {
 			w.members[group], w.nested[group] = some(w.contacts, 4), some(groups, 2)
 			check(db.AddToGroup(ctx, tenant, group, store.Members{Contacts: w.members[group], Groups: w.nested[group]}))
@@ -134,10 +134,10 @@ func TestPreviewWritesNothingAndNeedsOnlyTheDatabase(t *testing.T) {
 	importText(a, "id,email,name,city\nu1,ada@example.org,Ada,Oslo\nu2,bo@example.org,Bo,\nu3,,Cy,\n", "--group members")
 	a.Write("b.md", "---\nsubject: Hi\ngroups: [members]\n---\nHello {{.city}}")
 	leavesUntouched(a, "preview", func() {
-		contains(t, run(a, "batch preview --file b.md"), "Without city", "Ada <ada@example.org>", "a mailto: unsubscribe link")
-		contains(t, run(a, "batch preview --file b.md --list --expect-count 1..2"), "no_address")
-		contains(t, a.Exit(3, words("batch preview --file b.md --expect-count 3")...).Stderr, "expected 3 deliverable, found 2")
-		equal(t, "a flag replaces the file's audience", get[store.Preview](a, "batch preview --file b.md --contact u1").Target, 1)
+		apptest.Contains(t, run(a, "batch preview --file b.md"), "Without city", "Ada <ada@example.org>", "a mailto: unsubscribe link")
+		apptest.Contains(t, run(a, "batch preview --file b.md --list --expect-count 1..2"), "no_address")
+		apptest.Contains(t, a.Exit(3, words("batch preview --file b.md --expect-count 3")...).Stderr, "expected 3 deliverable, found 2")
+		apptest.Equal(t, "a flag replaces the file's audience", get[store.Preview](a, "batch preview --file b.md --contact u1").Target, 1)
 	})
 	refused(a, 2, `unknown group "member"`, "batch preview --group member")
 	refused(a, 2, `unknown group "alumni"`, "batch preview --all --exclude-group alumni")
@@ -156,10 +156,10 @@ func TestTheFingerprintCoversContentSelectionAndRecipients(t *testing.T) {
 	}
 	original := fingerprint("--file b.md")
 	run(a, "batch create --file b.md")
-	equal(t, "of the draft", fingerprint("1"), original)
-	equal(t, "saved on Windows", fingerprint("--file", a.Write("w.md", "\ufeff"+strings.ReplaceAll(file, "\n", "\r\n"))), original)
+	apptest.Equal(t, "of the draft", fingerprint("1"), original)
+	apptest.Equal(t, "saved on Windows", fingerprint("--file", a.Write("w.md", "\ufeff"+strings.ReplaceAll(file, "\n", "\r\n"))), original)
 	a.SQL(`select notify.upsert_contact('default', 'u1', name => 'Renamed')`)
-	equal(t, "after a new name", fingerprint("1"), original)
+	apptest.Equal(t, "after a new name", fingerprint("1"), original)
 
 	others := []string{
 		original, fingerprint("--file b.md --subject Bye"), fingerprint("--file b.md --all"),
@@ -167,5 +167,5 @@ func TestTheFingerprintCoversContentSelectionAndRecipients(t *testing.T) {
 	}
 	a.SQL(`select notify.upsert_contact('default', 'u1', $1), notify.upsert_contact('default', 'u2', $2)`, member(2), member(1))
 	others = append(others, fingerprint("1"))
-	equal(t, "distinct fingerprints", len(slices.Compact(slices.Sorted(slices.Values(others)))), len(others))
+	apptest.Equal(t, "distinct fingerprints", len(slices.Compact(slices.Sorted(slices.Values(others)))), len(others))
 }

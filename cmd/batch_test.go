@@ -40,12 +40,12 @@ func TestFinalizeRefusesAnAudienceThatDrifted(t *testing.T) {
 	a.SQL(`select notify.set_unsubscribed('default', 'moved@example.org')`)
 	refused(a, 3, "went from 3 to 2", "batch finalize 1 --expect "+seen)
 	refused(a, 3, "expected 3..5 deliverable, found 2", "batch finalize 1 --expect-count 3..5")
-	a.SQL(`select notify.set_unsubscribed('default', email) from notify.contact`)
+	a.SQL(`select notify.set_unsubscribed('default', $1), notify.set_unsubscribed('default', $2)`, member(1), member(3))
 	refused(a, 3, "nobody to send to", "batch finalize 1 --yes")
 
 	a.SQL(`select notify.upsert_contact('default', 'u2', $1)`, member(2))
-	a.SQL(`delete from notify.opt_out`)
-	equal(t, "as previewed again", get[tally](a, "batch finalize 1 --expect "+seen), tally{Status: "ready", Pending: 3})
+	a.Empty(apptest.OptOuts)
+	apptest.Equal(t, "as previewed again", get[tally](a, "batch finalize 1 --expect "+seen), tally{Status: "ready", Pending: 3})
 }
 
 func TestFinalizeFreezesRecipientsAndTheirData(t *testing.T) {
@@ -53,36 +53,30 @@ func TestFinalizeFreezesRecipientsAndTheirData(t *testing.T) {
 	a.QueueBatch("default", 1)
 	importText(a, "id,email,name\nu1,moved@example.org,Renamed\nu2,late@example.org,Late\n", "--group members")
 	run(a, "drain")
-	equal(t, "recipients", recipientsOfMail(a), []string{"moved@example.org"})
-	contains(t, a.Mails()[0].Text, "Hello Member 1,")
-	contains(t, run(a, "batch show 1"), "completed", "by ines", "Started", "Finished")
+	apptest.Equal(t, "recipients", recipientsOfMail(a), []string{"moved@example.org"})
+	apptest.Contains(t, a.Mails()[0].Text, "Hello Member 1,")
+	apptest.Contains(t, run(a, "batch show 1"), "completed", "by ines", "Started", "Finished")
 }
 
 func TestFourFinalizesAtOnceQueueOnce(t *testing.T) {
 	a := club(t, 200)
 	a.Draft("default", "--all")
-	holder, err := a.DB.Begin(t.Context())
-	must(t, err)
-	_, err = holder.Exec(t.Context(), `select from notify.batch for update`)
-	must(t, err)
+	holder := a.Begin().LockRows(apptest.Batches)
 	var finalizes []*apptest.Process
 	for range 4 {
 		finalizes = append(finalizes, a.Start("batch", "finalize", "1", "--expect-count", "200"))
 	}
-	a.Until("all four wait for the batch", func() bool {
-		return apptest.Value[int](a,
-			`select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`) == 4
-	})
-	must(t, holder.Rollback(t.Context()))
+	a.Until("all four wait for the batch", func() bool { return a.WaitingForLocks() == 4 })
+	holder.Rollback()
 
 	queued := 0
 	for _, finalize := range finalizes {
 		result := finalize.Wait()
-		equal(t, "exit", result.Code, 0)
+		apptest.Equal(t, "exit", result.Code, 0)
 		queued += strings.Count(result.Stdout, "Queued batch")
 	}
-	equal(t, "finalizes that queued", queued, 1)
-	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 200})
+	apptest.Equal(t, "finalizes that queued", queued, 1)
+	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 200})
 }
 
 func TestAPipelineWithAKeyIsSafeToRunAgain(t *testing.T) {
@@ -91,7 +85,7 @@ func TestAPipelineWithAKeyIsSafeToRunAgain(t *testing.T) {
 	pipeline := func() {
 		run(a, "batch finalize --expect-count 2", id(get[store.Batch](a, "batch create --file b.md").ID))
 		run(a, "drain")
-		equal(t, "mails", len(a.Mails()), 2)
+		apptest.Equal(t, "mails", len(a.Mails()), 2)
 	}
 	pipeline()
 	a.Import("default", 3)
@@ -111,10 +105,10 @@ func TestAtMeansOneInstantWhateverTheZonesAround(t *testing.T) {
 	refused(a, 2, "skip that time", finalize, "2027-03-28 02:30 Europe/Amsterdam")
 	refused(a, 2, "in the past", finalize, "2020-07-01 09:00 Europe/Amsterdam")
 
-	contains(t, run(a, finalize, "2127-07-01 09:00 Europe/Amsterdam"), "starting at 2127-07-01T07:00:00Z")
-	contains(t, run(a, "batch show 1 --json"), `"starts_at":"2127-07-01T07:00:00Z"`)
-	equal(t, "an early drain's output", run(a, "drain"), "")
-	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 1})
+	apptest.Contains(t, run(a, finalize, "2127-07-01 09:00 Europe/Amsterdam"), "starting at 2127-07-01T07:00:00Z")
+	apptest.Contains(t, run(a, "batch show 1 --json"), `"starts_at":"2127-07-01T07:00:00Z"`)
+	apptest.Equal(t, "an early drain's output", run(a, "drain"), "")
+	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 1})
 }
 
 func TestSpreadSpacesTheRecipientsEvenly(t *testing.T) {
@@ -122,11 +116,11 @@ func TestSpreadSpacesTheRecipientsEvenly(t *testing.T) {
 	a.Draft("default", "--all")
 	start := *get[store.Batch](a, "batch finalize 1 --yes --spread 4h").StartsAt
 	for i, delivery := range rows[store.Delivery](a, "batch recipients 1") {
-		equal(t, "delay", delivery.DueAt.Sub(start), time.Duration(i)*time.Hour)
+		apptest.Equal(t, "delay", delivery.DueAt.Sub(start), time.Duration(i)*time.Hour)
 	}
 	a.Advance("90 minutes")
 	run(a, "drain")
-	equal(t, "batch", get[tally](a, "batch show 1"), tally{Status: "running", Pending: 2, Sent: 2})
+	apptest.Equal(t, "batch", get[tally](a, "batch show 1"), tally{Status: "running", Pending: 2, Sent: 2})
 }
 
 func TestRenderAndTestLeaveTheBatchAlone(t *testing.T) {
@@ -134,16 +128,16 @@ func TestRenderAndTestLeaveTheBatchAlone(t *testing.T) {
 	a.Draft("default", "--all")
 	run(a, "suppression add gone@example.org")
 	leavesUntouched(a, "render and test", func() {
-		contains(t, run(a, "batch render 1 --contact u2"), "To: "+member(2), "Hello Member 2,", "https://club.example/u/TOKEN")
-		contains(t, run(a, "batch render 1 --html"), "<strong>closed</strong>")
+		apptest.Contains(t, run(a, "batch render 1 --contact u2"), "To: "+member(2), "Hello Member 2,", "https://club.example/u/TOKEN")
+		apptest.Contains(t, run(a, "batch render 1 --html"), "<strong>closed</strong>")
 		typo := a.Exit(0, "batch", "render", "--contact", "u1", "--file", a.Write("b.md", "---\nsubject: Hi\n---\nHello {{.naame}}"))
-		contains(t, typo.Stderr, "no value for .naame")
+		apptest.Contains(t, typo.Stderr, "no value for .naame")
 		run(a, "batch test 1 --to me@example.org --contact u2")
 	})
 	refused(a, 3, "suppressed", "batch test 1 --to gone@example.org")
 	refused(a, 2, `unknown contact "u9"`, "batch render 1 --contact u9")
-	equal(t, "recipients", recipientsOfMail(a), []string{"me@example.org"})
-	contains(t, a.Mails()[0].Text, "Hello Member 2,")
+	apptest.Equal(t, "recipients", recipientsOfMail(a), []string{"me@example.org"})
+	apptest.Contains(t, a.Mails()[0].Text, "Hello Member 2,")
 }
 
 func TestAContactsDataArrivesAsText(t *testing.T) {
@@ -157,14 +151,14 @@ func TestAContactsDataArrivesAsText(t *testing.T) {
 	run(a, "drain")
 
 	mail := a.Mails()[0]
-	equal(t, "subject", mail.Subject, "For "+name)
-	contains(t, mail.Text, "Dear "+name+",")
-	contains(t, html.UnescapeString(mail.HTML), "Dear "+name+",")
-	lacks(t, mail.HTML, "<b>", `href="https://other.test`)
+	apptest.Equal(t, "subject", mail.Subject, "For "+name)
+	apptest.Contains(t, mail.Text, "Dear "+name+",")
+	apptest.Contains(t, html.UnescapeString(mail.HTML), "Dear "+name+",")
+	apptest.Lacks(t, mail.HTML, "<b>", `href="https://other.test`)
 	for _, part := range []string{mail.Text, html.UnescapeString(mail.HTML)} {
 		link, err := url.Parse(regexp.MustCompile(`https://club\.example/b[^\s")]*`).FindString(part))
-		must(t, err)
-		equal(t, "query", link.Query(), url.Values{"m": {"a+b@example.org"}, "n": {name}})
+		apptest.Must(t, err)
+		apptest.Equal(t, "query", link.Query(), url.Values{"m": {"a+b@example.org"}, "n": {name}})
 	}
 }
 
@@ -178,11 +172,11 @@ func TestEscapeCodesInDataNeverReachTheTerminal(t *testing.T) {
 		"batch render --file b.md --html",
 	} {
 		output := run(a, command)
-		contains(t, output, "Eve")
-		lacks(t, output, "\x1b", "\a", "\u009b", "\u202e", "\r")
+		apptest.Contains(t, output, "Eve")
+		apptest.Lacks(t, output, "\x1b", "\a", "\u009b", "\u202e", "\r")
 	}
-	lacks(t, refused(a, 2, "unknown contact", "contact show", name), "\x1b", "\u009b", "\u202e")
-	equal(t, "the name in JSON", rows[person](a, "contact list")[0].Name, name)
+	apptest.Lacks(t, refused(a, 2, "unknown contact", "contact show", name), "\x1b", "\u009b", "\u202e")
+	apptest.Equal(t, "the name in JSON", rows[person](a, "contact list")[0].Name, name)
 }
 
 func TestAFieldThatOnlyOtherContactsHaveIsNoTypo(t *testing.T) {
@@ -193,7 +187,7 @@ func TestAFieldThatOnlyOtherContactsHaveIsNoTypo(t *testing.T) {
 	a.Write("b.md", "---\nsubject: Hi\nall: true\n---\nHello {{or .first_name \"there\"}}")
 	reader := a.NewRole()
 	run(a, "migrate --reader-role", reader)
-	equal(t, "without", get[store.Preview](a.As(reader), "batch preview --file b.md").MissingFields["first_name"], 1)
+	apptest.Equal(t, "without", get[store.Preview](a.As(reader), "batch preview --file b.md").MissingFields["first_name"], 1)
 	run(a, "batch create --file b.md")
 	run(a, "batch finalize 1 --yes")
 	refused(a, 2, `no recipient has the field "city"`, "batch preview --file b.md --subject {{.city}}")

@@ -29,22 +29,22 @@ func TestARelayThatKnowsNobodyTripsTheBrakeAndOneCommandUndoesIt(t *testing.T) {
 	if stopped.Status != store.BatchPaused || stopped.Bounced != stopped.Failed || stopped.Bounced < 20 || stopped.Bounced > 1000 {
 		t.Fatalf("got %+v", stopped)
 	}
-	contains(t, a.Exit(1, "status").Stdout, "paused itself", "hard-bounced")
-	equal(t, "listed", len(rows[store.Delivery](a, "batch recipients --status bounced", batch)), int(stopped.Bounced))
-	equal(t, "undone", get[store.Undone](a, "suppression remove --batch", batch).Removed, stopped.Bounced)
-	equal(t, "left", len(rows[store.Suppression](a, "suppression list")), 1)
+	apptest.Contains(t, a.Exit(1, "status").Stdout, "paused itself", "hard-bounced")
+	apptest.Equal(t, "listed", len(rows[store.Delivery](a, "batch recipients --status bounced", batch)), int(stopped.Bounced))
+	apptest.Equal(t, "undone", get[store.Undone](a, "suppression remove --batch", batch).Removed, stopped.Bounced)
+	apptest.Equal(t, "left", len(rows[store.Suppression](a, "suppression list")), 1)
 
 	relay.SetHook(nil)
 	run(a, "batch retry", batch)
 	run(a, "batch resume", batch)
 	run(a, "drain --rate 0")
-	equal(t, "sent", get[tally](a, "batch show", batch), tally{Status: "completed", Sent: 3000})
+	apptest.Equal(t, "sent", get[tally](a, "batch show", batch), tally{Status: "completed", Sent: 3000})
 }
 
 // report tells of the first mails that Resend took, as its webhook would.
 func report(a *apptest.App, event string, mails []fakeresend.Mail) {
 	for _, mail := range mails {
-		a.SQL(`select notify.record_event($1, $2, true, '', now())`, mail.ID, event)
+		a.RecordEvent(mail.ID, event, true, "")
 	}
 }
 
@@ -62,17 +62,17 @@ func TestTheBrakesThresholds(t *testing.T) {
 			run(a, "batch finalize --yes "+test.flags, a.Draft("default", "--all"))
 			run(a, "drain --rate 0 --limit 500")
 			report(a, test.event, resend.Mails()[:test.trips-1])
-			equal(t, "one short", get[tally](a, "batch show 1").Status, "running")
+			apptest.Equal(t, "one short", get[tally](a, "batch show 1").Status, "running")
 			report(a, test.event, resend.Mails()[:test.trips])
-			equal(t, "tripped", get[tally](a, "batch show 1").Status, "paused")
+			apptest.Equal(t, "tripped", get[tally](a, "batch show 1").Status, "paused")
 
 			run(a, "send --email ada@example.org --subject Hi")
 			run(a, "drain")
-			equal(t, "the tenant's notification goes", len(resend.Mails()), 501)
+			apptest.Equal(t, "the tenant's notification goes", len(resend.Mails()), 501)
 			run(a, "batch resume 1")
 			report(a, test.event, resend.Mails()[:test.trips+5])
 			run(a, "drain --rate 0")
-			equal(t, "overridden", get[tally](a, "batch show 1").Sent, 600)
+			apptest.Equal(t, "overridden", get[tally](a, "batch show 1").Sent, 600)
 		})
 	}
 }
@@ -81,14 +81,14 @@ func TestACanaryKeepsTheRestAtHome(t *testing.T) {
 	a := club(t, 2000)
 	resend := a.UseResend(fakeresend.Config{})
 	finalized := a.Exit(0, words("batch finalize --yes --canary 100 --hold 30m", a.Draft("default", "--all"))...)
-	contains(t, finalized.Stdout+finalized.Stderr, "first to 100", "No feedback is set up")
-	equal(t, "all are listed", len(rows[store.Delivery](a, "batch recipients 1 --status pending")), 2000)
+	apptest.Contains(t, finalized.Stdout+finalized.Stderr, "first to 100", "No feedback is set up")
+	apptest.Equal(t, "all are listed", len(rows[store.Delivery](a, "batch recipients 1 --status pending")), 2000)
 
 	a.Advance("2 hours") // a drain that comes late takes nothing from the hold
 	run(a, "drain --rate 0")
 	run(a, "drain --rate 0")
 	sample := resend.Mails()
-	equal(t, "canary", len(sample), 100)
+	apptest.Equal(t, "canary", len(sample), 100)
 	if sample[99].To[0] <= member(200) {
 		t.Errorf("the sample ends at %s, so it is not random", sample[99].To[0])
 	}
@@ -96,20 +96,20 @@ func TestACanaryKeepsTheRestAtHome(t *testing.T) {
 	report(a, "bounced", sample[:33])
 	a.Advance("31 minutes")
 	run(a, "drain --rate 0")
-	equal(t, "after late bounces", get[tally](a, "batch show 1"), tally{Status: "paused", Sent: 100, Pending: 1900})
+	apptest.Equal(t, "after late bounces", get[tally](a, "batch show 1"), tally{Status: "paused", Sent: 100, Pending: 1900})
 }
 
 func TestAQuietCanaryLetsTheRestGo(t *testing.T) {
 	a := club(t, 30).With("NOTIFY_RETURN_ADDRESS", "bounces@club.example")
 	refused(a, 2, "--hold needs --canary", "batch finalize --yes --hold 1h", a.Draft("default", "--all"))
-	equal(t, "warnings", a.Exit(0, words("batch finalize 1 --yes --canary 5 --hold 1h")...).Stderr, "")
+	apptest.Equal(t, "warnings", a.Exit(0, words("batch finalize 1 --yes --canary 5 --hold 1h")...).Stderr, "")
 	for _, step := range []struct {
 		passes string
 		mails  int
 	}{{"0", 5}, {"59 minutes", 5}, {"2 minutes", 30}} {
 		a.Advance(step.passes)
 		run(a, "drain")
-		equal(t, "mails after "+step.passes, len(a.Mails()), step.mails)
+		apptest.Equal(t, "mails after "+step.passes, len(a.Mails()), step.mails)
 	}
 }
 
@@ -124,10 +124,10 @@ func TestABatchMovesUntilItStarts(t *testing.T) {
 	run(a, "batch reschedule 1 --at", in(3))
 	a.Advance("2 hours")
 	run(a, "drain")
-	equal(t, "at the old time", len(a.Mails()), 0)
+	apptest.Equal(t, "at the old time", len(a.Mails()), 0)
 	run(a, "batch reschedule 1 --at", in(0))
 	run(a, "drain --limit 1")
-	equal(t, "at the new time", len(a.Mails()), 1)
+	apptest.Equal(t, "at the new time", len(a.Mails()), 1)
 	refused(a, 3, "has started", "batch reschedule 1 --at", in(3))
 }
 
@@ -144,23 +144,23 @@ func TestResultsAreCountedAndCountersOutlivePrune(t *testing.T) {
 		}
 	}
 	for _, mail := range mails[:4] {
-		a.SQL(`select notify.record_event($1, 'delivered', false, '', now())`, mail.ID)
+		a.RecordEvent(mail.ID, "delivered", false, "")
 	}
 	report(a, "complained", mails[3:4])
 	report(a, "bounced", mails[4:])
 	run(a, "contact unsubscribe --tenant acme", mails[0].To[0])
 
 	want := store.Results{Delivered: 3, Bounced: 2, Complained: 1, Unsubscribed: 1}
-	equal(t, "batch show", get[shownBatch](a, "batch show 1").Results, want)
-	equal(t, "stats", get[store.Stats](a, "stats"), store.Stats{Sent: 8, Results: want})
-	equal(t, "one tenant", get[store.Stats](a, "stats --tenant other"), store.Stats{Sent: 2})
-	equal(t, "by tenant", rows[store.Stats](a, "stats --by tenant"),
+	apptest.Equal(t, "batch show", get[shownBatch](a, "batch show 1").Results, want)
+	apptest.Equal(t, "stats", get[store.Stats](a, "stats"), store.Stats{Sent: 8, Results: want})
+	apptest.Equal(t, "one tenant", get[store.Stats](a, "stats --tenant other"), store.Stats{Sent: 2})
+	apptest.Equal(t, "by tenant", rows[store.Stats](a, "stats --by tenant"),
 		[]store.Stats{{Tenant: new("acme"), Sent: 6, Results: want}, {Tenant: new("other"), Sent: 2}})
-	equal(t, "a short period", get[store.Stats](a, "stats --since 1ms"), store.Stats{})
-	contains(t, run(a, "stats --by day --csv"), fmt.Sprintf(",,%s,8,0,0,0,3,2,1,1", time.Now().UTC().Format(time.DateOnly)))
-	equal(t, "complaints stay", get[store.Undone](a, "suppression remove --batch 1"), store.Undone{Removed: 2, ComplaintsKept: 1})
+	apptest.Equal(t, "a short period", get[store.Stats](a, "stats --since 1ms"), store.Stats{})
+	apptest.Contains(t, run(a, "stats --by day --csv"), fmt.Sprintf(",,%s,8,0,0,0,3,2,1,1", time.Now().UTC().Format(time.DateOnly)))
+	apptest.Equal(t, "complaints stay", get[store.Undone](a, "suppression remove --batch 1"), store.Undone{Removed: 2, ComplaintsKept: 1})
 
 	run(a, "prune --older-than 0s --yes")
-	contains(t, run(a, "status --prometheus"),
+	apptest.Contains(t, run(a, "status --prometheus"),
 		`notifyctl_deliveries_total{channel="email",outcome="sent"} 8`, `notifyctl_feedback_total{channel="email",outcome="bounced"} 2`)
 }

@@ -36,27 +36,27 @@ func TestAnOptOutAfterFinalizeHoldsThroughARetry(t *testing.T) {
 	a.QueueBatch("default", 2)
 	run(a, "contact unsubscribe", member(1))
 	run(a, "drain")
-	equal(t, "first drain", rows[outcome](a, "delivery list --contact u1"), []outcome{{"skipped", "unsubscribed"}})
+	apptest.Equal(t, "first drain", rows[outcome](a, "delivery list --contact u1"), []outcome{{"skipped", "unsubscribed"}})
 
 	resend.Refuse()
 	run(a, "contact unsubscribe", member(2))
 	run(a, "batch retry 1")
 	run(a, "send --contact u1 --subject Receipt")
 	run(a, "drain")
-	equal(t, "after the retry", rows[outcome](a, "batch recipients 1"), []outcome{{"skipped", "unsubscribed"}, {"skipped", "unsubscribed"}})
-	equal(t, "mails", resend.Count(), 1)
-	equal(t, "the required mail", resend.Mails()[0].Subject, "Receipt")
+	apptest.Equal(t, "after the retry", rows[outcome](a, "batch recipients 1"), []outcome{{"skipped", "unsubscribed"}, {"skipped", "unsubscribed"}})
+	apptest.Equal(t, "mails", resend.Count(), 1)
+	apptest.Equal(t, "the required mail", resend.Mails()[0].Subject, "Receipt")
 }
 
 func TestAnOptOutBelongsToTheAddressInOneTenant(t *testing.T) {
 	a := club(t, 2).With("NOTIFY_TENANT", "default")
 	run(a, "contact unsubscribe", "U0000001@Default.Example")
-	contains(t, run(a, "contact import default.csv"), "1 (they stay unsubscribed")
+	apptest.Contains(t, run(a, "contact import default.csv"), "1 (they stay unsubscribed")
 	run(a, "contact remove u1")
-	equal(t, "after removal", importText(a, "id,email,subscribed\nnew,"+member(1)+",true\n", "").Unsubscribed, 1)
-	equal(t, "in another tenant", get[store.Imported](a, "contact import default.csv --tenant other").Unsubscribed, 0)
+	apptest.Equal(t, "after removal", importText(a, "id,email,subscribed\nnew,"+member(1)+",true\n", "").Unsubscribed, 1)
+	apptest.Equal(t, "in another tenant", get[store.Imported](a, "contact import default.csv --tenant other").Unsubscribed, 0)
 	run(a, "contact resubscribe", member(1))
-	equal(t, "lifted", get[store.Preview](a, "batch preview --all").Deliverable, 2)
+	apptest.Equal(t, "lifted", get[store.Preview](a, "batch preview --all").Deliverable, 2)
 }
 
 func TestAHardBounceStopsAllMailUntilItIsLifted(t *testing.T) {
@@ -68,11 +68,11 @@ func TestAHardBounceStopsAllMailUntilItIsLifted(t *testing.T) {
 		run(a, "drain")
 		return rows[outcome](a, "delivery list --limit 1")[0]
 	}
-	equal(t, "the bounce", send("acme").Status, "failed")
-	equal(t, "another tenant's mail", send("other"), outcome{"skipped", "suppressed"})
+	apptest.Equal(t, "the bounce", send("acme").Status, "failed")
+	apptest.Equal(t, "another tenant's mail", send("other"), outcome{"skipped", "suppressed"})
 	run(a, "suppression remove ADA@example.org")
 	refused(a, 2, "not suppressed", "suppression remove ada@example.org")
-	equal(t, "once lifted", send("other").Status, "sent")
+	apptest.Equal(t, "once lifted", send("other").Status, "sent")
 }
 
 func TestOnlyOptionalMailCarriesTheLinkAndItsHeaders(t *testing.T) {
@@ -80,39 +80,34 @@ func TestOnlyOptionalMailCarriesTheLinkAndItsHeaders(t *testing.T) {
 	a.QueueBatch("default", 1)
 	a.QueueNotifications("default", 1)
 	run(a, "drain")
-	equal(t, "mails", len(a.Mails()), 2)
+	apptest.Equal(t, "mails", len(a.Mails()), 2)
 	for _, mail := range a.Mails() {
 		if mail.Subject != "Closed on Friday" {
-			lacks(t, mail.Text+mail.HTML+mail.Header.Get("List-Unsubscribe"), "unsubscribe")
+			apptest.Lacks(t, mail.Text+mail.HTML+mail.Header.Get("List-Unsubscribe"), "unsubscribe")
 			continue
 		}
-		equal(t, "one-click", mail.Header.Get("List-Unsubscribe-Post"), "List-Unsubscribe=One-Click")
-		contains(t, mail.Text, tokenOf(t, mail))
-		contains(t, mail.HTML, tokenOf(t, mail))
+		apptest.Equal(t, "one-click", mail.Header.Get("List-Unsubscribe-Post"), "List-Unsubscribe=One-Click")
+		apptest.Contains(t, mail.Text, tokenOf(t, mail))
+		apptest.Contains(t, mail.HTML, tokenOf(t, mail))
 	}
 }
 
 func TestSQLReadsEveryTokenThatGoMakesAndNoOther(t *testing.T) {
 	a := install(t)
-	a.SQL(
-		`select notify.sync_kinds('club', null, '[{"key": "news", "recommended": ["email"]}, {"key": "tips", "recommended": ["email"]}]')`)
+	a.DeclareKinds("club", `[{"key": "news", "recommended": ["email"]}, {"key": "tips", "recommended": ["email"]}]`)
 	ids, err := open(a).Queue.MessageIDs(t.Context())
-	must(t, err)
+	apptest.Must(t, err)
 	// Copies of the template database share their secret, so this one is migrated afresh.
 	other := apptest.On(t, pgtest.NewDatabase(t))
 	run(other, "migrate")
 	foreign, err := open(other).Queue.MessageIDs(t.Context())
-	must(t, err)
-	read := func(token string) string {
-		return apptest.Value[string](a, `select coalesce((select tenant_id || ' ' || address || coalesce(k.name, '')
-			from notify.read_token($1) left join notify.kind k on k.id = kind_id), '')`, token)
-	}
+	apptest.Must(t, err)
 	rapid.Check(t, func(t *rapid.T) {
 		tenant := int32(rapid.Int32Min(1).Draw(t, "tenant"))
 		address := rapid.StringMatching(`[a-z0-9+'/=_-]{1,242}@example\.org`).Draw(t, "address")
 		kind := rapid.SampledFrom([]string{"", "club.news", "club.tips"}).Draw(t, "kind")
 		token := ids.Tokens.For(tenant, kind, address)
-		if got, want := read(token), id(int64(tenant))+" "+address+kind; got != want {
+		if got, want := a.ReadToken(token), id(int64(tenant))+" "+address+kind; got != want {
 			t.Fatalf("read %q, want %q", got, want)
 		}
 		// The last character may hold bits that decode to nothing.
@@ -120,7 +115,7 @@ func TestSQLReadsEveryTokenThatGoMakesAndNoOther(t *testing.T) {
 		changed := token[:at] + rapid.StringMatching(`[ -~]`).Filter(func(s string) bool { return s[0] != token[at] }).Draw(t, "to") +
 			token[at+1:]
 		for _, forged := range []string{changed, token[:at], token + "AAAA", foreign.Tokens.For(tenant, kind, address)} {
-			if got := read(forged); got != "" {
+			if got := a.ReadToken(forged); got != "" {
 				t.Fatalf("%q was read as %q", forged, got)
 			}
 		}
@@ -144,16 +139,16 @@ func TestRemovingAContactErasesThemAndKeepsTheCounts(t *testing.T) {
 
 	run(a, "contact remove", quirijn)
 	program, err := pgtest.Binary("pg_dump")
-	must(t, err)
+	apptest.Must(t, err)
 	dump, err := exec.Command(program, "--data-only", a.Env["DATABASE_URL"]).Output()
-	must(t, err)
-	contains(t, string(dump), member(1))
-	lacks(t, string(dump), "uirijn", "Zutphen")
-	equal(t, "stored texts", apptest.Value[int](a, `select count(*) from notify.content`), 0)
-	equal(t, "counts", rows[tally](a, "batch list"), before)
-	equal(t, "queued mail", rows[outcome](a, "delivery list --limit 2"),
+	apptest.Must(t, err)
+	apptest.Contains(t, string(dump), member(1))
+	apptest.Lacks(t, string(dump), "uirijn", "Zutphen")
+	apptest.Equal(t, "stored texts", a.Count(apptest.Contents), 0)
+	apptest.Equal(t, "counts", rows[tally](a, "batch list"), before)
+	apptest.Equal(t, "queued mail", rows[outcome](a, "delivery list --limit 2"),
 		[]outcome{{"cancelled", "contact_removed"}, {"cancelled", "contact_removed"}})
 	refused(a, 3, "no failed recipient", "batch retry 2")
 	refused(a, 2, "unknown contact", "contact remove", quirijn)
-	equal(t, "the draft that named them", get[tally](a, "batch finalize 3 --yes").Pending, 1)
+	apptest.Equal(t, "the draft that named them", get[tally](a, "batch finalize 3 --yes").Pending, 1)
 }

@@ -27,7 +27,7 @@ func TestEachStateAllowsOnlyItsOwnCommands(t *testing.T) {
 	run(a, "batch finalize --yes", a.Draft("default", "--all"))
 	refused(a, 3, "not a draft", "batch delete 2")
 	refused(a, 3, "not cancelled", "batch preview --rest-of 2")
-	equal(t, "cancelled", get[tally](a, "batch cancel 2"), tally{Status: "cancelled", Cancelled: 2})
+	apptest.Equal(t, "cancelled", get[tally](a, "batch cancel 2"), tally{Status: "cancelled", Cancelled: 2})
 	leavesUntouched(a, "a second cancel", func() { run(a, "batch cancel 2") })
 	for _, verb := range []string{"pause", "resume", "retry", "finalize"} {
 		refused(a, 3, "cancelled", "batch "+verb+" 2")
@@ -37,15 +37,15 @@ func TestEachStateAllowsOnlyItsOwnCommands(t *testing.T) {
 func TestAPausedBatchWaitsWhileOtherMailGoes(t *testing.T) {
 	a := install(t)
 	a.QueueBatch("default", 2)
-	equal(t, "paused", get[tally](a, "batch pause 1"), tally{Status: "paused", Pending: 2})
+	apptest.Equal(t, "paused", get[tally](a, "batch pause 1"), tally{Status: "paused", Pending: 2})
 	a.QueueNotifications("default", 1)
 	run(a, "drain")
-	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 2, queue.Sent: 1})
-	equal(t, "listed", len(rows[tally](a, "batch list --status paused")), 1)
+	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 2, queue.Sent: 1})
+	apptest.Equal(t, "listed", len(rows[tally](a, "batch list --status paused")), 1)
 
 	run(a, "batch resume 1")
 	run(a, "drain")
-	equal(t, "batches", rows[tally](a, "batch list"), []tally{{Status: "completed", Sent: 2}})
+	apptest.Equal(t, "batches", rows[tally](a, "batch list"), []tally{{Status: "completed", Sent: 2}})
 	refused(a, 3, "already finished", "batch cancel 1")
 }
 
@@ -55,21 +55,21 @@ func TestRetryRevivesOnlyTheFailed(t *testing.T) {
 	resend.Refuse(member(1), member(2), member(3))
 	a.QueueBatch("default", 3)
 	run(a, "drain")
-	equal(t, "all refused", get[tally](a, "batch show 1"), tally{Status: "failed", Failed: 3})
+	apptest.Equal(t, "all refused", get[tally](a, "batch show 1"), tally{Status: "failed", Failed: 3})
 
 	resend.Refuse()
 	run(a, "batch retry 1 --contact u1")
 	run(a, "drain")
-	equal(t, "one mended", get[tally](a, "batch show 1"), tally{Status: "completed_with_errors", Sent: 1, Failed: 2})
+	apptest.Equal(t, "one mended", get[tally](a, "batch show 1"), tally{Status: "completed_with_errors", Sent: 1, Failed: 2})
 	listed := rows[store.Delivery](a, "batch recipients 1")
-	equal(t, "order", []queue.Status{listed[0].Status, listed[1].Status, listed[2].Status},
+	apptest.Equal(t, "order", []queue.Status{listed[0].Status, listed[1].Status, listed[2].Status},
 		[]queue.Status{queue.Failed, queue.Failed, queue.Sent})
 
 	run(a, "batch retry 1")
 	run(a, "drain")
-	equal(t, "all mended", get[tally](a, "batch show 1"), tally{Status: "completed", Sent: 3})
-	equal(t, "mails", resend.Count(), 3)
-	contains(t, resend.Mails()[2].Text, "Hello Member 3,")
+	apptest.Equal(t, "all mended", get[tally](a, "batch show 1"), tally{Status: "completed", Sent: 3})
+	apptest.Equal(t, "mails", resend.Count(), 3)
+	apptest.Contains(t, resend.Mails()[2].Text, "Hello Member 3,")
 	refused(a, 3, "no failed recipient", "batch retry 1")
 }
 
@@ -83,8 +83,8 @@ func TestWatchFollowsABatchToItsEnd(t *testing.T) {
 	shows("50% running: 2 sent, 0 failed, 2 pending, about ")
 	run(a, "drain")
 	result := watch.Wait()
-	equal(t, "exit", result.Code, 0)
-	contains(t, result.Stdout, "completed")
+	apptest.Equal(t, "exit", result.Code, 0)
+	apptest.Contains(t, result.Stdout, "completed")
 }
 
 func TestACorrectionReachesExactlyThoseWhomACancelledBatchDidNot(t *testing.T) {
@@ -106,23 +106,23 @@ func TestACorrectionReachesExactlyThoseWhomACancelledBatchDidNot(t *testing.T) {
 	drain := a.Start("drain")
 	a.Until("requests are in flight", func() bool { return requests.Load() > 10 })
 	cancel := a.Start("batch", "cancel", "1")
-	a.Until("the batch is cancelled", func() bool { return apptest.Value[bool](a, `select state = 'cancelled' from notify.batch`) })
-	contains(t, a.Exit(3, words("batch preview --rest-of 1")...).Stderr, "still has deliveries in flight")
+	a.Until("the batch is cancelled", func() bool { return a.IsCancelled("1") })
+	apptest.Contains(t, a.Exit(3, words("batch preview --rest-of 1")...).Stderr, "still has deliveries in flight")
 	release()
-	equal(t, "exits", [2]int{drain.Wait().Code, cancel.Wait().Code}, [2]int{})
+	apptest.Equal(t, "exits", [2]int{drain.Wait().Code, cancel.Wait().Code}, [2]int{})
 
 	reached := resend.Count()
 	if reached == people {
 		t.Fatal("the cancel stopped nothing")
 	}
-	equal(t, "first batch", get[tally](a, "batch show 1"), tally{Status: "cancelled", Sent: reached, Cancelled: people - reached})
+	apptest.Equal(t, "first batch", get[tally](a, "batch show 1"), tally{Status: "cancelled", Sent: reached, Cancelled: people - reached})
 	run(a, "batch finalize --expect-count", id(int64(people-reached)), a.Draft("default", "--rest-of", "1"))
 	run(a, "drain")
 	addresses := map[string]bool{}
 	for _, mail := range resend.Mails() {
 		addresses[mail.To[0]] = true
 	}
-	equal(t, "mails and addresses", [2]int{resend.Count(), len(addresses)}, [2]int{people, people})
+	apptest.Equal(t, "mails and addresses", [2]int{resend.Count(), len(addresses)}, [2]int{people, people})
 }
 
 func TestACorrectionMayUseAFieldThatAllOfTheRestLack(t *testing.T) {
@@ -134,7 +134,7 @@ func TestACorrectionMayUseAFieldThatAllOfTheRestLack(t *testing.T) {
 	run(a, "batch cancel 1")
 	refused(a, 2, `no recipient has the field "ctiy"`, "batch create --rest-of 1 --subject {{.ctiy}} --file b.md")
 	run(a, "batch create --rest-of 1 --subject Sorry --file b.md")
-	equal(t, "the correction", get[tally](a, "batch finalize 2 --yes"), tally{Status: "ready", Pending: 1})
+	apptest.Equal(t, "the correction", get[tally](a, "batch finalize 2 --yes"), tally{Status: "ready", Pending: 1})
 }
 
 func TestTheRestLeavesOutWhoeverMayHaveBeenReached(t *testing.T) {
@@ -148,5 +148,5 @@ func TestTheRestLeavesOutWhoeverMayHaveBeenReached(t *testing.T) {
 	relay.SetHook(fakesmtp.Always(fakesmtp.Dot, fakesmtp.DieAfterDot()))
 	a.Exit(1, "drain", "--limit", "1")
 	run(a, "batch cancel 1")
-	equal(t, "the rest", rows[struct{ Contact string }](a, "batch preview --rest-of 1 --list"), []struct{ Contact string }{{"u3"}})
+	apptest.Equal(t, "the rest", rows[struct{ Contact string }](a, "batch preview --rest-of 1 --list"), []struct{ Contact string }{{"u3"}})
 }

@@ -23,7 +23,7 @@ func TestDeliveriesAreFoundByEachFilter(t *testing.T) {
 	run(a, "kind sync", a.Write("kinds.yaml", "app: shop\nkinds:\n  - key: receipt\n    required: [email]\n"))
 	a.SQL(`select notify.send('default', 'u1', 'shop.receipt', 'Receipt', key => 'order-1')`)
 	run(a, "drain")
-	a.SQL(`update notify.history set created_at = now() - interval '2 days'`)
+	a.AgeHistory("2 days")
 	a.SQL(`select notify.send('acme', email => 'ada@example.org', subject => 'Hi')`)
 	run(a, "batch finalize --yes", a.Draft("default", "--all"))
 
@@ -31,7 +31,7 @@ func TestDeliveriesAreFoundByEachFilter(t *testing.T) {
 		"": {3, 2, 1}, "--tenant acme": {2}, "--contact u1": {3, 1}, "--email ADA@example.org": {2}, "--kind shop.receipt": {1},
 		"--key order-1": {1}, "--status pending": {3, 2}, "--since 24h --contact u1": {3}, "--batch 1": {3}, "--channel push": nil,
 	} {
-		equal(t, filter, deliveryIDs(a, filter), want)
+		apptest.Equal(t, filter, deliveryIDs(a, filter), want)
 	}
 	for _, filter := range []string{"--tenant amce", "--contact u9", "--kind shop.reciept", "--batch 9"} {
 		refused(a, 2, "unknown", "delivery cancel --yes "+filter)
@@ -46,15 +46,15 @@ func TestADeliveryTellsItsStoryAndCanBeRetried(t *testing.T) {
 	a.QueueNotifications("acme", 2)
 	refused(a, 3, "it is pending", "delivery retry 1")
 	run(a, "drain --max-attempts 1")
-	contains(t, run(a, "delivery show 1"), apptest.Address("acme", 1), "failed", "Try again later")
+	apptest.Contains(t, run(a, "delivery show 1"), apptest.Address("acme", 1), "failed", "Try again later")
 
 	relay.SetHook(nil)
 	run(a, "delivery retry 1")
 	refused(a, 3, "retry 1 delivery of tenant acme", "delivery retry --tenant acme")
 	run(a, "delivery retry --tenant acme --yes")
 	run(a, "drain")
-	equal(t, "deliveries", a.Statuses(), statuses{queue.Sent: 2})
-	contains(t, string(relay.Mails()[0].Data), "Pick it up before six.")
+	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Sent: 2})
+	apptest.Contains(t, string(relay.Mails()[0].Data), "Pick it up before six.")
 	story := get[store.Story](a, "delivery show 1")
 	if len(story.Tries) != 1 || story.ProviderID == nil {
 		t.Errorf("want the failed try and the provider's id, got %+v", story)
@@ -68,11 +68,11 @@ func TestCancelRemovesARunawayJobsMailAndNothingElse(t *testing.T) {
 	refused(a, 2, "id or a filter", "delivery cancel --yes")
 	refused(a, 2, "id or a filter", "delivery cancel 1 --since 1h")
 	refused(a, 3, "cancel 3 deliveries of tenant runaway", "delivery cancel --tenant runaway")
-	contains(t, run(a, "delivery cancel --tenant runaway --yes"), "Cancelled 3 deliveries")
+	apptest.Contains(t, run(a, "delivery cancel --tenant runaway --yes"), "Cancelled 3 deliveries")
 	run(a, "delivery cancel 4")
 	run(a, "drain")
-	equal(t, "recipients", recipientsOfMail(a), []string{apptest.Address("acme", 2)})
-	equal(t, "deliveries", a.Statuses(), statuses{queue.Cancelled: 4, queue.Sent: 1})
+	apptest.Equal(t, "recipients", recipientsOfMail(a), []string{apptest.Address("acme", 2)})
+	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Cancelled: 4, queue.Sent: 1})
 	refused(a, 3, "it is sent", "delivery cancel 5")
 }
 
@@ -87,18 +87,13 @@ func TestATenantSignsItsMailAndCanBeHeld(t *testing.T) {
 
 	run(a, "tenant pause acme")
 	run(a, "drain")
-	equal(t, "while held", recipientsOfMail(a), []string{apptest.Address("other", 1)})
-	contains(t, run(a, "tenant list"), "paused")
+	apptest.Equal(t, "while held", recipientsOfMail(a), []string{apptest.Address("other", 1)})
+	apptest.Contains(t, run(a, "tenant list"), "paused")
 	run(a, "tenant resume acme")
 	run(a, "drain")
 	mails := a.Mails()
-	equal(t, "senders", []string{mails[0].From.Name, mails[1].From.Name}, []string{"Club", "Acme, Inc."})
-	contains(t, mails[1].Header.Get("Reply-To"), "office@acme.example")
-}
-
-func ageHistory(a *apptest.App) {
-	a.SQL(`update notify.history set finished_at = finished_at - interval '91 days';
-		update notify.batch set finished_at = finished_at - interval '91 days'`)
+	apptest.Equal(t, "senders", []string{mails[0].From.Name, mails[1].From.Name}, []string{"Club", "Acme, Inc."})
+	apptest.Contains(t, mails[1].Header.Get("Reply-To"), "office@acme.example")
 }
 
 func TestPruneRemovesOnlyWholeOldFinishedWork(t *testing.T) {
@@ -111,20 +106,20 @@ func TestPruneRemovesOnlyWholeOldFinishedWork(t *testing.T) {
 	a.Draft("default", "--all")
 	a.SQL(`select notify.send(email => 'bad@example.org', subject => 'Failed'),
 		notify.send(contact => 'u1', kind => 'shop.alert', subject => 'Half done')`)
-	a.SQL(`update notify.queue set ready = false, due_at = now() + interval '1 day' where kind_id is not null`)
+	a.Postpone("shop.alert", "1 day")
 	run(a, "drain")
-	ageHistory(a)
+	a.AgeHistory("91 days")
 	a.QueueNotifications("default", 1)
 	run(a, "drain")
 
 	refused(a, 3, "remove 3 deliveries and 1 batch", "prune")
 	refused(a, 2, "all tenants", "prune --tenant default --yes")
-	leavesUntouched(a, "a dry run", func() { contains(t, run(a, "prune --dry-run"), "3 deliveries and 1 batch") })
-	contains(t, run(a, "prune --yes"), "Removed 3 deliveries and 1 batch")
-	equal(t, "batches", rows[tally](a, "batch list"), []tally{{Status: "draft"}, {Status: "running", Pending: 1, Sent: 1}})
-	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 2, queue.Sent: 2, queue.Skipped: 1})
+	leavesUntouched(a, "a dry run", func() { apptest.Contains(t, run(a, "prune --dry-run"), "3 deliveries and 1 batch") })
+	apptest.Contains(t, run(a, "prune --yes"), "Removed 3 deliveries and 1 batch")
+	apptest.Equal(t, "batches", rows[tally](a, "batch list"), []tally{{Status: "draft"}, {Status: "running", Pending: 1, Sent: 1}})
+	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 2, queue.Sent: 2, queue.Skipped: 1})
 	// One is still queued, and one has just gone through Resend, which may yet report that it failed.
-	equal(t, "stored texts", apptest.Value[int](a, `select count(*) from notify.content`), 2)
+	apptest.Equal(t, "stored texts", a.Count(apptest.Contents), 2)
 }
 
 func TestPruneKeepsOptOutsLinksAndKeys(t *testing.T) {
@@ -137,12 +132,12 @@ func TestPruneKeepsOptOutsLinksAndKeys(t *testing.T) {
 	run(a, "contact unsubscribe", member(2))
 	run(a, "suppression add", member(3))
 	run(a, "drain")
-	ageHistory(a)
+	a.AgeHistory("91 days")
 	run(a, "prune --yes")
-	equal(t, "deliveries", a.Statuses(), statuses{})
+	apptest.Equal(t, "deliveries", a.Statuses(), statuses{})
 
-	equal(t, "the same key", get[store.Enqueued](a, send), store.Enqueued{ID: first.ID})
+	apptest.Equal(t, "the same key", get[store.Enqueued](a, send), store.Enqueued{ID: first.ID})
 	a.SQL(`select notify.unsubscribe($1)`, token)
 	preview := get[store.Preview](a, "batch preview --all")
-	equal(t, "unsubscribed and suppressed", [2]int64{preview.Unsubscribed, preview.Suppressed}, [2]int64{2, 1})
+	apptest.Equal(t, "unsubscribed and suppressed", [2]int64{preview.Unsubscribed, preview.Suppressed}, [2]int64{2, 1})
 }

@@ -28,7 +28,7 @@ func bounceMail(address, status, messageID string) string {
 func receive(a *apptest.App, mail string) string {
 	a.T.Helper()
 	result := a.Pipe(mail, "receive")
-	equal(a.T, "exit", result.Code, 0)
+	apptest.Equal(a.T, "exit", result.Code, 0)
 	return result.Stdout
 }
 
@@ -64,35 +64,35 @@ func TestOnlyAReportOnARealDeliveryChangesAnything(t *testing.T) {
 			reportMail("feedback-report", "Feedback-Type: abuse", "To: "+member(2)+"\nMessage-ID: "+first),
 			"Subject: unsubscribe " + strings.Repeat("A", 40) + "\n\n", "\x00\xff", "", strings.Repeat("x", 3<<20),
 		} {
-			contains(t, receive(a, mail), "ignored 1")
+			apptest.Contains(t, receive(a, mail), "ignored 1")
 		}
 	})
 	receive(a, bounceMail(member(2), "5.2.2", mails[member(2)].Header.Get("Message-ID")))
 	receive(a, bounceMail(strings.ToUpper(member(1)), "5.1.1", first))
-	equal(t, "suppressed", suppressed(a), []string{member(1) + " bounced"})
-	equal(t, "bounced", get[shownBatch](a, "batch show 1").Bounced, 2)
+	apptest.Equal(t, "suppressed", suppressed(a), []string{member(1) + " bounced"})
+	apptest.Equal(t, "bounced", get[shownBatch](a, "batch show 1").Bounced, 2)
 
 	run(a, "suppression remove", member(1))
 	receive(a, bounceMail(member(1), "5.1.1", first))
-	equal(t, "the same report again", suppressed(a), nil)
+	apptest.Equal(t, "the same report again", suppressed(a), nil)
 }
 
 func TestAMaildirOfComplaintsAndUnsubscribes(t *testing.T) {
 	a, mails := mailed(t)
 	complaint, leaving := mails[member(1)].Header, mails[member(2)].Header
 	_, token, _ := strings.Cut(strings.Trim(leaving.Get("List-Unsubscribe"), "<>"), "/u/")
-	must(t, os.MkdirAll(filepath.Join(a.Dir, "box", "new"), 0o700))
+	apptest.Must(t, os.MkdirAll(filepath.Join(a.Dir, "box", "new"), 0o700))
 	a.Write("box/new/1", reportMail("feedback-report", "Feedback-Type: abuse",
 		"To: redacted@isp.example\nMessage-ID: "+complaint.Get("Message-ID")+"\nList-Unsubscribe: "+complaint.Get("List-Unsubscribe")))
 	a.Write("box/new/2", "Subject: unsubscribe "+token+"\n\n")
 	a.Write("box/new/3", "Subject: Out of office\n\nBack on Monday.")
-	contains(t, run(a, "receive box"), "bounced 0, complained 1, unsubscribed 1, ignored 1")
-	contains(t, run(a, "receive box"), "complained 0, unsubscribed 0, ignored 0")
-	equal(t, "deliverable", selected(a, "--all"), []string{"u3"})
+	apptest.Contains(t, run(a, "receive box"), "bounced 0, complained 1, unsubscribed 1, ignored 1")
+	apptest.Contains(t, run(a, "receive box"), "complained 0, unsubscribed 0, ignored 0")
+	apptest.Equal(t, "deliverable", selected(a, "--all"), []string{"u3"})
 
-	contains(t, run(a, "send --contact u1 --subject Receipt"), "Queued")
+	apptest.Contains(t, run(a, "send --contact u1 --subject Receipt"), "Queued")
 	run(a, "suppression add", member(1))
-	contains(t, run(a, "send --contact u1 --subject Receipt"), "will not be sent")
+	apptest.Contains(t, run(a, "send --contact u1 --subject Receipt"), "will not be sent")
 }
 
 func TestBouncesGoToTheReturnAddressAndAreKnownByTheRelaysID(t *testing.T) {
@@ -108,10 +108,10 @@ func TestBouncesGoToTheReturnAddressAndAreKnownByTheRelaysID(t *testing.T) {
 	run(a, "send --contact u1 --subject Hi")
 	refused(a.With("NOTIFY_RETURN_ADDRESS", "bounces"), 1, "NOTIFY_RETURN_ADDRESS", "drain")
 	run(a.With("NOTIFY_RETURN_ADDRESS", "bounces@club.example"), "drain")
-	equal(t, "envelope sender", <-senders, "bounces@club.example")
+	apptest.Equal(t, "envelope sender", <-senders, "bounces@club.example")
 
-	a.SQL(`update notify.history set provider_id = '0100-relay'`) // as Amazon SES answers, before it replaces the Message-ID
-	contains(t, receive(a, bounceMail(member(1), "5.1.1", "<0100-relay@relay.example>")), "bounced 1")
+	a.SetProviderID("0100-relay") // as Amazon SES answers, before it replaces the Message-ID
+	apptest.Contains(t, receive(a, bounceMail(member(1), "5.1.1", "<0100-relay@relay.example>")), "bounced 1")
 }
 
 func TestSyncReadsAllOfResendsListWithinItsLimit(t *testing.T) {
@@ -126,15 +126,15 @@ func TestSyncReadsAllOfResendsListWithinItsLimit(t *testing.T) {
 		resend.Suppress(fmt.Sprintf("Other%d@example.org", n), "manual", nil)
 	}
 	resend.Suppress("not an address", "manual", nil)
-	contains(t, run(a, "suppression sync"), "208 addresses; 207 newly")
-	equal(t, "results", get[shownBatch](a, "batch show 1").Results, store.Results{Bounced: 1, Complained: 1})
+	apptest.Contains(t, run(a, "suppression sync"), "208 addresses; 207 newly")
+	apptest.Equal(t, "results", get[shownBatch](a, "batch show 1").Results, store.Results{Bounced: 1, Complained: 1})
 	for _, call := range resend.Calls() {
-		equal(t, "status", call.Status, http.StatusOK)
+		apptest.Equal(t, "status", call.Status, http.StatusOK)
 	}
-	contains(t, run(a, "suppression sync --rate 0"), "0 newly")
+	apptest.Contains(t, run(a, "suppression sync --rate 0"), "0 newly")
 
 	a.UseResend(fakeresend.Config{})
-	contains(t, a.Exit(1, "suppression", "sync").Stderr, "full-access")
+	apptest.Contains(t, a.Exit(1, "suppression", "sync").Stderr, "full-access")
 }
 
 func TestMailThatResendReportsAsFailedCanBeRetried(t *testing.T) {
@@ -146,19 +146,19 @@ func TestMailThatResendReportsAsFailedCanBeRetried(t *testing.T) {
 	run(a, "drain")
 	for _, mail := range resend.Mails() {
 		if mail.Subject != "Other" {
-			a.SQL(`select notify.record_event($1, 'failed', false, 'reached_daily_quota', now())`, mail.ID)
+			a.RecordEvent(mail.ID, "failed", false, "reached_daily_quota")
 		}
 	}
-	a.SQL(`update notify.recent_content set until = now()`)
+	a.EndContentGrace()
 	run(a, "drain")
-	equal(t, "texts that are kept", apptest.Value[int](a, `select count(*) from notify.content`), 1)
-	equal(t, "batch", get[tally](a, "batch show 1"), tally{Status: "failed", Failed: 1})
+	apptest.Equal(t, "texts that are kept", a.Count(apptest.Contents), 1)
+	apptest.Equal(t, "batch", get[tally](a, "batch show 1"), tally{Status: "failed", Failed: 1})
 
 	run(a, "delivery retry --since 1h --yes")
 	run(a, "drain")
 	again := resend.Mails()[3:]
-	equal(t, "sent again", len(again), 2)
-	contains(t, again[0].Subject+again[0].Text+again[1].Subject+again[1].Text, "Receipt", "Hello Member 1")
+	apptest.Equal(t, "sent again", len(again), 2)
+	apptest.Contains(t, again[0].Subject+again[0].Text+again[1].Subject+again[1].Text, "Receipt", "Hello Member 1")
 }
 
 func TestSuppressionImport(t *testing.T) {
@@ -168,7 +168,7 @@ func TestSuppressionImport(t *testing.T) {
 	refused(a, 2, "line 6: malformed", "suppression import list.csv")
 	refused(a, 2, "no column holds addresses", "suppression import", a.Write("ids.csv", "id\nu1\n"))
 	leavesUntouched(a, "a dry run", func() { run(a, "suppression import list.csv --skip-invalid --dry-run") })
-	equal(t, "added", get[store.SuppressionImport](a, "suppression import list.csv --skip-invalid").Added, 2)
-	equal(t, "again", get[store.SuppressionImport](a, "suppression import list.csv --skip-invalid").Unchanged, 2)
-	equal(t, "list", suppressed(a), []string{"ada@example.org imported", "info@xn--mller-kva.example imported"})
+	apptest.Equal(t, "added", get[store.SuppressionImport](a, "suppression import list.csv --skip-invalid").Added, 2)
+	apptest.Equal(t, "again", get[store.SuppressionImport](a, "suppression import list.csv --skip-invalid").Unchanged, 2)
+	apptest.Equal(t, "list", suppressed(a), []string{"ada@example.org imported", "info@xn--mller-kva.example imported"})
 }

@@ -1,7 +1,6 @@
 package cmd_test
 
 import (
-	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -46,19 +45,10 @@ func rows[T any](a *apptest.App, line string, more ...string) []T {
 	return apptest.List[T](a, words(line, more...)...)
 }
 
-// everything is every row of the installation, as text.
-func everything(a *apptest.App) string {
-	a.T.Helper()
-	return apptest.Value[string](a, `select coalesce(string_agg(
-			query_to_xml(format('select t::text from notify.%I t order by 1', tablename), false, true, '')::text, ''
-				order by tablename), '')
-		from pg_tables where schemaname = 'notify'`)
-}
-
 func leavesUntouched(a *apptest.App, what string, do func()) {
 	a.T.Helper()
-	before := everything(a)
-	if do(); everything(a) != before {
+	before := a.Everything()
+	if do(); a.Everything() != before {
 		a.T.Errorf("%s changed the database", what)
 	}
 }
@@ -74,38 +64,6 @@ func refused(a *apptest.App, code int, cause, line string, more ...string) (stde
 		}
 	})
 	return stderr
-}
-
-func equal[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
-func contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%.3000s", part, text)
-		}
-	}
-}
-
-func lacks(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q should not be in:\n%.3000s", part, text)
-		}
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func id(n int64) string { return strconv.FormatInt(n, 10) }

@@ -1,7 +1,6 @@
 package cmd_test
 
 import (
-	"context"
 	"testing"
 
 	"notifyctl/internal/testkit/apptest"
@@ -35,18 +34,18 @@ func TestAnAddressIsExportedAndErasedInAllTenants(t *testing.T) {
 		Contacts   []person
 		Deliveries []struct{ Tenant string }
 	}
-	contains(t, run(a, "contact export --email ADA@example.org"), "Secret42", "KeyOfAda", "New terms", `"admins"`)
+	apptest.Contains(t, run(a, "contact export --email ADA@example.org"), "Secret42", "KeyOfAda", "New terms", `"admins"`)
 	all, inOne := get[held](a, "contact export --email ada@example.org"), get[held](a,
 		"contact export --email ada@example.org --tenant three")
-	equal(t, "contacts", [2]int{len(all.Contacts), len(inOne.Contacts)}, [2]int{2, 1})
-	equal(t, "deliveries", len(all.Deliveries), 14)
+	apptest.Equal(t, "contacts", [2]int{len(all.Contacts), len(inOne.Contacts)}, [2]int{2, 1})
+	apptest.Equal(t, "deliveries", len(all.Deliveries), 14)
 
-	equal(t, "in one tenant", get[store.Erased](a, "contact remove --email ada@example.org --tenant three").Contacts, 1)
-	contains(t, everything(a), "Secret42")
+	apptest.Equal(t, "in one tenant", get[store.Erased](a, "contact remove --email ada@example.org --tenant three").Contacts, 1)
+	apptest.Contains(t, a.Everything(), "Secret42")
 	run(a, "contact remove --email ada@example.org")
 	run(a, "drain")
-	lacks(t, everything(a), "ada@example.org", "Secret42", "KeyOfAda")
-	contains(t, everything(a), "moved@example.org", "cy@example.org")
+	apptest.Lacks(t, a.Everything(), "ada@example.org", "Secret42", "KeyOfAda")
+	apptest.Contains(t, a.Everything(), "moved@example.org", "cy@example.org")
 	refused(a, 2, "either", "contact remove u1 --email ada@example.org")
 }
 
@@ -56,15 +55,15 @@ func TestARemovedTenantLeavesOnlyItsOptOuts(t *testing.T) {
 	refused(a, 3, "erase tenant two, with 3 contacts", "tenant remove two")
 	run(a, "tenant remove two --yes")
 	run(a, "drain")
-	lacks(t, everything(a), "two", "being removed", "cy@example.org", "Cy", "Secret42", "KeyOfAda", "Closed on Friday")
-	equal(t, "texts", apptest.Value[int](a, `select count(*) from notify.content`), 1)
-	equal(t, "daily counts", apptest.Value[int](a, `select count(*) from notify.daily_use`), 0)
-	equal(t, "others", len(contactIDs(a, "--tenant one")), 2)
+	apptest.Lacks(t, a.Everything(), "two", "being removed", "cy@example.org", "Cy", "Secret42", "KeyOfAda", "Closed on Friday")
+	apptest.Equal(t, "texts", a.Count(apptest.Contents), 1)
+	apptest.Equal(t, "daily counts", a.Count(apptest.DailyUse), 0)
+	apptest.Equal(t, "others", len(contactIDs(a, "--tenant one")), 2)
 
 	back := a.Exit(0, "contact", "import", a.Write("back.csv", "left@example.org\n"), "--tenant", "two")
-	contains(t, back.Stderr, "Created tenant two.")
-	equal(t, "still unsubscribed", get[store.Preview](a, "batch preview --all --tenant two").Unsubscribed, 1)
-	equal(t, "a known tenant", a.Exit(0, words("contact import back.csv --tenant two")...).Stderr, "")
+	apptest.Contains(t, back.Stderr, "Created tenant two.")
+	apptest.Equal(t, "still unsubscribed", get[store.Preview](a, "batch preview --all --tenant two").Unsubscribed, 1)
+	apptest.Equal(t, "a known tenant", a.Exit(0, words("contact import back.csv --tenant two")...).Stderr, "")
 }
 
 func TestATenantIsRemovedBesideADrainAndAnOpenTransaction(t *testing.T) {
@@ -72,22 +71,16 @@ func TestATenantIsRemovedBesideADrainAndAnOpenTransaction(t *testing.T) {
 	relay := a.UseSMTP(fakesmtp.Config{})
 	a.QueueBatch("gone", 3000)
 	a.QueueBatch("stays", 50)
-	ctx := context.Background()
-	open, err := a.DB.Begin(ctx)
-	must(t, err)
-	defer open.Rollback(ctx) //nolint:errcheck // It has been committed by then.
-	_, err = open.Exec(ctx,
-		`select notify.send('gone', 'u1', subject => 'Late'), notify.upsert_contact('gone', 'late', 'late@gone.example')`)
-	must(t, err)
+	open := a.Begin(`select notify.send('gone', 'u1', subject => 'Late'), notify.upsert_contact('gone', 'late', 'late@gone.example')`)
 
 	drain := a.Start(words("drain --rate 200")...)
 	a.Until("mail leaves", func() bool { return relay.Count() > 10 })
 	run(a, "tenant remove gone --yes")
-	must(t, open.Commit(ctx))
-	equal(t, "the drain's exit", drain.Wait().Code, 0)
+	open.Commit()
+	apptest.Equal(t, "the drain's exit", drain.Wait().Code, 0)
 	run(a, "drain")
-	lacks(t, everything(a), "gone", "being removed")
-	equal(t, "the other's mail", a.Statuses(), statuses{queue.Sent: 50})
+	apptest.Lacks(t, a.Everything(), "gone", "being removed")
+	apptest.Equal(t, "the other's mail", a.Statuses(), statuses{queue.Sent: 50})
 }
 
 func TestImportedOptOutsCanConcernOneKind(t *testing.T) {
@@ -95,7 +88,7 @@ func TestImportedOptOutsCanConcernOneKind(t *testing.T) {
 	run(a, "kind sync", a.Write("kinds.yaml", "app: club\nkinds:\n  - {key: news, recommended: [email]}\n"))
 	refused(a, 2, "unknown kind", "contact import --kind club.nwes",
 		a.Write("list.csv", "id,email,unsubscribed\nu1,a@example.org,yes\nu2,b@example.org,\n"))
-	equal(t, "unsubscribed", get[store.Imported](a, "contact import list.csv --kind club.news").Unsubscribed, 1)
-	equal(t, "that kind", selected(a, "--all --kind club.news"), []string{"u2"})
-	equal(t, "other mail", selected(a, "--all"), []string{"u1", "u2"})
+	apptest.Equal(t, "unsubscribed", get[store.Imported](a, "contact import list.csv --kind club.news").Unsubscribed, 1)
+	apptest.Equal(t, "that kind", selected(a, "--all --kind club.news"), []string{"u2"})
+	apptest.Equal(t, "other mail", selected(a, "--all"), []string{"u1", "u2"})
 }

@@ -18,7 +18,7 @@ import (
 func asked(a *apptest.App, line string) (shown string, answer func(string) int) {
 	a.T.Helper()
 	keyboard, terminal, err := pty.Open()
-	must(a.T, err)
+	apptest.Must(a.T, err)
 	a.T.Cleanup(func() { keyboard.Close() })
 	exit := make(chan int, 1)
 	go func() {
@@ -34,7 +34,7 @@ func asked(a *apptest.App, line string) (shown string, answer func(string) int) 
 	}
 	return shown, func(typed string) int {
 		_, err := keyboard.WriteString(typed + "\n")
-		must(a.T, err)
+		apptest.Must(a.T, err)
 		_, _ = io.Copy(io.Discard, display) // It ends in an error when the command closes its terminal.
 		return <-exit
 	}
@@ -44,39 +44,39 @@ func TestFinalizeAsksOnATerminalAndHoldsTheAnswerToWhatItShowed(t *testing.T) {
 	a := club(t, 3)
 	a.Draft("default", "--all")
 	shown, answer := asked(a, "batch finalize 1 --spread 30m")
-	contains(t, shown, "Member 2", "Fingerprint", "send batch 1 to 3 recipients", "spread over 30m")
-	leavesUntouched(a, "a bare Enter", func() { equal(t, "exit", answer(""), 3) })
+	apptest.Contains(t, shown, "Member 2", "Fingerprint", "send batch 1 to 3 recipients", "spread over 30m")
+	leavesUntouched(a, "a bare Enter", func() { apptest.Equal(t, "exit", answer(""), 3) })
 
 	_, answer = asked(a, "batch finalize 1")
 	a.SQL(`select notify.upsert_contact('default', 'late', 'late@example.org')`)
-	leavesUntouched(a, "a yes to another audience", func() { equal(t, "exit", answer("y"), 3) })
+	leavesUntouched(a, "a yes to another audience", func() { apptest.Equal(t, "exit", answer("y"), 3) })
 
 	_, answer = asked(a, "batch finalize 1")
-	equal(t, "exit", answer("Yes"), 0)
-	equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 4})
+	apptest.Equal(t, "exit", answer("Yes"), 0)
+	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 4})
 }
 
 func TestADrasticImportAsksOnATerminalAndHoldsNoLockMeanwhile(t *testing.T) {
 	a := club(t, 4)
 	shown, answer := asked(a, "contact import --group members --sync "+a.Write("cut.csv", "id\nu1\n"))
-	contains(t, shown, "remove 3 of the 4 members")
+	apptest.Contains(t, shown, "remove 3 of the 4 members")
 	run(a, "contact import default.csv --group members")
-	equal(t, "exit", answer("y"), 0)
-	equal(t, "members", contactIDs(a, "--group members"), []string{"u1"})
+	apptest.Equal(t, "exit", answer("y"), 0)
+	apptest.Equal(t, "members", contactIDs(a, "--group members"), []string{"u1"})
 }
 
 func TestStatsByDayDrawsBarsOnATerminal(t *testing.T) {
 	a := install(t)
 	a.QueueNotifications("default", 3)
 	run(a, "drain")
-	a.SQL(`update notify.history set finished_at = finished_at - interval '1 day' where id = 1`)
+	a.AgeDelivery(1, "1 day")
 	display, terminal, err := pty.Open()
-	must(t, err)
+	apptest.Must(t, err)
 	defer display.Close()
 	exit := cmd.Main(words("stats --by day"), func(name string) (string, bool) { return a.Env[name], true }, terminal, terminal, terminal)
 	terminal.Close()
 	shown, _ := io.ReadAll(display) // It ends in an error, as the terminal is closed.
-	equal(t, "exit", exit, 0)
-	contains(t, string(shown), " "+strings.Repeat("█", 12)+strings.Repeat(" ", 12)+" 1 ", strings.Repeat("█", 24)+" 2 ")
-	lacks(t, run(a, "stats --by day"), "█")
+	apptest.Equal(t, "exit", exit, 0)
+	apptest.Contains(t, string(shown), " "+strings.Repeat("█", 12)+strings.Repeat(" ", 12)+" 1 ", strings.Repeat("█", 24)+" 2 ")
+	apptest.Lacks(t, run(a, "stats --by day"), "█")
 }

@@ -40,10 +40,10 @@ func TestWhereNarrowsTheAudience(t *testing.T) {
 		"phone": "ad", "!phone": "bc", "id=c": "c", "plan=pro&!phone": "b",
 		"email&city&age&joined&age>10&plan!=free": "b", `plan="x' or true --"`: "",
 	} {
-		equal(t, where, strings.Join(selected(a, "", strings.Split(where, "&")...), ""), want)
+		apptest.Equal(t, where, strings.Join(selected(a, "", strings.Split(where, "&")...), ""), want)
 	}
 	preview := get[store.Preview](a, "batch preview --where age>=18")
-	equal(t, "target and incomparable", [2]int64{preview.Target, preview.Incomparable}, [2]int64{2, 1})
+	apptest.Equal(t, "target and incomparable", [2]int64{preview.Target, preview.Incomparable}, [2]int64{2, 1})
 	refused(a, 2, `no contact has the attribute "phnoe"`, "batch preview --where !phnoe")
 	refused(a, 2, "at column 5", "batch preview --where age>old")
 }
@@ -52,7 +52,7 @@ func TestWhereIsUnderTheFingerprintAndNeverWidensAFile(t *testing.T) {
 	a := install(t)
 	importText(a, people, "")
 	a.Write("b.md", "---\nsubject: Hi\ngroups: [members]\nwhere: [\"age>=18\"]\n---\nHello")
-	equal(t, "a flag narrows the file", selected(a, "--file b.md", "city!=Berlin"), []string{"c"})
+	apptest.Equal(t, "a flag narrows the file", selected(a, "--file b.md", "city!=Berlin"), []string{"c"})
 	refused(a, 2, "no audience", "batch preview --file", a.Write("none.md", "---\nsubject: Hi\ngroups: []\nwhere: [phone]\n---\nHello"))
 	refused(a, 2, "line 3: where", "batch preview --file", a.Write("bad.md", "---\nsubject: Hi\nwhere: [city in (a, b)]\n---\nHello"))
 
@@ -60,9 +60,9 @@ func TestWhereIsUnderTheFingerprintAndNeverWidensAFile(t *testing.T) {
 	run(a, "batch create --file b.md --where age<1000")
 	refused(a, 3, "drifted", "batch finalize 1 --expect", fingerprint)
 	run(a, "batch create --file b.md")
-	equal(t, "target", get[store.Batch](a, "batch finalize 2 --expect", fingerprint).Target, 2)
+	apptest.Equal(t, "target", get[store.Batch](a, "batch finalize 2 --expect", fingerprint).Target, 2)
 	run(a, "drain")
-	equal(t, "mail", slices.Sorted(slices.Values(recipientsOfMail(a))), []string{"b@example.org", "c@example.org"})
+	apptest.Equal(t, "mail", slices.Sorted(slices.Values(recipientsOfMail(a))), []string{"b@example.org", "c@example.org"})
 }
 
 // admins makes three tenants. Ada administers all of them, and Bo two.
@@ -78,19 +78,19 @@ func admins(t *testing.T) *apptest.App {
 
 func TestABatchToAllTenantsReachesEachAddressOnce(t *testing.T) {
 	a := admins(t)
-	contains(t, run(a, "batch render --file terms.md"), "Hello Ada")
+	apptest.Contains(t, run(a, "batch render --file terms.md"), "Hello Ada")
 	refused(a, 2, `no tenant has a group "admin"`, "batch preview --tenant platform --all-tenants --group admin")
 	run(a, "batch create --file terms.md")
 	run(a, "batch finalize 1 --expect-count 3")
 	run(a, "drain")
-	equal(t, "mail", slices.Sorted(slices.Values(recipientsOfMail(a))), []string{"ada@example.org", "bo@example.org", "cy@example.org"})
-	equal(t, "sender", a.Mails()[0].From.Name, "Platform")
+	apptest.Equal(t, "mail", slices.Sorted(slices.Values(recipientsOfMail(a))), []string{"ada@example.org", "bo@example.org", "cy@example.org"})
+	apptest.Equal(t, "sender", a.Mails()[0].From.Name, "Platform")
 
 	run(a, "batch create --file terms.md")
 	run(a, "batch finalize 2 --yes")
-	equal(t, "cancelled", get[tally](a, "batch cancel 2"), tally{Status: "cancelled", Skipped: 3, Cancelled: 3})
+	apptest.Equal(t, "cancelled", get[tally](a, "batch cancel 2"), tally{Status: "cancelled", Skipped: 3, Cancelled: 3})
 	run(a, "drain")
-	equal(t, "mails", len(a.Mails()), 3)
+	apptest.Equal(t, "mails", len(a.Mails()), 3)
 }
 
 func TestAnOptOutInEitherTenantCounts(t *testing.T) {
@@ -101,8 +101,8 @@ func TestAnOptOutInEitherTenantCounts(t *testing.T) {
 	run(a, "batch finalize 1 --expect-count 1")
 	run(a, "contact unsubscribe cy@example.org --tenant two")
 	run(a, "drain")
-	equal(t, "mails", len(a.Mails()), 0)
-	equal(t, "counts", get[tally](a, "batch show 1").Skipped, 6)
+	apptest.Equal(t, "mails", len(a.Mails()), 0)
+	apptest.Equal(t, "counts", get[tally](a, "batch show 1").Skipped, 6)
 }
 
 // asRole is the installation as a new role with an application's or a reader's rights.
@@ -119,8 +119,8 @@ func TestAReaderPreviewsForAPullRequest(t *testing.T) {
 	reader := asRole(a, "reader")
 	file := a.Write("b.md", "---\nsubject: 'A|b `c` @all'\ntenant: platform\nall_tenants: true\nwhere: [name!=Di]\n---\nHello {{.name}}")
 	preview := run(reader, "batch preview --markdown --file", file)
-	contains(t, preview, "| deliverable | `3` |", "| Subject | `A\\|b 'c' @all` |", "| Fingerprint |")
-	lacks(t, preview, "example.org", "Ada")
+	apptest.Contains(t, preview, "| deliverable | `3` |", "| Subject | `A\\|b 'c' @all` |", "| Fingerprint |")
+	apptest.Lacks(t, preview, "example.org", "Ada")
 	run(reader, "stats")
 }
 
@@ -128,7 +128,7 @@ func TestAnApplicationWritesToAllMembers(t *testing.T) {
 	a := club(t, 3)
 	app := asRole(a, "app")
 	run(a, "contact unsubscribe", member(3))
-	equal(t, "count", apptest.Value[int](app, `select notify.audience_count('default', '{members}')`), 2)
+	apptest.Equal(t, "count", apptest.Value[int](app, `select notify.audience_count('default', '{members}')`), 2)
 
 	const call = `select notify.broadcast('default', '{members}', subject => $1, body => '*{{.name}}*', key => 'k', expect_count => $2)`
 	fails := func(cause string, args ...any) {
@@ -139,20 +139,20 @@ func TestAnApplicationWritesToAllMembers(t *testing.T) {
 	fails("expected 3 deliverable, found 2", "Hi", 3)
 	fails("the subject is empty", " ", 2)
 	batch := apptest.Value[int64](app, call, "Hi", 2)
-	equal(t, "the same call again", apptest.Value[int64](app, call, "Hi", 2), batch)
+	apptest.Equal(t, "the same call again", apptest.Value[int64](app, call, "Hi", 2), batch)
 	fails("differs", "Other", 2)
 	run(a, "drain")
-	equal(t, "mails", len(a.Mails()), 2)
-	contains(t, a.Mails()[0].Text, "*{{.name}}*")
-	equal(t, "status", apptest.Value[string](app, `select status || sent || skipped from notify.batch_status where id = $1`, batch),
+	apptest.Equal(t, "mails", len(a.Mails()), 2)
+	apptest.Contains(t, a.Mails()[0].Text, "*{{.name}}*")
+	apptest.Equal(t, "status", apptest.Value[string](app, `select status || sent || skipped from notify.batch_status where id = $1`, batch),
 		"completed21")
-	equal(t, "a late cancel", apptest.Value[bool](app, `select notify.cancel_batch($1)`, batch), false)
+	apptest.Equal(t, "a late cancel", apptest.Value[bool](app, `select notify.cancel_batch($1)`, batch), false)
 
 	later := apptest.Value[int64](app, `select notify.broadcast('default', '{members}', subject => 'Later', send_at => now() + '1h')`)
-	equal(t, "cancel", apptest.Value[bool](app, `select notify.cancel_batch($1)`, later), true)
+	apptest.Equal(t, "cancel", apptest.Value[bool](app, `select notify.cancel_batch($1)`, later), true)
 	a.Advance("2 hours")
 	run(a, "drain")
-	equal(t, "cancelled", get[tally](a, "batch show", id(later)), tally{Status: "cancelled", Skipped: 1, Cancelled: 2})
+	apptest.Equal(t, "cancelled", get[tally](a, "batch show", id(later)), tally{Status: "cancelled", Skipped: 1, Cancelled: 2})
 }
 
 func TestABroadcastTakesItsKindsTemplateAndAttachments(t *testing.T) {
@@ -165,10 +165,10 @@ func TestABroadcastTakesItsKindsTemplateAndAttachments(t *testing.T) {
 		t.Errorf("got %v for data that lacks a field", err)
 	}
 	batch := apptest.Value[int64](a, call, `{"title": "Regatta", "place": "the pier"}`)
-	contains(t, run(a, "batch render --contact u2", id(batch)), "Hello Member 2, see you at", "the pier")
+	apptest.Contains(t, run(a, "batch render --contact u2", id(batch)), "Hello Member 2, see you at", "the pier")
 	run(a, "drain")
-	equal(t, "mails", len(a.Mails()), 2)
-	equal(t, "subject", a.Mails()[0].Subject, "Regatta is on")
-	equal(t, "attachments", len(a.Mails()[0].Attachments), 1)
-	contains(t, a.Mails()[0].Text, "Hello Member", "the pier")
+	apptest.Equal(t, "mails", len(a.Mails()), 2)
+	apptest.Equal(t, "subject", a.Mails()[0].Subject, "Regatta is on")
+	apptest.Equal(t, "attachments", len(a.Mails()[0].Attachments), 1)
+	apptest.Contains(t, a.Mails()[0].Text, "Hello Member", "the pier")
 }

@@ -72,18 +72,18 @@ func TestOnlyAPostToTheLinkUnsubscribes(t *testing.T) {
 	link, s := "/unsubscribe/"+token, serve(t, a)
 
 	leavesUntouched(a, "a scanner or a guess", func() {
-		contains(t, s.ask(200, "GET", link, "", http.Header{}), "<button", "Club")
+		apptest.Contains(t, s.ask(200, "GET", link, "", http.Header{}), "<button", "Club")
 		s.ask(200, "HEAD", link, "", http.Header{})
 		s.ask(404, "POST", link+"AAAA", "", http.Header{})
 	})
 	s.ask(200, "POST", link, "List-Unsubscribe=One-Click", http.Header{})
-	equal(t, "unsubscribed", get[store.Contact](a, "contact show u1").Unsubscribed, true)
+	apptest.Equal(t, "unsubscribed", get[store.Contact](a, "contact show u1").Unsubscribed, true)
 	leavesUntouched(a, "a second POST", func() { s.ask(200, "POST", link, "", http.Header{}) })
 
 	s.ask(503, "POST", "/drain", "", http.Header{"Authorization": {"Bearer "}})
 	s.webhook(503, "", time.Now(), "{}")
 	refused(a, 1, "--listen", "serve --listen", s.address)
-	lacks(t, s.Stderr(), token, member(1))
+	apptest.Lacks(t, s.Stderr(), token, member(1))
 }
 
 func TestSignedWebhooksAreRecordedAndSuppress(t *testing.T) {
@@ -111,11 +111,11 @@ func TestSignedWebhooksAreRecordedAndSuppress(t *testing.T) {
 	} {
 		s.webhook(200, key, time.Now(), body)
 	}
-	equal(t, "events", apptest.Column[string](a, `select provider_status from notify.deliveries order by address`),
+	apptest.Equal(t, "events", apptest.Column[string](a, `select provider_status from notify.deliveries order by address`),
 		[]string{"delivered", "bounced", "bounced", "complained"})
 	type suppressed struct{ Address, Reason string }
-	equal(t, "suppressions", rows[suppressed](a, "suppression list"), []suppressed{{member(3), "bounced"}, {member(4), "complained"}})
-	contains(t, run(a, "delivery show", id(rows[store.Delivery](a, "delivery list --contact u3")[0].ID)), "bounced: No such mailbox")
+	apptest.Equal(t, "suppressions", rows[suppressed](a, "suppression list"), []suppressed{{member(3), "bounced"}, {member(4), "complained"}})
+	apptest.Contains(t, run(a, "delivery show", id(rows[store.Delivery](a, "delivery list --contact u3")[0].ID)), "bounced: No such mailbox")
 
 	run(a, "suppression remove", member(3))
 	leavesUntouched(a, "a repeated webhook", func() { s.webhook(200, key, time.Now(), event(3, "bounced", "Permanent")) })
@@ -137,7 +137,7 @@ func TestPostDrainNeedsTheSecretAndFinishesItsSendsAtShutdown(t *testing.T) {
 		}
 		return fakeresend.None
 	})
-	contains(t, s.ask(200, "POST", "/drain", "", http.Header{"Authorization": {"Bearer s3cret"}}), `"sent":2`)
-	equal(t, "exit", s.Wait().Code, 0)
-	equal(t, "deliveries", a.Statuses(), statuses{queue.Sent: 2})
+	apptest.Contains(t, s.ask(200, "POST", "/drain", "", http.Header{"Authorization": {"Bearer s3cret"}}), `"sent":2`)
+	apptest.Equal(t, "exit", s.Wait().Code, 0)
+	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Sent: 2})
 }

@@ -21,20 +21,20 @@ func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	a := install(t)
 	a = a.With("NOTIFY_ENV_FILE", a.Write("env", "NOTIFY_TENANT=file\n"))
 	const command = "contact unsubscribe ada@example.org"
-	equal(t, "file", get[tenantOf](a, command).Tenant, "file")
+	apptest.Equal(t, "file", get[tenantOf](a, command).Tenant, "file")
 	a = a.With("NOTIFY_TENANT", "environment")
-	equal(t, "environment", get[tenantOf](a, command).Tenant, "environment")
-	equal(t, "flag", get[tenantOf](a, command+" --tenant flag").Tenant, "flag")
+	apptest.Equal(t, "environment", get[tenantOf](a, command).Tenant, "environment")
+	apptest.Equal(t, "flag", get[tenantOf](a, command+" --tenant flag").Tenant, "flag")
 }
 
 func TestEnvFilesSavedOnWindowsWork(t *testing.T) {
 	a := install(t)
 	text := "# Settings\r\nexport DATABASE_URL='" + a.Env["DATABASE_URL"] + "'\r\n\r\nNOTIFY_TENANT = café \r\n"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-	must(t, err)
+	apptest.Must(t, err)
 	for name, content := range map[string]string{"ansi.env": text, "bom.env": "\ufeff" + text, "utf16.env": utf16} {
 		got := get[tenantOf](a.With("DATABASE_URL", ""), "contact unsubscribe ada@example.org --env-file", a.Write(name, content))
-		equal(t, name, got.Tenant, "café")
+		apptest.Equal(t, name, got.Tenant, "café")
 	}
 }
 
@@ -45,7 +45,7 @@ func TestAnEnvFilesValuesAreTakenAsWritten(t *testing.T) {
 		`"Café" # ours`: `Café`, `Bo's and Cy's`: `Bo's and Cy's`, `a\n=b`: `a\n=b`, `"Roy, Berg" <a@b>`: `"Roy, Berg" <a@b>`,
 	} {
 		path := a.Write("env", "NOTIFY_TENANT="+written+"\n")
-		equal(t, written, get[tenantOf](a, "contact unsubscribe ada@example.org --env-file", path).Tenant, want)
+		apptest.Equal(t, written, get[tenantOf](a, "contact unsubscribe ada@example.org --env-file", path).Tenant, want)
 	}
 }
 
@@ -57,12 +57,12 @@ func TestInitsFileGivesBackTheSenderThatItWasGiven(t *testing.T) {
 		run(a, "send --contact u1 --subject Hi")
 		run(a.With("NOTIFY_FROM", "", "DATABASE_URL", ""), "drain --env-file", path)
 		want, err := mail.ParseAddress(name + " <hello@club.example>")
-		must(t, err)
-		equal(t, name, a.Mails()[i].From.Name, want.Name)
+		apptest.Must(t, err)
+		apptest.Equal(t, name, a.Mails()[i].From.Name, want.Name)
 	}
 	plain, err := os.ReadFile(filepath.Join(a.Dir, "0"))
-	must(t, err)
-	lacks(t, string(plain), "='", `="`) // docker and kubectl would keep the quotes
+	apptest.Must(t, err)
+	apptest.Lacks(t, string(plain), "='", `="`) // docker and kubectl would keep the quotes
 }
 
 func TestAnApplicationsOwnDatabaseURLWorks(t *testing.T) {
@@ -90,13 +90,13 @@ func TestBadSettingsAreNamedButNeverQuoted(t *testing.T) {
 		refused(a.With("NOTIFY_SECRET_KEY", "hunter2"), 1, "NOTIFY_SECRET_KEY", "drain") +
 		refused(a.With("NOTIFY_FROM", "Club"), 1, "NOTIFY_FROM", "drain") +
 		refused(a.With("NOTIFY_MAX_TIME", "soon"), 2, "NOTIFY_MAX_TIME", "drain")
-	lacks(t, stderr, "hunter2")
+	apptest.Lacks(t, stderr, "hunter2")
 }
 
 func TestADatabaseThatIsDownGetsOneLine(t *testing.T) {
 	a := install(t).With("DATABASE_URL", "postgres://u:hunter2@127.0.0.1:1/app")
 	for _, command := range []string{"migrate", "status --json", "drain", "contact list", "batch preview --all", "serve"} {
-		lacks(t, refused(a, 1, "check DATABASE_URL", command), "hunter2")
+		apptest.Lacks(t, refused(a, 1, "check DATABASE_URL", command), "hunter2")
 	}
 }
 
@@ -107,31 +107,31 @@ func TestATenantMustBeNamedOnceThereAreOthers(t *testing.T) {
 
 	a.Write("b.md", "---\ntenant: acme\nsubject: Hi\nall: true\n---\nHello")
 	refused(a, 2, `for tenant "acme"`, "batch create --file b.md --tenant other")
-	equal(t, "the file beats the setting", get[tenantOf](a.With("NOTIFY_TENANT", "other"), "batch create --file b.md").Tenant, "acme")
-	equal(t, "an id needs no tenant", get[tenantOf](a, "batch show 1").Tenant, "acme")
+	apptest.Equal(t, "the file beats the setting", get[tenantOf](a.With("NOTIFY_TENANT", "other"), "batch create --file b.md").Tenant, "acme")
+	apptest.Equal(t, "an id needs no tenant", get[tenantOf](a, "batch show 1").Tenant, "acme")
 	refused(a, 2, `for tenant "acme"`, "batch delete 1 --tenant other")
 	leavesUntouched(a, "lifting an opt-out in a mistyped tenant", func() { run(a, "contact resubscribe ada@example.org --tenant amce") })
 }
 
 func TestInitWritesAPrivateFileOnce(t *testing.T) {
 	a := install(t).With("NOTIFY_SECRET_KEY", "")
-	contains(t, run(a, "init"), "notifyctl.env")
+	apptest.Contains(t, run(a, "init"), "notifyctl.env")
 	path := filepath.Join(a.Dir, "notifyctl.env")
 	info, err := os.Stat(path)
-	must(t, err)
-	equal(t, "mode", info.Mode().Perm(), 0o600)
+	apptest.Must(t, err)
+	apptest.Equal(t, "mode", info.Mode().Perm(), 0o600)
 	written, err := os.ReadFile(path)
-	must(t, err)
+	apptest.Must(t, err)
 
 	refused(a, 3, "exists", "init")
 	kept, err := os.ReadFile(path)
-	must(t, err)
-	equal(t, "the file", string(kept), string(written))
+	apptest.Must(t, err)
+	apptest.Equal(t, "the file", string(kept), string(written))
 
 	asCron := a.With("DATABASE_URL", "", "NOTIFY_FROM", "", "NOTIFY_MAILER", "", "NOTIFY_ENV_FILE", path)
 	run(asCron, "send --email ada@example.org --subject Hi")
 	run(asCron, "drain")
-	equal(t, "mail", recipientsOfMail(a), []string{"ada@example.org"})
+	apptest.Equal(t, "mail", recipientsOfMail(a), []string{"ada@example.org"})
 }
 
 func TestMigrateIsSafeToRepeatAndToRunAtOnce(t *testing.T) {
@@ -148,19 +148,19 @@ func TestMigrateIsSafeToRepeatAndToRunAtOnce(t *testing.T) {
 		}
 		changed += strings.Count(result.Stdout, `"changed":true`)
 	}
-	equal(t, "migrations that did the work", changed, 1)
+	apptest.Equal(t, "migrations that did the work", changed, 1)
 	a.Import("default", 2)
-	leavesUntouched(a, "a repeated migrate", func() { contains(t, run(a, "migrate"), "already") })
+	leavesUntouched(a, "a repeated migrate", func() { apptest.Contains(t, run(a, "migrate"), "already") })
 }
 
 func TestAnotherReleasesSchemaIsRefused(t *testing.T) {
 	a := club(t, 2)
-	a.SQL(`update notify.installation set functions_digest = 'another'`)
+	a.SeemOtherBuild()
 	refused(a, 1, "run `notifyctl migrate`", "drain")
-	equal(t, "changed", get[migrate.Migration](a, "migrate").Changed, true)
-	equal(t, "contacts kept", len(rows[store.Contact](a, "contact list")), 2)
+	apptest.Equal(t, "changed", get[migrate.Migration](a, "migrate").Changed, true)
+	apptest.Equal(t, "contacts kept", len(rows[store.Contact](a, "contact list")), 2)
 
-	a.SQL(`update notify.installation set schema_version = schema_version + 1`)
+	a.SeemNewer()
 	refused(a, 1, "upgrade notifyctl", "drain")
 	refused(a, 1, "upgrade notifyctl", "migrate")
 }
@@ -178,5 +178,5 @@ func TestAnOwnerWhoIsNoSuperuserDoesTheWholeJob(t *testing.T) {
 	run(a, "migrate")
 	a.QueueBatch("default", 2)
 	run(a, "drain")
-	equal(t, "mails", len(a.Mails()), 2)
+	apptest.Equal(t, "mails", len(a.Mails()), 2)
 }

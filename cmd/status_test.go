@@ -18,25 +18,25 @@ import (
 func problems(a *apptest.App, line string) string {
 	a.T.Helper()
 	report := apptest.Decode[health.Report](a, a.Exit(1, words(line, "--json")...).Stdout)[0]
-	equal(a.T, "healthy", report.Healthy, false)
+	apptest.Equal(a.T, "healthy", report.Healthy, false)
 	return strings.Join(report.Problems, "\n")
 }
 
 func TestDueWorkWithoutADrainIsUnhealthy(t *testing.T) {
 	a := install(t)
-	equal(t, "when empty", get[health.Report](a, "status").Healthy, true)
+	apptest.Equal(t, "when empty", get[health.Report](a, "status").Healthy, true)
 	a.QueueBatch("default", 3)
-	contains(t, problems(a, "status"), "no drain has ever run")
+	apptest.Contains(t, problems(a, "status"), "no drain has ever run")
 
 	run(a, "drain --limit 1")
 	a.Advance("3 hours")
 	report := get[health.Report](a, "status")
-	equal(t, "a steadily draining batch", report.Due, 2)
-	equal(t, "hours waited", int(report.OldestDueSeconds/3600), 3)
-	contains(t, run(a, "status"), "healthy", "Tenant default", "running, 2 of 3 pending")
+	apptest.Equal(t, "a steadily draining batch", report.Due, 2)
+	apptest.Equal(t, "hours waited", int(report.OldestDueSeconds/3600), 3)
+	apptest.Contains(t, run(a, "status"), "healthy", "Tenant default", "running, 2 of 3 pending")
 
-	a.SQL(`update notify.installation set last_drain_at = now() - interval '2 hours'`)
-	contains(t, problems(a, "status"), "no drain has run for 2h")
+	a.SetLastDrain("2 hours")
+	apptest.Contains(t, problems(a, "status"), "no drain has run for 2h")
 }
 
 func TestFutureAndPausedWorkIsHealthy(t *testing.T) {
@@ -47,8 +47,8 @@ func TestFutureAndPausedWorkIsHealthy(t *testing.T) {
 	run(a, "tenant pause held")
 	a.Advance("1 hour")
 	report := get[health.Report](a, "status")
-	equal(t, "due", report.Due, 0)
-	equal(t, "paused tenants", report.PausedTenants, []string{"held"})
+	apptest.Equal(t, "due", report.Due, 0)
+	apptest.Equal(t, "paused tenants", report.PausedTenants, []string{"held"})
 }
 
 func TestANotificationMayWaitOnlySoLong(t *testing.T) {
@@ -56,8 +56,8 @@ func TestANotificationMayWaitOnlySoLong(t *testing.T) {
 	a.QueueNotifications("acme", 2)
 	a.Advance("1 hour")
 	run(a, "drain --limit 1")
-	contains(t, problems(a, "status"), "a notification of tenant acme has waited 1h")
-	equal(t, "with a longer --max-age", get[health.Report](a, "status --max-age 2h").Due, 1)
+	apptest.Contains(t, problems(a, "status"), "a notification of tenant acme has waited 1h")
+	apptest.Equal(t, "with a longer --max-age", get[health.Report](a, "status --max-age 2h").Due, 1)
 }
 
 func TestStatusQuotesAnUnavailableProviderUntilItIsMended(t *testing.T) {
@@ -66,12 +66,12 @@ func TestStatusQuotesAnUnavailableProviderUntilItIsMended(t *testing.T) {
 	resend.SetHook(fakeresend.Always(fakeresend.UnverifiedDomain))
 	a.QueueNotifications("acme", 1)
 	a.Exit(1, "drain")
-	contains(t, problems(a, "status"), "email is unavailable", "The domain is not verified")
+	apptest.Contains(t, problems(a, "status"), "email is unavailable", "The domain is not verified")
 
 	resend.SetHook(nil)
 	a.Advance("1 minute")
 	run(a, "drain")
-	contains(t, run(a, "status"), "healthy", "last error")
+	apptest.Contains(t, run(a, "status"), "healthy", "last error")
 }
 
 func TestAMailerThatRefusesEverythingIsUnhealthy(t *testing.T) {
@@ -79,17 +79,17 @@ func TestAMailerThatRefusesEverythingIsUnhealthy(t *testing.T) {
 	a.UseSMTP(fakesmtp.Config{}).SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.UnknownUser()))
 	a.QueueNotifications("acme", 3)
 	run(a, "drain --limit 3")
-	contains(t, problems(a, "status"), "all refused", "User unknown")
+	apptest.Contains(t, problems(a, "status"), "all refused", "User unknown")
 }
 
 func TestABatchThatNoDrainMovesIsUnhealthy(t *testing.T) {
 	a := install(t)
 	a.QueueBatch("acme", 3)
 	a.Advance("2 days")
-	a.SQL(`update notify.installation set last_drain_at = now()`) // Drains start, and die.
-	contains(t, problems(a, "status"), "email has had work due for 2d", "none has moved")
+	a.SetLastDrain("0") // Drains start, and die.
+	apptest.Contains(t, problems(a, "status"), "email has had work due for 2d", "none has moved")
 	run(a, "drain --limit 1")
-	contains(t, run(a, "status"), "healthy")
+	apptest.Contains(t, run(a, "status"), "healthy")
 }
 
 func TestPrometheusParsesTheMetrics(t *testing.T) {
@@ -99,38 +99,38 @@ func TestPrometheusParsesTheMetrics(t *testing.T) {
 	run(a, "batch finalize --yes", a.Draft(tenant, "--all"))
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(a.Exit(1, "status", "--prometheus").Stdout))
-	must(t, err)
+	apptest.Must(t, err)
 	for name, want := range map[string]float64{"healthy": 0, "problems": 1, "due": 2, "tenant_due": 2, "batch_pending": 1} {
-		equal(t, name, families["notifyctl_"+name].GetMetric()[0].GetGauge().GetValue(), want)
+		apptest.Equal(t, name, families["notifyctl_"+name].GetMetric()[0].GetGauge().GetValue(), want)
 	}
-	equal(t, "label", families["notifyctl_tenant_due"].GetMetric()[0].GetLabel()[0].GetValue(), tenant)
+	apptest.Equal(t, "label", families["notifyctl_tenant_due"].GetMetric()[0].GetLabel()[0].GetValue(), tenant)
 }
 
 func TestDoctorNamesEachFaultAndSendsNothing(t *testing.T) {
 	a := install(t)
 	resend := a.UseResend(fakeresend.Config{})
-	leavesUntouched(a, "doctor", func() { lacks(t, run(a, "doctor"), "FAIL") })
+	leavesUntouched(a, "doctor", func() { apptest.Lacks(t, run(a, "doctor"), "FAIL") })
 	run(a, "send --email ada@example.org --subject Hi")
 
 	found := problems(a.With(
 		"NOTIFY_SECRET_KEY", seal.NewKey(), "RESEND_API_KEY", "re_wrong", "NOTIFY_LEASE", "long", "NOTIFY_APP_URL", "club.example",
 		"NOTIFY_UNSUBSCRIBE_URL", "https://club.example/unsubscribe", "NOTIFY_VAPID_SUBJECT", "ops"), "doctor")
-	contains(t, found, "settings: invalid NOTIFY_LEASE", "key: ", "mailer: ", "app URL: ", "{token}", "push: NOTIFY_VAPID_SUBJECT")
-	lacks(t, found, "re_wrong")
-	equal(t, "sends", len(resend.Calls()), 0)
+	apptest.Contains(t, found, "settings: invalid NOTIFY_LEASE", "key: ", "mailer: ", "app URL: ", "{token}", "push: NOTIFY_VAPID_SUBJECT")
+	apptest.Lacks(t, found, "re_wrong")
+	apptest.Equal(t, "sends", len(resend.Calls()), 0)
 
 	down := a.With("DATABASE_URL", "postgres://127.0.0.1:1/app").Exit(1, "doctor").Stdout
-	contains(t, down, "cannot connect to PostgreSQL", "resend is ready")
-	lacks(t, down, "not in use")
+	apptest.Contains(t, down, "cannot connect to PostgreSQL", "resend is ready")
+	apptest.Lacks(t, down, "not in use")
 
 	a.UseResend(fakeresend.Config{Domains: map[string]string{"club.example": "pending"}})
-	contains(t, problems(a, "doctor"), "club.example")
+	apptest.Contains(t, problems(a, "doctor"), "club.example")
 }
 
 func TestDoctorMissesTheOriginThatQueuedMailNeeds(t *testing.T) {
 	a := install(t)
 	run(a, "send --email ada@example.org --subject Hi --url /orders/1")
 	a.Exit(1, "drain")
-	contains(t, problems(a, "doctor"), "NOTIFY_APP_URL is not set, which holds up 1 message")
+	apptest.Contains(t, problems(a, "doctor"), "NOTIFY_APP_URL is not set, which holds up 1 message")
 	run(a.With("NOTIFY_APP_URL", "https://app.test"), "doctor")
 }

@@ -28,7 +28,7 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 		help := inProcess(words(paths[0], "--help")...).Stdout
 		_, examples, _ := strings.Cut(help, "\nExamples:\n")
 		examples, commands, _ := strings.Cut(examples, "\n\n")
-		contains(t, examples, "notifyctl"+paths[0])
+		apptest.Contains(t, examples, "notifyctl"+paths[0])
 		for _, match := range listed.FindAllStringSubmatch(commands, -1) {
 			if match[1] != "help" {
 				paths = append(paths, paths[0]+" "+match[1])
@@ -62,9 +62,9 @@ func TestBadUsageIsRefusedBeforeAnyWork(t *testing.T) {
 		"batch finalize 1 --at 2027-07-01T9:00": "no zone",
 	} {
 		result := inProcess(words(line)...)
-		equal(t, line+": exit", result.Code, 2)
-		equal(t, line+": lines", strings.Count(result.Stderr+result.Stdout, "\n"), 1)
-		contains(t, result.Stderr, cause)
+		apptest.Equal(t, line+": exit", result.Code, 2)
+		apptest.Equal(t, line+": lines", strings.Count(result.Stderr+result.Stdout, "\n"), 1)
+		apptest.Contains(t, result.Stderr, cause)
 	}
 }
 
@@ -76,8 +76,8 @@ func TestTenantIsRefusedWhereItWouldBeIgnored(t *testing.T) {
 		"suppression add a@example.org", "suppression remove a@example.org", "suppression list", "tenant list", "tenant pause other",
 	} {
 		result := inProcess(words(line + " --tenant acme")...)
-		equal(t, line+": exit", result.Code, 2)
-		contains(t, result.Stderr, "leave out --tenant")
+		apptest.Equal(t, line+": exit", result.Code, 2)
+		apptest.Contains(t, result.Stderr, "leave out --tenant")
 	}
 }
 
@@ -87,8 +87,8 @@ func TestExpiresTakesAPeriodFromWhenItIsDue(t *testing.T) {
 		return get[store.Story](a, "delivery show", id(get[store.Enqueued](a, "send --contact u1 --subject Hi --expires 15m "+flags).ID))
 	}
 	now := story("")
-	equal(t, "from now", now.ExpiresAt.Sub(now.CreatedAt).Round(time.Minute), 15*time.Minute)
-	equal(t, "from --at", story("--at 2099-01-01T09:00:00Z").ExpiresAt.Format(time.RFC3339), "2099-01-01T09:15:00Z")
+	apptest.Equal(t, "from now", now.ExpiresAt.Sub(now.CreatedAt).Round(time.Minute), 15*time.Minute)
+	apptest.Equal(t, "from --at", story("--at 2099-01-01T09:00:00Z").ExpiresAt.Format(time.RFC3339), "2099-01-01T09:15:00Z")
 }
 
 func TestEveryCommandPrintsItsJSONFields(t *testing.T) {
@@ -195,16 +195,16 @@ func TestListingsInCSVHoldNoFormula(t *testing.T) {
 	a := install(t)
 	importText(a, "id,email,name\n-7,+a@example.org,=1+1\nu2,b@example.org,\"Roy, Inès;@SUM(A1)\"\n", "")
 	listed, err := csv.NewReader(strings.NewReader(run(a, "contact list --csv"))).ReadAll()
-	must(t, err)
-	equal(t, "header", listed[0][:3], []string{"id", "email", "name"})
-	equal(t, "formulas", listed[1][:3], []string{"'-7", "'+a@example.org", "'=1+1"})
-	equal(t, "text", listed[2][:3], []string{"u2", "b@example.org", "Roy, Inès;'@SUM(A1)"})
+	apptest.Must(t, err)
+	apptest.Equal(t, "header", listed[0][:3], []string{"id", "email", "name"})
+	apptest.Equal(t, "formulas", listed[1][:3], []string{"'-7", "'+a@example.org", "'=1+1"})
+	apptest.Equal(t, "text", listed[2][:3], []string{"u2", "b@example.org", "Roy, Inès;'@SUM(A1)"})
 	for _, listing := range []string{"batch", "delivery", "group", "kind", "preference", "push", "suppression", "tenant"} {
 		result := a.Exit(0, listing, "list", "--csv")
 		header, _, _ := strings.Cut(result.Stdout, "\n")
-		contains(t, header, ",")
-		equal(t, listing+": remarks", result.Stderr, "")
+		apptest.Contains(t, header, ",")
+		apptest.Equal(t, listing+": remarks", result.Stderr, "")
 	}
-	equal(t, "preview", strings.Count(run(a, "batch preview --all --list --csv"), "deliverable"), 2)
+	apptest.Equal(t, "preview", strings.Count(run(a, "batch preview --all --list --csv"), "deliverable"), 2)
 	refused(a, 2, "either --csv or --json", "contact list --csv --json")
 }

@@ -24,19 +24,13 @@ func randomBytes(length int) []byte {
 	return content
 }
 
-// secretBytes is what contents and open attempts take up.
-func secretBytes(a *apptest.App) int {
-	return apptest.Value[int](a, `select coalesce(sum(octet_length(secret)), 0)::integer
-		from (select secret from notify.content union all select secret from notify.attempt) secrets`)
-}
-
 func wantFile(t *testing.T, mails []readmail.Message, content []byte) {
 	t.Helper()
 	if len(mails) != 1 || len(mails[0].Attachments) != 1 {
 		t.Fatalf("got %d mails, or no attachment", len(mails))
 	}
 	file := mails[0].Attachments[0]
-	equal(t, "file", fmt.Sprint(file.Name, " ", file.Type, " ", bytes.Equal(file.Content, content)), "Nº 42.pdf application/pdf true")
+	apptest.Equal(t, "file", fmt.Sprint(file.Name, " ", file.Type, " ", bytes.Equal(file.Content, content)), "Nº 42.pdf application/pdf true")
 }
 
 func TestTheLargestAttachmentArrivesOnceAndIsErased(t *testing.T) {
@@ -47,18 +41,18 @@ func TestTheLargestAttachmentArrivesOnceAndIsErased(t *testing.T) {
 		a.OK("send", "--contact", "u1", "--subject", "Invoice", "--attach", a.Write("Nº 42.pdf", string(content)))
 		a.OK("drain")
 		wantFile(t, a.Mails(), content)
-		equal(t, "bytes left", secretBytes(a), 0)
+		apptest.Equal(t, "bytes left", a.SecretBytes(), 0)
 	})
 	t.Run("SMTP", func(t *testing.T) {
 		a := club(t)
 		relay := a.UseSMTP(fakesmtp.Config{})
 		a.SQL(sendFile, "Nº 42.pdf", content)
 		a.OK("drain")
-		equal(t, "mails", relay.Count(), 1)
+		apptest.Equal(t, "mails", relay.Count(), 1)
 		mail, err := relay.Mails()[0].Parse()
-		equal(t, "error", err, nil)
+		apptest.Equal(t, "error", err, nil)
 		wantFile(t, []readmail.Message{mail}, content)
-		equal(t, "bytes left", secretBytes(a), 0)
+		apptest.Equal(t, "bytes left", a.SecretBytes(), 0)
 	})
 	t.Run("Resend loses its answer", func(t *testing.T) {
 		a := club(t)
@@ -67,9 +61,9 @@ func TestTheLargestAttachmentArrivesOnceAndIsErased(t *testing.T) {
 		a.SQL(sendFile, "Nº 42.pdf", content)
 		first := a.Start("drain")
 		a.Until("the mail is accepted", func() bool { return resend.Count() > 0 })
-		equal(t, "kill", first.Kill(), nil)
+		apptest.Equal(t, "kill", first.Kill(), nil)
 		first.Wait()
-		if stored := secretBytes(a); stored < len(content) || stored > len(content)+10_000 {
+		if stored := a.SecretBytes(); stored < len(content) || stored > len(content)+10_000 {
 			t.Errorf("%d bytes are stored while the attempt is open", stored)
 		}
 		resend.SetHook(nil)
@@ -78,12 +72,12 @@ func TestTheLargestAttachmentArrivesOnceAndIsErased(t *testing.T) {
 		a.OK("drain")
 
 		calls := resend.Calls()
-		equal(t, "the replay", []any{len(calls) > 1, calls[len(calls)-1].Key,
+		apptest.Equal(t, "the replay", []any{len(calls) > 1, calls[len(calls)-1].Key,
 			calls[len(calls)-1].Digest}, []any{true, calls[0].Key, calls[0].Digest})
-		equal(t, "mails", resend.Count(), 1)
-		equal(t, "bytes", bytes.Equal(resend.Mails()[0].Attachments[0].Content, content), true)
-		equal(t, "statuses", a.Statuses(), map[queue.Status]int{queue.Sent: 1})
-		equal(t, "bytes left", secretBytes(a), 0)
+		apptest.Equal(t, "mails", resend.Count(), 1)
+		apptest.Equal(t, "bytes", bytes.Equal(resend.Mails()[0].Attachments[0].Content, content), true)
+		apptest.Equal(t, "statuses", a.Statuses(), map[queue.Status]int{queue.Sent: 1})
+		apptest.Equal(t, "bytes left", a.SecretBytes(), 0)
 	})
 }
 
@@ -97,7 +91,7 @@ func TestAnInvitationAndOtherFilesKeepTheirOrderAndTypes(t *testing.T) {
 	for _, file := range append(mails["ada@example.org"].Attachments, mails["bo@example.org"].Attachments...) {
 		files = append(files, fmt.Sprintf("%s %s%s %d", file.Name, file.Type, file.Params["method"], len(file.Content)))
 	}
-	equal(t, "files", files, []string{"meet.ics text/calendarREQUEST 33",
+	apptest.Equal(t, "files", files, []string{"meet.ics text/calendarREQUEST 33",
 		"empty application/octet-stream 0", "a.pdf image/png 1", "a.txt text/plain 2"})
 }
 
@@ -116,7 +110,7 @@ func TestABadAttachmentIsRefusedByName(t *testing.T) {
 	refusedCommand(a, "gone.pdf", "send", "--contact", "u1", "--subject", "s", "--attach", "gone.pdf")
 	refusedCommand(a, "gone.pdf", "batch", "create", "--file", a.Write("b.md",
 		"---\nsubject: s\nall: true\nattachments: [gone.pdf]\n---\nb"))
-	contains(t, a.Pipe(`{"contact": "u2", "subject": "s", "attachments": ["a.txt"]}`, "send", "--jsonl", "-").Stderr, "base64")
+	apptest.Contains(t, a.Pipe(`{"contact": "u2", "subject": "s", "attachments": ["a.txt"]}`, "send", "--jsonl", "-").Stderr, "base64")
 }
 
 func TestABatchStoresItsAttachmentOnce(t *testing.T) {
@@ -129,15 +123,15 @@ func TestABatchStoresItsAttachmentOnce(t *testing.T) {
 	content := randomBytes(100_000)
 	a.Write("agenda.pdf", string(content))
 	preview := a.OK("batch", "preview", "--file", file)
-	contains(t, preview, "agenda.pdf", "one request for each mail")
-	equal(t, "the same fingerprint", strings.Contains(preview, before), false)
+	apptest.Contains(t, preview, "agenda.pdf", "one request for each mail")
+	apptest.Equal(t, "the same fingerprint", strings.Contains(preview, before), false)
 
 	a.OK("batch", "create", "--file", file)
 	a.OK("batch", "delete", "1", "--yes")
-	equal(t, "bytes of a deleted draft", secretBytes(a), 0)
+	apptest.Equal(t, "bytes of a deleted draft", a.SecretBytes(), 0)
 	id := finalized(a, file)
-	equal(t, "copies", secretBytes(a)/len(content), 1)
-	equal(t, "in clear", apptest.Value[bool](a, `select position($1 in secret) > 0 from notify.content`, content[:32]), false)
+	apptest.Equal(t, "copies", a.SecretBytes()/len(content), 1)
+	apptest.Equal(t, "in clear", a.SecretsWith(apptest.Contents, content[:32]), 0)
 
 	newKey := seal.NewKey()
 	a.With("NOTIFY_SECRET_KEY", newKey+","+a.Env["NOTIFY_SECRET_KEY"]).OK("key", "rotate")
@@ -146,9 +140,9 @@ func TestABatchStoresItsAttachmentOnce(t *testing.T) {
 	a.Advance("1h")
 	a.OK("batch", "render", id)
 	a.OK("drain")
-	equal(t, "mails", resend.Count(), 3)
+	apptest.Equal(t, "mails", resend.Count(), 3)
 	for _, mail := range resend.Mails() {
-		equal(t, "bytes", bytes.Equal(mail.Attachments[0].Content, content), true)
+		apptest.Equal(t, "bytes", bytes.Equal(mail.Attachments[0].Content, content), true)
 	}
-	equal(t, "bytes left", secretBytes(a), 0)
+	apptest.Equal(t, "bytes left", a.SecretBytes(), 0)
 }

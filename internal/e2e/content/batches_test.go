@@ -1,6 +1,7 @@
 package content
 
 import (
+	"crypto/sha256"
 	"strconv"
 	"strings"
 	"testing"
@@ -24,7 +25,7 @@ func fingerprint(a *apptest.App, file string) string {
 func TestTheExampleNewsletter(t *testing.T) {
 	a := club(t)
 	finalized(a, "newsletter.md")
-	contains(t, drained(a)["bo@example.org"].Text, "Hello Bo,",
+	apptest.Contains(t, drained(a)["bo@example.org"].Text, "Hello Bo,",
 		"Book a place: https://club.example/courses?member=u2", "See you there,\nThe board")
 }
 
@@ -39,24 +40,23 @@ func TestABatchsTranslationsAreUnderItsFingerprint(t *testing.T) {
 	}
 	finalized(a, "news.md")
 	mails := drained(a)
-	contains(t, mails["ada@example.org"].Text, "Club (https://app.test/n/u1)", "Unsubscribe: https://app.test/u/")
-	contains(t, mails["zoe@example.org"].Text, "Zoë Brühl (https://app.test/n/u3)", "Abmelden: https://app.test/u/")
-	contains(t, a.OK("batch", "render", "--file", "news.md", "--contact", "u3"), "Subject: Neues")
+	apptest.Contains(t, mails["ada@example.org"].Text, "Club (https://app.test/n/u1)", "Unsubscribe: https://app.test/u/")
+	apptest.Contains(t, mails["zoe@example.org"].Text, "Zoë Brühl (https://app.test/n/u3)", "Abmelden: https://app.test/u/")
+	apptest.Contains(t, a.OK("batch", "render", "--file", "news.md", "--contact", "u3"), "Subject: Neues")
 }
 
 func TestAttributesWithOurNamesStayAttributes(t *testing.T) {
 	a := club(t)
-	a.SQL(`update notify.contact set attributes = '{"url": "U", "tenant": "T", "data": "D", "count": 3}' where id = 'u1'`)
+	a.SetAttributes("u1", `{"url": "U", "tenant": "T", "data": "D", "count": 3}`)
 	id := finalized(a, a.Write("old.md", "---\nsubject: s\nall: true\nurl: /a\n---\n({{.url}}{{.tenant}}{{.data}}{{.count}})"))
 	// This is the form in which version 1 stored it, and took its digest from.
 	const stored = `{"tenant":"default","subject":"s","body":"({{.url}}{{.tenant}}{{.data}}{{.count}})","url":"/a","all":true,` +
 		`"fields":["count","data","tenant","url"]}`
-	equal(t, "digest", apptest.Value[bool](a,
-		`select spec_digest = sha256(convert_to($2, 'UTF8')) from notify.batch where id = $1`, id, stored), true)
-	a.SQL(`update notify.batch set spec = spec || '{"push_body": "{{ was text"}'`)
+	apptest.Equal(t, "digest", [sha256.Size]byte(a.SpecDigest(id)), sha256.Sum256([]byte(stored)))
+	a.AddToSpecs(`{"push_body": "{{ was text"}`)
 	mails := drained(a)
-	contains(t, mails["ada@example.org"].Text, "(UTD3)")
-	contains(t, mails["bo@example.org"].Text, "()")
+	apptest.Contains(t, mails["ada@example.org"].Text, "(UTD3)")
+	apptest.Contains(t, mails["bo@example.org"].Text, "()")
 }
 
 func TestPreviewNamesAContactWhoseMailCannotBeRendered(t *testing.T) {
@@ -67,16 +67,16 @@ func TestPreviewNamesAContactWhoseMailCannotBeRendered(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := club(t)
-			a.SQL(`update notify.contact set attributes = jsonb_build_object('v', 'https://a.test')`)
+			a.SetAttributes("%", `{"v": "https://a.test"}`)
 			file := a.Write("pay.md", "---\nsubject: s\nall: true\n---\nHi "+test.body)
 			a.OK("batch", "preview", "--file", file)
-			a.SQL(`update notify.contact set attributes = jsonb_build_object('v', $1::text) where id = 'u2'`, test.value)
-			contains(t, a.Exit(2, "batch", "preview", "--file", file).Stderr, "1 recipient", `"u2"`, test.cause)
+			a.SetAttributes("u2", `{"v": "`+test.value+`"}`)
+			apptest.Contains(t, a.Exit(2, "batch", "preview", "--file", file).Stderr, "1 recipient", `"u2"`, test.cause)
 
 			a.OK("batch", "create", "--file", file)
-			contains(t, a.Exit(0, "batch", "finalize", "1", "--yes").Stderr, "Warning", `"u2"`)
+			apptest.Contains(t, a.Exit(0, "batch", "finalize", "1", "--yes").Stderr, "Warning", `"u2"`)
 			a.Run("drain")
-			equal(t, "statuses", a.Statuses(), map[queue.Status]int{queue.Sent: 2, queue.Failed: 1})
+			apptest.Equal(t, "statuses", a.Statuses(), map[queue.Status]int{queue.Sent: 2, queue.Failed: 1})
 		})
 	}
 }

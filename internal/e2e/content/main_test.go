@@ -3,9 +3,7 @@ package content
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -39,7 +37,7 @@ func drained(a *apptest.App) map[string]readmail.Message {
 }
 
 func queuedRows(a *apptest.App) int {
-	return apptest.Value[int](a, `select (select count(*) from notify.deliveries) + (select count(*) from notify.content)`)
+	return apptest.Value[int](a, `select count(*) from notify.deliveries`) + a.Count(apptest.Contents)
 }
 
 // refusedCall expects an error that names the cause, and nothing queued.
@@ -55,22 +53,6 @@ func refusedCall(a *apptest.App, cause, sql string, args ...any) {
 func refusedCommand(a *apptest.App, cause string, args ...string) {
 	a.T.Helper()
 	before := queuedRows(a)
-	contains(a.T, a.Exit(2, args...).Stderr, cause)
-	equal(a.T, "rows", queuedRows(a), before)
-}
-
-func equal[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %.500s, want %.500s", what, fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
-	}
-}
-
-func contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%.4000s", part, text)
-		}
-	}
+	apptest.Contains(a.T, a.Exit(2, args...).Stderr, cause)
+	apptest.Equal(a.T, "rows", queuedRows(a), before)
 }

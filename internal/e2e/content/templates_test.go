@@ -28,13 +28,13 @@ func TestAnInvoiceArrivesInTheContactsLanguageAndTheTenantsBrand(t *testing.T) {
 	mails := drained(a)
 
 	german := mails["zoe@example.org"]
-	equal(t, "subject", german.Subject, "Rechnung 42")
-	equal(t, "sender", german.From.Name+" "+german.From.Address, "Töpferei <Brühl> post@toepferei.example")
-	contains(t, german.Text, "Guten Tag Zoë,", awkwardLine, "12.50", "Jetzt bezahlen: https://toepferei.test/invoices/42", "Am Ufer 2")
-	contains(t, german.HTML, html.EscapeString(awkwardLine), `lang="de"`, "background:#ffdd00", "l.png?a&amp;b", "Töpferei &lt;Brühl&gt;")
-	equal(t, "links", strings.Count(german.HTML, "href="), 1)
-	contains(t, mails["ada@example.org"].Text, "Hello Ada,", awkwardLine, "12.50")
-	equal(t, "subject by --locale", mails["guest@example.org"].Subject, "Rechnung 2027-042")
+	apptest.Equal(t, "subject", german.Subject, "Rechnung 42")
+	apptest.Equal(t, "sender", german.From.Name+" "+german.From.Address, "Töpferei <Brühl> post@toepferei.example")
+	apptest.Contains(t, german.Text, "Guten Tag Zoë,", awkwardLine, "12.50", "Jetzt bezahlen: https://toepferei.test/invoices/42", "Am Ufer 2")
+	apptest.Contains(t, german.HTML, html.EscapeString(awkwardLine), `lang="de"`, "background:#ffdd00", "l.png?a&amp;b", "Töpferei &lt;Brühl&gt;")
+	apptest.Equal(t, "links", strings.Count(german.HTML, "href="), 1)
+	apptest.Contains(t, mails["ada@example.org"].Text, "Hello Ada,", awkwardLine, "12.50")
+	apptest.Equal(t, "subject by --locale", mails["guest@example.org"].Subject, "Rechnung 2027-042")
 }
 
 func TestTheTenantsLocaleIsForContactsWithoutOne(t *testing.T) {
@@ -44,9 +44,9 @@ func TestTheTenantsLocaleIsForContactsWithoutOne(t *testing.T) {
 	a.SQL(sendInvoice, "u2", invoice)
 	a.SQL(`select notify.send(contact => 'u3', subject => 'Bonjour', url => '/a', locale => 'fr')`)
 	mails := drained(a)
-	equal(t, "English", mails["ada@example.org"].Subject, "Invoice 42")
-	equal(t, "none", mails["bo@example.org"].Subject, "Rechnung 42")
-	contains(t, mails["zoe@example.org"].HTML, ">Ouvrir</a>")
+	apptest.Equal(t, "English", mails["ada@example.org"].Subject, "Invoice 42")
+	apptest.Equal(t, "none", mails["bo@example.org"].Subject, "Rechnung 42")
+	apptest.Contains(t, mails["zoe@example.org"].HTML, ">Ouvrir</a>")
 }
 
 func TestACallThatLacksAFieldIsRefusedByName(t *testing.T) {
@@ -75,7 +75,7 @@ func TestACallThatLacksAFieldIsRefusedByName(t *testing.T) {
 	refusedCall(a, "data.link to be an http", sendReset, `{"link": "javascript:x"}`, "/b")
 	refusedCall(a, "needs url", sendReset, `{"link": "https://a.test"}`, nil)
 	a.SQL(sendReset, `{"link": "https://a.test"}`, "/b")
-	contains(t, drained(a)["ada@example.org"].Text, "a (https://a.test) b (https://app.test/b)")
+	apptest.Contains(t, drained(a)["ada@example.org"].Text, "a (https://a.test) b (https://app.test/b)")
 }
 
 func TestQueuedMailKeepsTheTemplateOfItsCall(t *testing.T) {
@@ -88,25 +88,24 @@ func TestQueuedMailKeepsTheTemplateOfItsCall(t *testing.T) {
 	a.OK("kind", "sync", a.Write("none.yaml", "app: club\nkinds: [{key: reset, required: [email]}]"))
 	a.Advance("2h")
 	mails := drained(a)
-	contains(t, mails["ada@example.org"].Text, "Hello Ada,", "https://app.test/reset?token=a%20b")
-	contains(t, mails["bo@example.org"].Text, "Bo Lindqvist: 7")
-	contains(t, mails["zoe@example.org"].Text, "As before")
+	apptest.Contains(t, mails["ada@example.org"].Text, "Hello Ada,", "https://app.test/reset?token=a%20b")
+	apptest.Contains(t, mails["bo@example.org"].Text, "Bo Lindqvist: 7")
+	apptest.Contains(t, mails["zoe@example.org"].Text, "As before")
 }
 
 func TestADryRunListsChangesAndWarnsOfNewFields(t *testing.T) {
 	a := club(t)
-	contains(t, a.OK("kind", "sync", "kinds.yaml", "--dry-run"), "0 changes")
+	apptest.Contains(t, a.OK("kind", "sync", "kinds.yaml", "--dry-run"), "0 changes")
 	a.Write("reset.md", "---\nsubject: s\n---\n{{.data.token}} {{.data.device}} {{or .data.place \"\"}}")
 	a.Write("next.yaml", `app: club
 channels: [{name: sms}]
 kinds:
 - {key: reset, label: Password reset, required: [email, sms], urgent: true, template: reset.md}
 - {key: news, recommended: [email]}`)
-	const stored = `select (select json_agg(k order by id) from notify.kind k)::text || enum_range(null::notify.channel)::text`
-	before := apptest.Value[string](a, stored)
+	before := a.StoredKinds()
 	result := a.Exit(0, "kind", "sync", "next.yaml", "--dry-run", "--json")
-	contains(t, a.Exit(0, "kind", "sync", "next.yaml", "--dry-run").Stderr, "club.reset newly requires data.device.")
-	equal(t, "changes", apptest.Decode[struct{ Changes []store.KindChange }](a, result.Stdout)[0].Changes, []store.KindChange{
+	apptest.Contains(t, a.Exit(0, "kind", "sync", "next.yaml", "--dry-run").Stderr, "club.reset newly requires data.device.")
+	apptest.Equal(t, "changes", apptest.Decode[struct{ Changes []store.KindChange }](a, result.Stdout)[0].Changes, []store.KindChange{
 		{Kind: "club.invoice", Change: "deactivated", Keys: []string{}, NewlyRequired: []string{}},
 		{Kind: "club.news", Change: "added", Keys: []string{}, NewlyRequired: []string{}},
 		{Kind: "club.reset", Change: "changed", Keys: []string{"required", "template"}, NewlyRequired: []string{"data.device"}},
@@ -121,7 +120,7 @@ kinds:
 	}
 	refusedCommand(a, "gone.md", "kind", "sync", a.Write("bad.yaml", "app: club\nkinds: [{key: a, required: [email], template: gone.md}]"))
 	refusedCommand(a, `"fax"`, "kind", "sync", "--dry-run", a.Write("bad.yaml", "app: club\nkinds: [{key: a, required: [fax]}]"))
-	equal(t, "kinds", apptest.Value[string](a, stored), before)
+	apptest.Equal(t, "kinds", a.StoredKinds(), before)
 }
 
 func TestRenderShowsWhatWouldBeSent(t *testing.T) {
@@ -130,8 +129,8 @@ func TestRenderShowsWhatWouldBeSent(t *testing.T) {
 		"club.invoice", "--data", "invoice.json", "--contact", "u3")
 	a.OK("send", "--kind", "club.invoice", "--data", "invoice.json", "--contact", "u3")
 	sent := drained(a)["zoe@example.org"]
-	equal(t, "mail", []string{shown.Subject, shown.Text, shown.HTML}, []string{sent.Subject, sent.Text, sent.HTML})
-	contains(t, a.OK("kind", "render", "club.invoice", "--data", "invoice.json", "--locale", "de_CH"), "Subject: Rechnung", "Guten Tag,")
+	apptest.Equal(t, "mail", []string{shown.Subject, shown.Text, shown.HTML}, []string{sent.Subject, sent.Text, sent.HTML})
+	apptest.Contains(t, a.OK("kind", "render", "club.invoice", "--data", "invoice.json", "--locale", "de_CH"), "Subject: Rechnung", "Guten Tag,")
 }
 
 func TestKeptContentIsSealedUntilPruneOrRemoval(t *testing.T) {
@@ -141,16 +140,15 @@ func TestKeptContentIsSealedUntilPruneOrRemoval(t *testing.T) {
 	reset := apptest.Value[string](a,
 		`select notify.send(kind => 'club.reset', contact => 'u3', data => '{"token": 1, "minutes": 5}')::text`)
 	sent := drained(a)["ada@example.org"]
-	contains(t, a.OK("delivery", "show", kept, "--content"), sent.Text)
-	contains(t, a.Exit(3, "delivery", "show", reset, "--content").Stderr, "erased")
-	equal(t, "in clear", apptest.Value[int](a,
-		`select count(*) from notify.content where key_id is null or position('Clay' in secret) > 0`), 0)
+	apptest.Contains(t, a.OK("delivery", "show", kept, "--content"), sent.Text)
+	apptest.Contains(t, a.Exit(3, "delivery", "show", reset, "--content").Stderr, "erased")
+	apptest.Equal(t, "in clear", a.Unsealed(apptest.Contents)+a.SecretsWith(apptest.Contents, []byte("Clay")), 0)
 
 	a.OK("contact", "remove", "u2", "--yes")
 	a.Exit(3, "delivery", "show", removed, "--content")
-	a.SQL(`update notify.history set finished_at = now() - interval '1 year'`)
+	a.AgeHistory("1 year")
 	a.OK("prune", "--older-than", "30d", "--yes")
-	equal(t, "contents", apptest.Value[int](a, `select count(*) from notify.content`), 0)
+	apptest.Equal(t, "contents", a.Count(apptest.Contents), 0)
 }
 
 func TestQueuedShowsOnlyThisTransaction(t *testing.T) {
@@ -171,24 +169,24 @@ func TestQueuedShowsOnlyThisTransaction(t *testing.T) {
 		got, err = pgx.CollectRows(rows, pgx.RowTo[string])
 		return err
 	})
-	equal(t, "error", err, nil)
-	equal(t, "queued", got, []string{"x@example.org Plain Bödy /a", "u1 ada@example.org club.reset t"})
-	equal(t, "afterwards", apptest.Value[int](a, `select count(*) from notify.queued()`), 0)
+	apptest.Equal(t, "error", err, nil)
+	apptest.Equal(t, "queued", got, []string{"x@example.org Plain Bödy /a", "u1 ada@example.org club.reset t"})
+	apptest.Equal(t, "afterwards", apptest.Value[int](a, `select count(*) from notify.queued()`), 0)
 }
 
 func TestANotificationsOwnHTMLGetsItsLink(t *testing.T) {
 	a := club(t)
 	a.OK("send", "--contact", "u1", "--subject", "s", "--html", "<p>Due</p>", "--url", "/pay")
 	mail := drained(a)["ada@example.org"]
-	contains(t, mail.HTML, "<p>Due</p>", `href="https://app.test/pay"`)
-	contains(t, mail.Text, "Due", "https://app.test/pay")
+	apptest.Contains(t, mail.HTML, "<p>Due</p>", `href="https://app.test/pay"`)
+	apptest.Contains(t, mail.Text, "Due", "https://app.test/pay")
 }
 
 func TestDoctorMissesTheOriginThatATemplateNeeds(t *testing.T) {
 	a := club(t)
 	a.OK("doctor")
 	a = a.With("NOTIFY_APP_URL", "")
-	contains(t, a.Exit(1, "doctor").Stdout, "NOTIFY_APP_URL is not set, so mail of club.invoice, club.reset would stay queued")
+	apptest.Contains(t, a.Exit(1, "doctor").Stdout, "NOTIFY_APP_URL is not set, so mail of club.invoice, club.reset would stay queued")
 	a.OK("tenant", "set", "default", "--app-url", "https://own.test")
 	a.OK("doctor")
 }

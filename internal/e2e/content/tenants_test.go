@@ -22,13 +22,13 @@ func TestATenantsIdentityIsCheckedAndCanBeCleared(t *testing.T) {
 	} {
 		a.Exit(2, "tenant", "set", "acme", "--"+bad[0], bad[1])
 	}
-	equal(t, "tenants", apptest.Value[int](a, `select count(*) from notify.tenant where name = 'acme'`), 0)
+	apptest.Equal(t, "tenants", a.Count(apptest.Tenants), 1)
 
 	a.OK("tenant", "set", "acme", "--color", "#0F766e", "--time-zone", "europe/berlin", "--daily-limit", "500", "--footer", "a\nb")
 	tenant := apptest.JSON[store.Tenant](a, "tenant", "set", "acme", "--footer", "")
-	equal(t, "settings", fmt.Sprint(*tenant.Color, " ", *tenant.TimeZone, " ",
+	apptest.Equal(t, "settings", fmt.Sprint(*tenant.Color, " ", *tenant.TimeZone, " ",
 		*tenant.DailyLimit, tenant.Footer), "#0F766e Europe/Berlin 500 <nil>")
-	equal(t, "limit", apptest.JSON[store.Tenant](a, "tenant", "set", "acme", "--daily-limit", "0").DailyLimit, nil)
+	apptest.Equal(t, "limit", apptest.JSON[store.Tenant](a, "tenant", "set", "acme", "--daily-limit", "0").DailyLimit, nil)
 }
 
 func TestAnUnverifiedDomainHoldsOnlyItsTenant(t *testing.T) {
@@ -42,16 +42,16 @@ func TestAnUnverifiedDomainHoldsOnlyItsTenant(t *testing.T) {
 	}
 	resend.Unverify("shop7.example")
 	a.Run("drain", "--rate", "1000")
-	equal(t, "statuses", a.Statuses(), map[queue.Status]int{queue.Sent: 190, queue.Pending: 10})
-	equal(t, "mails", resend.Count(), 190)
+	apptest.Equal(t, "statuses", a.Statuses(), map[queue.Status]int{queue.Sent: 190, queue.Pending: 10})
+	apptest.Equal(t, "mails", resend.Count(), 190)
 	status := a.Run("status")
-	contains(t, status.Stdout+status.Stderr, "shop7")
+	apptest.Contains(t, status.Stdout+status.Stderr, "shop7")
 
 	resend.Unverify()
 	a.Advance("1h")
 	a.OK("drain", "--rate", "1000")
-	equal(t, "statuses once mended", a.Statuses(), map[queue.Status]int{queue.Sent: 200})
-	equal(t, "mails once mended", resend.Count(), 200)
+	apptest.Equal(t, "statuses once mended", a.Statuses(), map[queue.Status]int{queue.Sent: 200})
+	apptest.Equal(t, "mails once mended", resend.Count(), 200)
 	a.OK("status")
 }
 
@@ -62,7 +62,7 @@ func TestATenantsZoneFollowsTheRuleForContacts(t *testing.T) {
 	}
 	for _, zone := range []string{"Europe/Berlin", "UTC", ""} {
 		a.SQL(`select notify.set_tenant('default', time_zone => $1)`, zone)
-		equal(t, "zone", apptest.Value[string](a, `select concat(time_zone) from notify.tenant`), zone)
+		apptest.Equal(t, "zone", a.TimeZone("default"), zone)
 	}
 }
 
@@ -75,5 +75,5 @@ func TestAMissingTenantGetsTheHintOfItsInterface(t *testing.T) {
 	if !ok {
 		t.Fatalf("got %v", err)
 	}
-	contains(t, refusal.Hint, "tenant =>")
+	apptest.Contains(t, refusal.Hint, "tenant =>")
 }

@@ -58,7 +58,7 @@ func TestAnAttemptWithNoDefiniteAnswerIsReplayedWhole(t *testing.T) {
 			wantOnce(app, atResend(resend), statuses{queue.Sent: 3})
 			wantOneKeyAndBody(t, resend)
 			wantDeliveries(app, 3, `attempts = 1 and not maybe_duplicate`)
-			wantEqual(t, "stored attempts", apptest.Value[int](app, `select count(*) from notify.attempt`), 0)
+			apptest.Equal(t, "stored attempts", app.Count(apptest.Attempts), 0)
 		})
 	}
 }
@@ -79,9 +79,9 @@ func TestAnAttemptIsCommittedAndSealedBeforeItsRequest(t *testing.T) {
 	process := app.Start("drain")
 	held.await(app, process)
 
-	wantEqual(t, "the committed key", apptest.Value[string](app,
-		`select key::text from notify.attempt where key_id is not null and position('club.example' in secret) = 0`), resend.Calls()[0].Key)
-	wantEqual(t, "transactions open during a send", apptest.Value[int](app,
+	apptest.Equal(t, "the committed key", app.AttemptKeys(), []string{resend.Calls()[0].Key})
+	apptest.Equal(t, "attempts in clear", app.Unsealed(apptest.Attempts)+app.SecretsWith(apptest.Attempts, []byte("club.example")), 0)
+	apptest.Equal(t, "transactions open during a send", apptest.Value[int](app,
 		`select count(*) from pg_stat_activity where datname = current_database() and state = 'idle in transaction'`), 0)
 	held.open()
 	wantExit(app, process, 0)
@@ -127,7 +127,7 @@ func TestAKeyThatCannotSucceedIsGivenUpForAFreshOne(t *testing.T) {
 
 			runDrain(app)
 			wantDeliveries(app, 3, `status = 'sent' and attempts = 1 and maybe_duplicate`)
-			wantEqual(t, "keys: the first, a probe's and the rest's", keysUsed(resend), 3)
+			apptest.Equal(t, "keys: the first, a probe's and the rest's", keysUsed(resend), 3)
 			audit(app, atResend(resend))
 		})
 	}
@@ -142,7 +142,7 @@ func TestAnAttemptIsReplayedOnlyWhileItsKeyHolds(t *testing.T) {
 			app.Advance(age)
 			runDrain(app)
 			wantStatuses(app, statuses{queue.Sent: 3})
-			wantEqual(t, "repeats", audit(app, atResend(resend)), repeats)
+			apptest.Equal(t, "repeats", audit(app, atResend(resend)), repeats)
 			wantDeliveries(app, repeats, `maybe_duplicate and attempts = 2`)
 		})
 	}
@@ -174,7 +174,7 @@ func TestAnOpenAttemptOutweighsAnOptOutForTenMinutes(t *testing.T) {
 			app.Advance(age)
 			runDrain(app)
 			wantStatuses(app, want.statuses)
-			wantEqual(t, "repeats", audit(app, atResend(resend)), want.repeats)
+			apptest.Equal(t, "repeats", audit(app, atResend(resend)), want.repeats)
 		})
 	}
 }
@@ -195,7 +195,7 @@ func TestARefusedRequestIsSplitUntilTheCulpritStandsAlone(t *testing.T) {
 			wantOnce(app, atResend(resend), statuses{queue.Sent: 99, queue.Failed: 1})
 			wantDeliveries(app, 1, `status = 'failed' and address like 'u0000037@%' and reason like '%Invalid%'`)
 			wantDeliveries(app, 100, `attempts = 1 and not maybe_duplicate`)
-			wantEqual(t, "keys", keysUsed(resend), len(resend.Calls()))
+			apptest.Equal(t, "keys", keysUsed(resend), len(resend.Calls()))
 		})
 	}
 }
@@ -241,20 +241,15 @@ func TestAnAttemptThatHasNotLeftYetYieldsToACancel(t *testing.T) {
 	resend := app.UseResend(fakeresend.Config{RetryAfter: 4})
 	batch := app.QueueBatch("club", 200)
 	// The 429 comes while the second attempt is being committed, which then has to wait with it.
-	app.SQL(`create function hold_second() returns trigger language plpgsql as $$ begin
-			while new.id = 2 and (select blocked_until < now() from notify.pace where provider = 'email') loop perform pg_sleep(0.01); end loop;
-			update notify.batch set state = 'cancelled', cancelled_at = now() where new.id = 2;
-			return new;
-		end $$;
-		create trigger hold_second before insert on notify.attempt for each row execute function hold_second()`)
+	awaitSecond := app.CancelBatchesInSecondAttempt()
 	resend.SetHook(func(r fakeresend.Request) fakeresend.Fault {
 		if !slices.ContainsFunc(r.Mails, func(m fakeresend.Mail) bool { return m.To[0] == apptest.Address("club", 1) }) {
 			return fakeresend.None
 		}
-		app.SQL(`do $$ begin while (select last_value from notify.attempt_id_seq) < 2 loop perform pg_sleep(0.01); end loop; end $$`)
+		awaitSecond()
 		return fakeresend.RateLimited
 	})
 	runDrain(app)
-	wantEqual(t, "mails sent after the cancel", resend.Count(), 0)
-	wantEqual(t, "cancelled", apptest.JSON[struct{ Cancelled int }](app, "batch", "show", batch).Cancelled, 200)
+	apptest.Equal(t, "mails sent after the cancel", resend.Count(), 0)
+	apptest.Equal(t, "cancelled", apptest.JSON[struct{ Cancelled int }](app, "batch", "show", batch).Cancelled, 200)
 }

@@ -77,7 +77,7 @@ func TestRefusalsOfEverythingInAnyWordsFailNobody(t *testing.T) {
 				app.Advance("12 hours")
 			}
 			wantDeliveries(app, 0, `status <> 'sent' and (status <> 'pending' or attempts > 0 or maybe_duplicate)`)
-			wantText(t, app.Exit(1, "status").Stdout, "email is unavailable")
+			apptest.Contains(t, app.Exit(1, "status").Stdout, "email is unavailable")
 
 			relay.SetHook(nil)
 			runDrain(app)
@@ -117,8 +117,8 @@ func TestRefusalsOfSomeRecipientsCostOnlyThem(t *testing.T) {
 			}
 			wantDeliveries(app, each, `tenant = 'good' and status = 'sent' and attempts = 1`)
 			wantDeliveries(app, 0, `tenant = 'bad' and attempts = 0`)
-			wantEqual(t, "holds on the pace", apptest.Value[int](app, `select count(*) from notify.pace where blocked_until > 'epoch'`), 0)
-			wantEqual(t, "repeats", audit(app, atRelay(relay)), 0)
+			apptest.Equal(t, "holds on the pace", app.PaceHolds(), 0)
+			apptest.Equal(t, "repeats", audit(app, atRelay(relay)), 0)
 		})
 	}
 }
@@ -162,7 +162,7 @@ func TestWordsAboutARateThrottleWhateverTheirCode(t *testing.T) {
 	relay.SetHook(fakesmtp.Sequence(fakesmtp.Dot, fakesmtp.Action{}, fakesmtp.Action{}, tooMany, fakesmtp.Action{}, fakesmtp.Action{}, tooMany))
 	runDrain(app, "--concurrency", "1", "--max-attempts", "1")
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 6})
-	wantEqual(t, "holds on the pace", apptest.Value[int](app, `select count(*) from notify.pace where blocked_until > 'epoch'`), 1)
+	apptest.Equal(t, "holds on the pace", app.PaceHolds(), 1)
 }
 
 func TestRefusedRecipientsAloneDoNotStopALaterTenant(t *testing.T) {
@@ -197,5 +197,5 @@ func TestOneRecipientWhoAlwaysDrawsA421SlowsNobodyAndEnds(t *testing.T) {
 		app.Advance("1 minute")
 	}
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 49, queue.Failed: 1})
-	wantEqual(t, "holds on the pace", apptest.Value[int](app, `select count(*) from notify.pace where blocked_until > 'epoch'`), 0)
+	apptest.Equal(t, "holds on the pace", app.PaceHolds(), 0)
 }

@@ -21,7 +21,7 @@ func TestAnAddressErasedDuringItsBackOffStopsNobody(t *testing.T) {
 	app.OK("contact", "remove", "--email", "old@club.example", "--yes")
 	app.Advance("1 minute")
 	app.QueueNotifications("shop", 3)
-	wantEqual(t, "sent", runDrain(app).Sent, 3)
+	apptest.Equal(t, "sent", runDrain(app).Sent, 3)
 	wantDeliveries(app, 1, `status = 'skipped' and reason = 'no_address'`)
 }
 
@@ -29,28 +29,23 @@ func TestAnUncommittedCancelOfABatchStopsNobody(t *testing.T) {
 	app, _ := withRelay(t)
 	id := app.QueueBatch("club", 5)
 	app.QueueNotifications("shop", 5)
-	tx := begin(app, `select notify.cancel_batch(`+id+`)`)
+	tx := app.Begin(`select notify.cancel_batch(` + id + `)`)
 	runDrain(app)
-	must(t, tx.Commit(t.Context()))
+	tx.Commit()
 	wantDeliveries(app, 5, `tenant = 'shop' and status = 'sent'`)
 }
 
 func TestACancelThatMeetsAClaimHolds(t *testing.T) {
 	app, _ := withRelay(t)
 	id := app.QueueBatch("club", 100)
-	delivery := apptest.Value[int64](app, `select first_id + 3 from notify.page`)
-	claim := begin(app, `select from notify.take_from_pages(notify.start_run('1 minute', 1), '{`+id+`}', '{50}', 1000, true)`)
+	delivery := apptest.Value[int64](app, `select min(id) + 3 from notify.deliveries`)
+	claim := app.BeginClaim(id)
 	cancelled := make(chan error)
-	go func() {
-		_, err := app.DB.Exec(t.Context(), `select notify.request_cancel(array[$1::bigint])`, delivery)
-		cancelled <- err
-	}()
-	app.Until("the cancel waits", func() bool {
-		return apptest.Value[bool](app, `select count(*) > 0 from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`)
-	})
-	must(t, claim.Commit(t.Context()))
-	must(t, <-cancelled)
-	wantEqual(t, "marked", apptest.Value[int](app, `select count(*) from notify.queue where cancel_requested and id = $1`, delivery), 1)
+	go func() { cancelled <- app.RequestCancel(delivery) }()
+	app.Until("the cancel waits", func() bool { return app.WaitingForLocks() > 0 })
+	claim.Commit()
+	apptest.Must(t, <-cancelled)
+	apptest.Equal(t, "marked", app.InQueue(delivery).CancelRequested, true)
 }
 
 func TestRetriesOfAFewBadRecipientsDoNotHoldTheirTenant(t *testing.T) {
@@ -75,10 +70,11 @@ func TestARoutedBatchLetsLaterWorkBeReleased(t *testing.T) {
 	app.OK("kind", "sync", app.Write("kinds.yaml", "app: club\nkinds:\n  - {key: news, label: News, recommended: [push, email]}\n"))
 	app.Import("club", 300)
 	app.OK("batch", "finalize", app.Draft("club", "--group", "members", "--kind", "club.news"), "--yes")
-	app.SQL(`select notify.send(tenant => 'shop', email => 'x@shop.example', subject => 's', body => 'b', send_at => now() + '1 minute')`)
+	later := apptest.Value[int64](app,
+		`select notify.send(tenant => 'shop', email => 'x@shop.example', subject => 's', body => 'b', send_at => now() + '1 minute')`)
 	app.Advance("1 minute")
-	wantEqual(t, "released", apptest.Value[int](app, `select released from notify.release(50)`), 50)
-	wantEqual(t, "ready", apptest.Value[bool](app, `select ready from notify.queue where batch_id is null`), true)
+	apptest.Equal(t, "released", app.Release(50), 50)
+	apptest.Equal(t, "ready", app.InQueue(later).Ready, true)
 }
 
 func TestWhoChoseAnotherChannelDoesNotWaitForTheMailer(t *testing.T) {
@@ -96,14 +92,13 @@ func TestWhoChoseAnotherChannelDoesNotWaitForTheMailer(t *testing.T) {
 func TestAnAcceptanceThatCouldNotBeWrittenIsMarked(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 40)
-	app.SQL(`create function public.fail() returns trigger language plpgsql as $$ begin raise 'disk trouble'; end $$;
-		create trigger fail before insert on notify.history for each row when (new.address like 'u0000015@%') execute function public.fail()`)
+	mend := app.RefuseHistory("u0000015@%", "P0001")
 	app.Exit(1, "drain", "--lease", "5s", "--rate", "20")
-	app.SQL(`drop trigger fail on notify.history`)
+	mend()
 	app.Advance("1 minute")
 	runDrain(app)
 	wantDeliveries(app, 40, `status = 'sent'`)
-	wantEqual(t, "some were repeated, all marked", audit(app, atRelay(relay)) > 0, true)
+	apptest.Equal(t, "some were repeated, all marked", audit(app, atRelay(relay)) > 0, true)
 }
 
 func TestAnOutageOfServerErrorsFailsNobody(t *testing.T) {
@@ -116,7 +111,7 @@ func TestAnOutageOfServerErrorsFailsNobody(t *testing.T) {
 	}
 	wantDeliveries(app, 1, `status = 'pending' and attempts = 0 and maybe_duplicate`)
 	resend.SetHook(nil)
-	wantEqual(t, "sent", runDrain(app).Sent, 1)
+	apptest.Equal(t, "sent", runDrain(app).Sent, 1)
 }
 
 func TestStatusNoticesABatchThatStandsWhileOtherMailMoves(t *testing.T) {
@@ -125,7 +120,7 @@ func TestStatusNoticesABatchThatStandsWhileOtherMailMoves(t *testing.T) {
 	app.Advance("3 hours")
 	app.QueueNotifications("club", 3)
 	runDrain(app, "--per-tenant", "3")
-	wantText(t, app.Exit(1, "status").Stdout, "the batches of tenant club have work due")
+	apptest.Contains(t, app.Exit(1, "status").Stdout, "the batches of tenant club have work due")
 	runDrain(app, "--per-tenant", "3")
 	app.OK("status")
 }
@@ -136,5 +131,5 @@ func TestARetriedDeliveryStaysUrgent(t *testing.T) {
 	relay.SetHook(fakesmtp.Always(fakesmtp.Dot, fakesmtp.Reply(554, "5.6.0 bad content")))
 	runDrain(app)
 	app.OK("delivery", "retry", "1")
-	wantEqual(t, "urgent", apptest.Value[bool](app, `select urgent from notify.queue`), true)
+	apptest.Equal(t, "urgent", app.InQueue(1).Urgent, true)
 }

@@ -44,7 +44,7 @@ func resendChaos(t *testing.T, seed uint64, strikes int) {
 	})
 	c.run()
 	resend.SetHook(nil)
-	wantEqual(t, "repeats", c.settle(func() []receipt { return atResend(resend) }), 0)
+	apptest.Equal(t, "repeats", c.settle(func() []receipt { return atResend(resend) }), 0)
 	wantDeliveries(app, 0, `maybe_duplicate`)
 }
 
@@ -178,7 +178,7 @@ func (c *chaos) settle(receipts func() []receipt) int {
 	// A run cannot be repeated exactly, so its remains are all there is to go by.
 	defer func() {
 		if c.T.Failed() {
-			c.T.Log("left in the queue:", apptest.Value[string](c.App, `select concat(json_agg(q)) from (table notify.queue limit 5) q`))
+			c.T.Log("left in the queue:", c.QueueSample())
 		}
 	}()
 	drainToEnd(c.App)

@@ -43,7 +43,7 @@ func TestAFewBadAddressesCostResendOneMoreRequestEach(t *testing.T) {
 	resend.Refuse(bad...)
 	runDrain(app)
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 990, queue.Failed: 10})
-	wantEqual(t, "requests", len(resend.Calls()), 20)
+	apptest.Equal(t, "requests", len(resend.Calls()), 20)
 }
 
 func TestARefusedSenderHoldsItsTenantAlone(t *testing.T) {
@@ -63,16 +63,16 @@ func TestARefusedSenderHoldsItsTenantAlone(t *testing.T) {
 	runDrain(app, "--max-attempts", "1")
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 95, queue.Pending: 5})
 	wantDeliveries(app, 5, `tenant = 't7' and attempts = 0`)
-	wantText(t, app.Exit(1, "status").Stdout, "the mail of tenant t7 is held")
+	apptest.Contains(t, app.Exit(1, "status").Stdout, "the mail of tenant t7 is held")
 
 	// It is known now, and spoils no request of the others.
 	app.QueueNotifications("t8", 5)
 	calls := len(resend.Calls())
 	runDrain(app, "--limit", "10")
-	wantEqual(t, "requests", len(resend.Calls())-calls, 2)
+	apptest.Equal(t, "requests", len(resend.Calls())-calls, 2)
 
 	resend.SetHook(nil)
-	wantEqual(t, "sent once it is mended", runDrain(app).Sent, 5)
+	apptest.Equal(t, "sent once it is mended", runDrain(app).Sent, 5)
 	app.OK("status")
 }
 

@@ -30,11 +30,11 @@ func TestAKilledRunsBatchStaysOpenUntilEveryoneIsReached(t *testing.T) {
 	}
 	relay.SetHook(nil)
 	runDrain(app)
-	wantEqual(t, "status while a dead run holds claims", status(), "running")
+	apptest.Equal(t, "status while a dead run holds claims", status(), "running")
 
 	app.Advance("1 hour")
 	drainToEnd(app)
-	wantEqual(t, "status", status(), "completed")
+	apptest.Equal(t, "status", status(), "completed")
 	wantStatuses(app, statuses{queue.Sent: 500})
 	repeats := audit(app, atRelay(relay))
 	t.Logf("%d kills, %d repeats", kills, repeats)
@@ -74,7 +74,7 @@ func TestAHundredKillsWithRequestsInFlightLoseAndRepeatNothing(t *testing.T) {
 func TestAPostgreSQLCrashLosesNothing(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t)
-	must(t, apptest.Migrate(server.URL()))
+	apptest.Must(t, apptest.Migrate(server.URL()))
 	app := apptest.On(t, server.URL()).With("NOTIFY_RATE", "0")
 	crash := func(held *gate, process *apptest.Process) {
 		held.await(app, process)
@@ -104,5 +104,5 @@ func TestAPostgreSQLCrashLosesNothing(t *testing.T) {
 	app.QueueNotifications("resend", 300)
 	crash(held, app.Start("drain", "--window", "10", "--concurrency", "2"))
 	wantStatuses(app, statuses{queue.Sent: 500})
-	wantEqual(t, "repeats over Resend", audit(app, append(atRelay(relay), atResend(resend)...))-repeats, 0)
+	apptest.Equal(t, "repeats over Resend", audit(app, append(atRelay(relay), atResend(resend)...))-repeats, 0)
 }

@@ -30,7 +30,8 @@ func withPhones(t *testing.T, people int) (*apptest.App, *fakeendpoint.Server) {
 }
 
 func sendDoorCodes(app *apptest.App) {
-	app.SQL(`select notify.send('club', id, 'club.door_code', 'Door code', 'It is 4711.', push_body => 'For tonight') from notify.contact`)
+	app.SQL(`select notify.send('club', 'u' || n, 'club.door_code', 'Door code', 'It is 4711.', push_body => 'For tonight')
+		from generate_series(1, $1::integer) n`, app.Count(apptest.Contacts))
 }
 
 func TestADeclaredChannelPostsWhatTheManualSays(t *testing.T) {
@@ -41,16 +42,16 @@ func TestADeclaredChannelPostsWhatTheManualSays(t *testing.T) {
 	runDrain(app)
 
 	got := sms.Accepted()[0]
-	wantEqual(t, "type", got.Type, "club.alarm")
-	wantEqual(t, "text", got.Text, "Door open\nFront door\nhttps://app.club.example/door")
-	wantEqual(t, "data", got.Data, fakeendpoint.Data{
+	apptest.Equal(t, "type", got.Type, "club.alarm")
+	apptest.Equal(t, "text", got.Text, "Door open\nFront door\nhttps://app.club.example/door")
+	apptest.Equal(t, "data", got.Data, fakeendpoint.Data{
 		Tenant: "club", Contact: "u1", Address: "+49301", Locale: "de", Subject: "Door open", Body: "Since ten.", URL: "https://app.club.example/door",
 	})
-	wantEqual(t, "on a second channel, which needs no address", len(chat.Accepted()), 1)
-	wantText(t, app.OK("status"), "Channel chat")
-	wantText(t, app.OK("doctor"), "channel sms")
-	wantText(t, app.OK("delivery", "list", "--channel", "sms"), "+49301")
-	wantText(t, app.Exit(2, "delivery", "list", "--channel", "fax").Stderr, `unknown channel "fax"; the channels are email, push, `)
+	apptest.Equal(t, "on a second channel, which needs no address", len(chat.Accepted()), 1)
+	apptest.Contains(t, app.OK("status"), "Channel chat")
+	apptest.Contains(t, app.OK("doctor"), "channel sms")
+	apptest.Contains(t, app.OK("delivery", "list", "--channel", "sms"), "+49301")
+	apptest.Contains(t, app.Exit(2, "delivery", "list", "--channel", "fax").Stderr, `unknown channel "fax"; the channels are email, push, `)
 }
 
 func TestABatchGoesByADeclaredChannel(t *testing.T) {
@@ -58,9 +59,9 @@ func TestABatchGoesByADeclaredChannel(t *testing.T) {
 	app.OK("batch", "finalize", app.Draft("club", "--all", "--kind", "club.door_code"), "--expect-count", "3")
 	app.SQL(`select notify.upsert_contact('club', 'u2', attributes => '{"phone": null}')`)
 	runDrain(app)
-	wantEqual(t, "by SMS", len(sms.Accepted()), 2)
-	wantEqual(t, "by e-mail", app.Mails()[0].To, "u2@club.example")
-	wantEqual(t, "people reached", apptest.JSON[store.Batch](app, "batch", "show", "1").Sent, 3)
+	apptest.Equal(t, "by SMS", len(sms.Accepted()), 2)
+	apptest.Equal(t, "by e-mail", app.Mails()[0].To, "u2@club.example")
+	apptest.Equal(t, "people reached", apptest.JSON[store.Batch](app, "batch", "show", "1").Sent, 3)
 }
 
 func TestEachAnswerOfAnEndpointHasItsOutcome(t *testing.T) {
@@ -89,7 +90,7 @@ func TestEachAnswerOfAnEndpointHasItsOutcome(t *testing.T) {
 			runDrain(app)
 			wantDeliveries(app, 1, `status = 'sent'`)
 			for _, request := range sms.Requests() {
-				wantEqual(t, "webhook-id", request.ID, sms.Requests()[0].ID)
+				apptest.Equal(t, "webhook-id", request.ID, sms.Requests()[0].ID)
 			}
 		})
 	}
@@ -102,13 +103,13 @@ func TestAChannelWithoutItsSettingsLosesNothingAndFallsBack(t *testing.T) {
 			app, _ := withPhones(t, 1)
 			sendDoorCodes(app)
 			app = app.With(setting, "")
-			wantText(t, app.Exit(1, "drain").Stderr, "sms is unavailable: "+setting+" is not set")
-			wantText(t, app.Exit(1, "status").Stdout, setting)
+			apptest.Contains(t, app.Exit(1, "drain").Stderr, "sms is unavailable: "+setting+" is not set")
+			apptest.Contains(t, app.Exit(1, "status").Stdout, setting)
 			wantDeliveries(app, 1, `channel = 'sms' and status = 'pending' and attempts = 0`)
 
 			app.Advance("5 minutes")
 			app.Exit(1, "drain")
-			wantEqual(t, "mails", len(app.Mails()), 1)
+			apptest.Equal(t, "mails", len(app.Mails()), 1)
 		})
 	}
 }
@@ -128,11 +129,11 @@ func TestKilledRunsRepeatToAnEndpointOnlyUnderTheSameID(t *testing.T) {
 	ids := map[string]string{}
 	for _, request := range sms.Accepted() {
 		if earlier, isRepeat := ids[request.Data.Contact]; isRepeat {
-			wantEqual(t, "a repeat's webhook-id", request.ID, earlier)
+			apptest.Equal(t, "a repeat's webhook-id", request.ID, earlier)
 			wantDeliveries(app, 1, fmt.Sprintf(`contact = '%s' and maybe_duplicate`, request.Data.Contact))
 		}
 		ids[request.Data.Contact] = request.ID
 	}
-	wantEqual(t, "people reached", len(ids), people)
+	apptest.Equal(t, "people reached", len(ids), people)
 	wantStatuses(app, statuses{queue.Sent: people, queue.Skipped: people})
 }

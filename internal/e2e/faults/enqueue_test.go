@@ -8,38 +8,16 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
 	"notifyctl/drain"
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakepush"
 	"notifyctl/store/queue"
 )
 
-// begin opens an application's transaction, runs statements in it and leaves it open.
-func begin(app *apptest.App, statements ...string) pgx.Tx {
-	app.T.Helper()
-	tx, err := app.DB.Begin(app.T.Context())
-	must(app.T, err)
-	app.T.Cleanup(func() { _ = tx.Rollback(app.T.Context()) })
-	for _, statement := range statements {
-		_, err := tx.Exec(app.T.Context(), statement)
-		must(app.T, err)
-	}
-	return tx
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // subscribe is the statement that gives a contact a browser. Nothing is ever pushed to it.
 func subscribe(t testing.TB, contact, browser string) string {
 	key, err := ecdh.P256().GenerateKey(rand.Reader)
-	must(t, err)
+	apptest.Must(t, err)
 	encode := base64.RawURLEncoding.EncodeToString
 	return fmt.Sprintf(`select notify.push_subscribe('club', '%s', '{"endpoint": "https://127.0.0.1:1/%s", "keys": {"p256dh": "%s", "auth": "%s"}}')`,
 		contact, browser, encode(key.PublicKey().Bytes()), encode(make([]byte, 16)))
@@ -47,19 +25,19 @@ func subscribe(t testing.TB, contact, browser string) string {
 
 func TestARolledBackSendSendsNothing(t *testing.T) {
 	app, resend := withResend(t)
-	must(t, begin(app, `select notify.send(tenant => 'club', email => 'ann@club.example', subject => 'Order placed')`).Rollback(t.Context()))
+	app.Begin(`select notify.send(tenant => 'club', email => 'ann@club.example', subject => 'Order placed')`).Rollback()
 
-	wantEqual(t, "summary", runDrain(app), drain.Summary{})
-	wantEqual(t, "requests", len(resend.Calls()), 0)
+	apptest.Equal(t, "summary", runDrain(app), drain.Summary{})
+	apptest.Equal(t, "requests", len(resend.Calls()), 0)
 }
 
 func TestARepeatedKeySendsOnce(t *testing.T) {
 	app, resend := withResend(t)
 	const send = `select notify.send(tenant => 'club', email => 'ann@club.example', subject => 'Invoice', key => 'invoice-42')`
 	first := apptest.Value[int64](app, send)
-	wantEqual(t, "id while queued", apptest.Value[int64](app, send), first)
+	apptest.Equal(t, "id while queued", apptest.Value[int64](app, send), first)
 	runDrain(app)
-	wantEqual(t, "id once sent", apptest.Value[int64](app, send), first)
+	apptest.Equal(t, "id once sent", apptest.Value[int64](app, send), first)
 	runDrain(app)
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 1})
 }
@@ -71,7 +49,7 @@ func TestAnOpenApplicationTransactionHoldsUpNoDrain(t *testing.T) {
 	app.SQL(`select notify.send(tenant => 'club', contact => 'u1', email => null, subject => 'Goodbye')`)
 	app.SQL(subscribe(t, "u4", "shared"))
 	app.SQL(subscribe(t, "u6", "old"))
-	tx := begin(app,
+	tx := app.Begin(
 		`select notify.send(tenant => 'club', email => 'late@club.example', subject => 'Late', key => 'late')`,
 		`select notify.send(tenant => 'new', email => 'late@new.example', subject => 'Late')`,
 		`select notify.remove_contact('club', 'u1')`,
@@ -82,11 +60,11 @@ func TestAnOpenApplicationTransactionHoldsUpNoDrain(t *testing.T) {
 		`select notify.push_unsubscribe('club', 'u6', 'https://127.0.0.1:1/old')`,
 		`select notify.set_unsubscribed('club', 'u0000007@club.example')`)
 
-	wantEqual(t, "sent beside the transaction", runDrain(app).Sent, 8)
-	must(t, tx.Commit(t.Context()))
-	wantEqual(t, "sent after it", runDrain(app).Sent, 2)
+	apptest.Equal(t, "sent beside the transaction", runDrain(app).Sent, 8)
+	tx.Commit()
+	apptest.Equal(t, "sent after it", runDrain(app).Sent, 2)
 	wantStatuses(app, statuses{queue.Sent: 10, queue.Cancelled: 1})
-	wantEqual(t, "mails", resend.Count(), 10)
+	apptest.Equal(t, "mails", resend.Count(), 10)
 }
 
 func TestADrainHoldsUpNoApplicationTransaction(t *testing.T) {
@@ -96,11 +74,11 @@ func TestADrainHoldsUpNoApplicationTransaction(t *testing.T) {
 	process := app.Start("drain", "--concurrency", "1")
 	held.await(app, process)
 
-	tx := begin(app, `set local lock_timeout = '20s'`, `select notify.remove_contact('club', 'u1')`,
+	tx := app.Begin(`set local lock_timeout = '20s'`, `select notify.remove_contact('club', 'u1')`,
 		`select notify.send(tenant => 'club', contact => 'u2', subject => 'Hello')`)
 	held.open()
 	wantExit(app, process, 0)
-	must(t, tx.Rollback(t.Context()))
+	tx.Rollback()
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 3})
 }
 
@@ -112,19 +90,19 @@ func TestALineBreakInASubjectAddsNoHeaderAndBlocksNobody(t *testing.T) {
 
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 11})
 	mail, err := relay.Mails()[placeOf(relay, "ann@club.example")].Parse()
-	must(t, err)
-	wantEqual(t, "Bcc", mail.Header.Get("Bcc"), "")
-	wantEqual(t, "subject", mail.Subject, "Hello Bcc: eve@other.example")
+	apptest.Must(t, err)
+	apptest.Equal(t, "Bcc", mail.Header.Get("Bcc"), "")
+	apptest.Equal(t, "subject", mail.Subject, "Hello Bcc: eve@other.example")
 }
 
 func TestMailThatCannotBeComposedBlocksNobody(t *testing.T) {
 	app, resend := withResend(t)
 	app.SQL(`select notify.send(tenant => 'club', email => 'link@club.example', subject => 'Hello', url => '/orders/1')`)
 	damaged := apptest.Value[int64](app, `select notify.send(tenant => 'club', email => 'damaged@club.example', subject => 'Hello')`)
-	app.SQL(`update notify.content set secret = 'x' where id = $1`, damaged)
+	app.GarbleContent(damaged)
 	app.QueueNotifications("club", 10)
 
-	wantText(t, app.Exit(1, "drain").Stderr, "NOTIFY_APP_URL")
+	apptest.Contains(t, app.Exit(1, "drain").Stderr, "NOTIFY_APP_URL")
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 10, queue.Failed: 1, queue.Pending: 1})
 	drainToEnd(app.With("NOTIFY_APP_URL", "https://app.club.example"))
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 11, queue.Failed: 1})
@@ -135,11 +113,11 @@ func TestFutureWorkLeavesARunIdleAndStatusHealthy(t *testing.T) {
 	app.SQL(`select notify.send(tenant => 'club', email => 'ann@club.example', subject => 'Later', send_at => now() + interval '3 hours')`)
 
 	idle := wantExit(app, app.Start("drain", "--max-time", "4h"), 0)
-	wantEqual(t, "output", idle, apptest.Result{})
+	apptest.Equal(t, "output", idle, apptest.Result{})
 	app.OK("status")
-	wantEqual(t, "requests", len(resend.Calls()), 0)
+	apptest.Equal(t, "requests", len(resend.Calls()), 0)
 	app.Advance("3 hours")
-	wantEqual(t, "sent when due", runDrain(app).Sent, 1)
+	apptest.Equal(t, "sent when due", runDrain(app).Sent, 1)
 }
 
 func TestAWaitingRunSendsWhatArrivesLater(t *testing.T) {
@@ -150,6 +128,6 @@ func TestAWaitingRunSendsWhatArrivesLater(t *testing.T) {
 		app.Until("the mail is recorded", func() bool { return app.Statuses()[queue.Sent] == n })
 	}
 	signal(app, process, syscall.SIGINT)
-	wantText(t, wantExit(app, process, 0).Stdout, "sent 3")
+	apptest.Contains(t, wantExit(app, process, 0).Stdout, "sent 3")
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 3})
 }

@@ -18,9 +18,7 @@ import (
 func queueBurst(app *apptest.App, tenant string, recipients int) {
 	app.T.Helper()
 	app.Import(tenant, 1)
-	app.SQL(`insert into notify.contact (tenant_id, id, email, name, attributes)
-		select t.id, 'u' || n, format('u%s@%s.example', lpad(n::text, 7, '0'), t.name), 'Member', '{}'
-		from notify.tenant t, generate_series(2, $2::integer) n where t.name = $1`, tenant, recipients)
+	app.AddContacts(tenant, 2, recipients)
 	app.OK("batch", "finalize", app.Draft(tenant, "--all"), "--yes")
 }
 
@@ -35,11 +33,11 @@ func TestABurstHidesNoSmallTenant(t *testing.T) {
 		app.QueueNotifications(fmt.Sprint("small", n), 2)
 	}
 
-	wantEqual(t, "summary", runDrain(app, "--limit", "200"), drain.Summary{Scanned: 200, Sent: 200})
+	apptest.Equal(t, "summary", runDrain(app, "--limit", "200"), drain.Summary{Scanned: 200, Sent: 200})
 	counts := countByTenant(atResend(resend))
-	wantEqual(t, "the large tenant's share", counts["large"], 100)
+	apptest.Equal(t, "the large tenant's share", counts["large"], 100)
 	for n := range 50 {
-		wantEqual(t, "a small tenant's share", counts[fmt.Sprint("small", n)], 2)
+		apptest.Equal(t, "a small tenant's share", counts[fmt.Sprint("small", n)], 2)
 	}
 }
 
@@ -49,9 +47,9 @@ func TestTheNextRunCarriesOnWhereTheLastStopped(t *testing.T) {
 		app.QueueNotifications(fmt.Sprint("t", n), 3)
 	}
 	for range 3 {
-		wantEqual(t, "sent", runDrain(app, "--limit", "10").Sent, 10)
+		apptest.Equal(t, "sent", runDrain(app, "--limit", "10").Sent, 10)
 	}
-	wantEqual(t, "tenants served", len(countByTenant(atResend(resend))), 30)
+	apptest.Equal(t, "tenants served", len(countByTenant(atResend(resend))), 30)
 }
 
 func TestNotificationsGoBeforeBatchMailAndThenOldestFirst(t *testing.T) {
@@ -66,7 +64,7 @@ func TestNotificationsGoBeforeBatchMailAndThenOldestFirst(t *testing.T) {
 	for _, r := range atResend(resend) {
 		order = append(order, strings.TrimSuffix(r.to, "@club.example"))
 	}
-	wantEqual(t, "order", strings.Join(order, " "), "first second u0000001 u0000002")
+	apptest.Equal(t, "order", strings.Join(order, " "), "first second u0000001 u0000002")
 }
 
 func TestATenantsBatchesShareItsTurnOldestFirst(t *testing.T) {
@@ -76,9 +74,9 @@ func TestATenantsBatchesShareItsTurnOldestFirst(t *testing.T) {
 	app.OK("batch", "pause", "1")
 	app.OK("batch", "pause", "12")
 
-	wantEqual(t, "sent", runDrain(app, "--limit", "61").Sent, 61)
-	const progress = `select string_agg(sent::text, '' order by id) from notify.batches`
-	wantEqual(t, "sent of each", apptest.Value[string](app, progress), "033333333330333333333310000000")
+	apptest.Equal(t, "sent", runDrain(app, "--limit", "61").Sent, 61)
+	const progress = `select string_agg(sent::text, '' order by id) from notify.batch_status`
+	apptest.Equal(t, "sent of each", apptest.Value[string](app, progress), "033333333330333333333310000000")
 }
 
 func TestNewcomersOvertakeARunningBurst(t *testing.T) {
@@ -101,7 +99,7 @@ func TestNewcomersOvertakeARunningBurst(t *testing.T) {
 			t.Errorf("%s left in place %d, want at most %d", newcomer, place, before+2*window)
 		}
 	}
-	wantEqual(t, "mails within --limit", relay.Count(), 200)
+	apptest.Equal(t, "mails within --limit", relay.Count(), 200)
 }
 
 func TestAWindowShrinksWhenTheWorkTurnsSlow(t *testing.T) {
@@ -129,7 +127,7 @@ func TestAWindowShrinksWhenTheWorkTurnsSlow(t *testing.T) {
 	})
 	signal(app, process, syscall.SIGTERM)
 	wantExit(app, process, 0)
-	wantEqual(t, "repeats", audit(app, atRelay(relay)), 0)
+	apptest.Equal(t, "repeats", audit(app, atRelay(relay)), 0)
 	wantDeliveries(app, 0, `status = 'pending' and attempts > 0 or maybe_duplicate`)
 }
 
@@ -139,7 +137,7 @@ func TestPerTenantCapsEachTenantsShareOfARun(t *testing.T) {
 	app.QueueNotifications("small", 3)
 
 	runDrain(app, "--per-tenant", "5")
-	wantEqual(t, "shares", fmt.Sprint(countByTenant(atResend(resend))), "map[large:5 small:3]")
+	apptest.Equal(t, "shares", fmt.Sprint(countByTenant(atResend(resend))), "map[large:5 small:3]")
 	runDrain(app)
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 53})
 }
@@ -163,11 +161,10 @@ func TestDryRunShowsTheSharesAndWritesNothing(t *testing.T) {
 	app, resend := withResend(t)
 	app.QueueNotifications("large", 50)
 	app.QueueNotifications("small", 3)
-	const state = `select (select string_agg(xmin::text, ',' order by id) from notify.queue) || (select xmin::text from notify.installation)`
-	before := apptest.Value[string](app, state)
+	before := app.RowVersions()
 
 	plan := apptest.JSON[struct{ Tenants []drain.Share }](app, "drain", "--dry-run", "--limit", "20")
-	wantEqual(t, "shares", fmt.Sprint(plan.Tenants), "[{large 50 17} {small 3 3}]")
-	wantEqual(t, "row versions", apptest.Value[string](app, state), before)
-	wantEqual(t, "requests", len(resend.Calls()), 0)
+	apptest.Equal(t, "shares", fmt.Sprint(plan.Tenants), "[{large 50 17} {small 3 3}]")
+	apptest.Equal(t, "row versions", app.RowVersions(), before)
+	apptest.Equal(t, "requests", len(resend.Calls()), 0)
 }

@@ -96,8 +96,8 @@ func TestARunThatCannotRecordStopsSendingAndEndsByMaxTime(t *testing.T) {
 		return fakesmtp.Action{}
 	})
 	result := runInto(proxied, silenced, "--rate", crashRate, "--lease", "1h")
-	wantEqual(t, "exit code", result.Code, 1)
-	wantText(t, result.Stderr, "did not answer in time")
+	apptest.Equal(t, "exit code", result.Code, 1)
+	apptest.Contains(t, result.Stderr, "did not answer in time")
 
 	app.Advance("1 hour")
 	drainToEnd(app)

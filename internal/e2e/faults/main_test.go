@@ -72,9 +72,9 @@ func drainToEnd(app *apptest.App) {
 	app.T.Helper()
 	app.Until("the queue is empty", func() bool {
 		app.Advance("5 minutes")
-		app.SQL(`update notify.queue set due_at = now() where due_at > now()`)
+		app.MakeAllDue()
 		runDrain(app)
-		return apptest.Value[bool](app, `select not exists (select from notify.queue) and not exists (select from notify.page)`)
+		return app.QueueIsEmpty()
 	})
 }
 
@@ -224,18 +224,4 @@ func wantExit(app *apptest.App, process *apptest.Process, code int) apptest.Resu
 		app.T.Fatalf("exit %d, want %d\n%s%s", result.Code, code, result.Stdout, result.Stderr)
 	}
 	return result
-}
-
-func wantEqual[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
-func wantText(t testing.TB, text, part string) {
-	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Fatalf("%q is missing from:\n%s", part, text)
-	}
 }

@@ -63,10 +63,10 @@ func TestRemovingContactsInAnOpenTransactionLetsARunningDrainFinish(t *testing.T
 	app.QueueBatch("club", 3000)
 	process := app.Start("drain", "--rate", "20")
 	app.Until("the drain is under way", func() bool { return resend.Count() > 0 })
-	removal := begin(app, `select count(notify.remove_contact('club', 'u' || n)) from generate_series(1, 2500) n`)
+	removal := app.Begin(`select count(notify.remove_contact('club', 'u' || n)) from generate_series(1, 2500) n`)
 	wantExit(app, process, 0)
 
-	must(t, removal.Rollback(t.Context()))
+	removal.Rollback()
 	runDrain(app)
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 3000})
 }

@@ -35,9 +35,9 @@ func throughOutage(t *testing.T) (app *apptest.App, resend *fakeresend.Server, b
 
 func TestACancelHoldsThroughAnOutage(t *testing.T) {
 	app, resend, batch := throughOutage(t)
-	app.SQL(`select notify.set_batch_state($1, 'cancelled')`, batch)
+	app.MarkCancelled(batch)
 	runDrain(app)
-	wantEqual(t, "mails", resend.Count(), 0)
+	apptest.Equal(t, "mails", resend.Count(), 0)
 	wantStatuses(app, statuses{queue.Cancelled: 300})
 }
 
@@ -46,7 +46,7 @@ func TestAPauseHoldsThroughAnOutageAndResumingRepeatsNothing(t *testing.T) {
 	app.OK("batch", "pause", batch)
 	app.Advance("1 hour")
 	runDrain(app)
-	wantEqual(t, "mails", resend.Count(), 0)
+	apptest.Equal(t, "mails", resend.Count(), 0)
 
 	app.OK("batch", "resume", batch)
 	runDrain(app)
@@ -76,14 +76,14 @@ func TestTheBackupCarriesNotificationsWhileTheKeyIsRefused(t *testing.T) {
 	app, resend, backup := withBackup(t)
 	app.QueueNotifications("early", 2)
 	runDrain(app)
-	wantEqual(t, "connections to a backup that is not needed", backup.Connections(), 0)
+	apptest.Equal(t, "connections to a backup that is not needed", backup.Connections(), 0)
 
 	app.QueueBatch("club", 20)
 	app.QueueNotifications("shop", 30)
 	resend.SetHook(fakeresend.Always(fakeresend.BadKey))
-	wantText(t, app.Exit(1, "drain").Stderr, "email is unavailable")
-	wantEqual(t, "by the backup", fmt.Sprint(countByTenant(atRelay(backup))), "map[shop:30]")
-	wantText(t, app.Exit(1, "status").Stdout, "email is unavailable")
+	apptest.Contains(t, app.Exit(1, "drain").Stderr, "email is unavailable")
+	apptest.Equal(t, "by the backup", fmt.Sprint(countByTenant(atRelay(backup))), "map[shop:30]")
+	apptest.Contains(t, app.Exit(1, "status").Stdout, "email is unavailable")
 
 	resend.SetHook(nil)
 	runDrain(app)
@@ -123,7 +123,7 @@ func TestASilentMailerIsNotCertainlyDown(t *testing.T) {
 	app.QueueNotifications("shop", 40)
 	resend.SetHook(fakeresend.Always(fakeresend.AcceptThen504))
 	app.Exit(1, "drain", "--window", "1", "--max-time", "1s")
-	wantEqual(t, "by the backup", backup.Count(), 0)
+	apptest.Equal(t, "by the backup", backup.Count(), 0)
 }
 
 func TestACopyDoesNotSendUntilItIsAdopted(t *testing.T) {
@@ -133,16 +133,16 @@ func TestACopyDoesNotSendUntilItIsAdopted(t *testing.T) {
 	restored.Restore(original.Dump())
 	restored.Env = original.With("DATABASE_URL", restored.Env["DATABASE_URL"]).Env
 
-	wantText(t, restored.Exit(1, "drain").Stderr, "notifyctl adopt --yes")
+	apptest.Contains(t, restored.Exit(1, "drain").Stderr, "notifyctl adopt --yes")
 	restored.OK("migrate")
-	wantText(t, restored.Exit(1, "doctor").Stdout, "is a copy")
+	apptest.Contains(t, restored.Exit(1, "doctor").Stdout, "is a copy")
 	restored.Exit(3, "adopt")
 	restored.Exit(1, "drain")
-	wantEqual(t, "requests", len(resend.Calls()), 0)
+	apptest.Equal(t, "requests", len(resend.Calls()), 0)
 
 	restored.OK("adopt", "--yes")
-	restored.SQL(`vacuum (full, freeze) notify.home`)
-	wantEqual(t, "sent", runDrain(restored).Sent, 2)
+	restored.VacuumFull()
+	apptest.Equal(t, "sent", runDrain(restored).Sent, 2)
 }
 
 func TestACrashPutsInDoubtOnlyWhatMayHaveLeft(t *testing.T) {
@@ -161,7 +161,7 @@ func TestACrashPutsInDoubtOnlyWhatMayHaveLeft(t *testing.T) {
 		t.Errorf("%d people get neither mail, and %d are called uncertain", neither, rest.Uncertain)
 	}
 	audit(app, atRelay(relay))
-	wantText(t, app.OK("batch", "preview", "--rest-of", "1"), "Left out")
+	apptest.Contains(t, app.OK("batch", "preview", "--rest-of", "1"), "Left out")
 }
 
 func TestRunsThatDieBeforeAnythingLeavesCostNothing(t *testing.T) {
@@ -188,24 +188,21 @@ func TestRunsThatDieBeforeAnythingLeavesCostNothing(t *testing.T) {
 func TestTheDrainsRecordsAreDurableWhateverTheDefault(t *testing.T) {
 	app, _ := withRelay(t)
 	app.SQL(`do $$ begin execute format('alter database %I set synchronous_commit = off', current_database()); end $$;
-		create table public.commits (setting text);
-		create function public.note() returns trigger language plpgsql as $$
-			begin insert into public.commits values (current_setting('synchronous_commit')); return null; end $$;
-		create constraint trigger noted after insert on notify.history initially deferred for each row execute function public.note();
-		create constraint trigger noted after insert on notify.attempt initially deferred for each row execute function public.note()`)
+		create table public.commits (setting text)`)
+	app.AtCommit(`insert into public.commits values (current_setting('synchronous_commit'))`, apptest.History, apptest.Attempts)
 	app.QueueNotifications("relay", 1)
 	runDrain(app)
 	app.UseResend(fakeresend.Config{})
 	app.QueueNotifications("resend", 1)
 	runDrain(app)
-	wantEqual(t, "the setting at each commit", strings.Join(apptest.Column[string](app, `table public.commits`), " "), "on on on")
+	apptest.Equal(t, "the setting at each commit", strings.Join(apptest.Column[string](app, `table public.commits`), " "), "on on on")
 }
 
 // The rate allows one request in the whole run, so skipping would never get there if it took slots.
 func TestSkippingIsNotPaced(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 3000)
-	app.SQL(`update notify.queue set expires_at = now()`)
+	app.ExpireQueue()
 	app.SQL(`select notify.send('club', email => 'reset@club.example', subject => 'Reset your password')`)
 	runDrain(app, "--rate", "0.01")
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 1, queue.Skipped: 3000})
@@ -214,10 +211,10 @@ func TestSkippingIsNotPaced(t *testing.T) {
 func TestAChannelThatStallsBeforeItsFirstLookDoesNotPanic(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 2)
-	stall := begin(app, `lock table notify.provider`)
+	stall := app.LockTable(apptest.Providers)
 	process := app.Start("drain")
 	time.Sleep(time.Second)
-	must(t, stall.Commit(t.Context()))
+	stall.Commit()
 	wantExit(app, process, 0)
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 2})
 }

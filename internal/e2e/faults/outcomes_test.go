@@ -27,10 +27,10 @@ func mailboxFull() fakesmtp.Action { return fakesmtp.Reply(452, "4.2.2 Mailbox f
 func failAllNight(app *apptest.App, cause string) {
 	app.T.Helper()
 	for range 3 {
-		wantText(app.T, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "30", "--max-time", "1500ms").Stderr, cause)
+		apptest.Contains(app.T, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "30", "--max-time", "1500ms").Stderr, cause)
 		app.Advance("4 hours")
 	}
-	wantText(app.T, app.Exit(1, "status", "--json").Stdout, cause)
+	apptest.Contains(app.T, app.Exit(1, "status", "--json").Stdout, cause)
 	wantDeliveries(app, 0, `status <> 'sent' and (status <> 'pending' or attempts > 0 or maybe_duplicate)`)
 }
 
@@ -48,7 +48,7 @@ func TestAnUnavailableResendFailsNobody(t *testing.T) {
 			resend.SetHook(nil)
 			runDrain(app)
 			wantOnce(app, atResend(resend), statuses{queue.Sent: 5})
-			wantEqual(t, "keys", keysUsed(resend), len(resend.Calls()))
+			apptest.Equal(t, "keys", keysUsed(resend), len(resend.Calls()))
 			app.OK("status")
 		})
 	}
@@ -62,7 +62,7 @@ func TestMailWaitsOutASpentQuota(t *testing.T) {
 	failAllNight(app, "quota")
 
 	resend.SetHook(nil)
-	wantEqual(t, "sent once the quota is back", runDrain(app).Sent, 20)
+	apptest.Equal(t, "sent once the quota is back", runDrain(app).Sent, 20)
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 30})
 }
 
@@ -98,7 +98,7 @@ func TestANightOfRelayAccessDeniedFailsNobody(t *testing.T) {
 	app.QueueNotifications("club", 3)
 	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.RelayDenied()))
 	for range 12 {
-		wantText(t, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "3").Stderr, "email is unavailable: 554 5.7.1 Relay access denied")
+		apptest.Contains(t, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "3").Stderr, "email is unavailable: 554 5.7.1 Relay access denied")
 		app.Advance("1 hour")
 	}
 
@@ -111,7 +111,7 @@ func TestASenderThatResendRefusesFailsNobody(t *testing.T) {
 	app, resend := withResend(t)
 	app.QueueNotifications("club", 40)
 	resend.SetHook(fakeresend.Always(fakeresend.InvalidFrom))
-	wantText(t, app.Exit(1, "drain").Stderr, "`from`")
+	apptest.Contains(t, app.Exit(1, "drain").Stderr, "`from`")
 	wantStatuses(app, statuses{queue.Pending: 40})
 
 	resend.SetHook(nil)
@@ -123,7 +123,7 @@ func TestARelayThatRefusesAllIsOnlyProbed(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 300)
 	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.Defer()))
-	wantText(t, app.Exit(1, "drain", "--concurrency", "1").Stderr, "email is unavailable: 451")
+	apptest.Contains(t, app.Exit(1, "drain", "--concurrency", "1").Stderr, "email is unavailable: 451")
 
 	wantDeliveries(app, 300, `status = 'pending' and attempts = 0`)
 	// Fourteen show that it is down, and three seconds hold sixteen probes.
@@ -136,7 +136,7 @@ func TestRejectionsNeverEndTheRun(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 30)
 	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.UnknownUser()))
-	wantEqual(t, "summary", runDrain(app), drain.Summary{Scanned: 30, Failed: 30})
+	apptest.Equal(t, "summary", runDrain(app), drain.Summary{Scanned: 30, Failed: 30})
 }
 
 func TestARefusedRecipientFailsAloneWithTheRelaysWords(t *testing.T) {
@@ -149,7 +149,7 @@ func TestARefusedRecipientFailsAloneWithTheRelaysWords(t *testing.T) {
 	}
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 2, queue.Failed: 1})
 	wantDeliveries(app, 1, `status = 'failed' and attempts = 1 and reason like '550 5.1.1%User unknown%'`)
-	wantText(t, app.OK("suppression", "list"), apptest.Address("club", 2))
+	apptest.Contains(t, app.OK("suppression", "list"), apptest.Address("club", 2))
 }
 
 func TestADeliveryFailsAfterMaxAttempts(t *testing.T) {
@@ -158,10 +158,10 @@ func TestADeliveryFailsAfterMaxAttempts(t *testing.T) {
 	relay.SetHook(fakesmtp.Always(fakesmtp.Dot, mailboxFull()))
 	app = app.With("NOTIFY_MAX_ATTEMPTS", "3")
 	for range 2 {
-		wantEqual(t, "summary", runDrain(app, "--limit", "1"), drain.Summary{Scanned: 1, Retried: 1})
+		apptest.Equal(t, "summary", runDrain(app, "--limit", "1"), drain.Summary{Scanned: 1, Retried: 1})
 		app.Advance("1 minute")
 	}
-	wantEqual(t, "summary", runDrain(app), drain.Summary{Scanned: 1, Failed: 1})
+	apptest.Equal(t, "summary", runDrain(app), drain.Summary{Scanned: 1, Failed: 1})
 	wantDeliveries(app, 1, `status = 'failed' and attempts = 3 and reason like '452%'`)
 }
 
@@ -170,7 +170,7 @@ func TestARunStaysOnlyForRetriesWithinFiveSeconds(t *testing.T) {
 	app.QueueNotifications("club", 1)
 	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, mailboxFull()))
 	// The back-off is 2 s and then 6 s.
-	wantEqual(t, "summary", runDrain(app), drain.Summary{Scanned: 2, Retried: 2})
+	apptest.Equal(t, "summary", runDrain(app), drain.Summary{Scanned: 2, Retried: 2})
 }
 
 func TestAPassingFaultOfTheRelayLosesNothing(t *testing.T) {
@@ -195,7 +195,7 @@ func TestAPassingFaultOfTheRelayLosesNothing(t *testing.T) {
 			drainToEnd(app)
 
 			wantDeliveries(app, 1, `status = 'sent' and `+c.mail)
-			wantEqual(t, "repeats", audit(app, atRelay(relay)), c.repeats)
+			apptest.Equal(t, "repeats", audit(app, atRelay(relay)), c.repeats)
 			wantOneMessageIDEach(t, relay)
 		})
 	}
@@ -205,7 +205,7 @@ func TestARelayThatTiresOfConnectionsCostsNothing(t *testing.T) {
 	app := unpaced(t)
 	relay := app.UseSMTP(fakesmtp.Config{MailsPerConnection: 3, NoPipelining: true})
 	app.QueueNotifications("club", 40)
-	wantEqual(t, "summary", runDrain(app), drain.Summary{Scanned: 40, Sent: 40})
+	apptest.Equal(t, "summary", runDrain(app), drain.Summary{Scanned: 40, Sent: 40})
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 40})
 }
 
@@ -214,7 +214,7 @@ func wantOneMessageIDEach(t *testing.T, relay *fakesmtp.Server) {
 	ids := map[string]string{}
 	for _, mail := range relay.Mails() {
 		parsed, err := mail.Parse()
-		must(t, err)
+		apptest.Must(t, err)
 		id := parsed.Header.Get("Message-ID")
 		if earlier, repeat := ids[mail.To]; id == "" || repeat && id != earlier {
 			t.Fatalf("%s got the Message-ID %q after %q", mail.To, id, earlier)

@@ -14,7 +14,7 @@ import (
 
 func signal(app *apptest.App, process *apptest.Process, sig os.Signal) {
 	app.T.Helper()
-	must(app.T, process.Signal(sig))
+	apptest.Must(app.T, process.Signal(sig))
 }
 
 func slowDots(each time.Duration) func(fakesmtp.Event) fakesmtp.Action {
@@ -49,13 +49,13 @@ func freezeAt(app *apptest.App, held *gate) (thaw func()) {
 	held.await(app, process)
 	signal(app, process, syscall.SIGSTOP)
 	app.Until("the lease lapses", func() bool {
-		return apptest.Value[bool](app, `select lease_until < now() from notify.run`)
+		return apptest.Value[bool](app, `select $1 < now()`, app.LeaseEnd())
 	})
 	return func() {
 		app.T.Helper()
 		held.open()
 		signal(app, process, syscall.SIGCONT)
-		wantText(app.T, wantExit(app, process, 1).Stderr, "lease")
+		apptest.Contains(app.T, wantExit(app, process, 1).Stderr, "lease")
 	}
 }
 
@@ -73,7 +73,7 @@ func TestARunKeepsItsClaimsBeyondOneLease(t *testing.T) {
 	held := holdAfter(app, relay, 0)
 	first := app.Start("drain", "--lease", "3s")
 	held.await(app, first)
-	firstLease := apptest.Value[time.Time](app, `select lease_until from notify.run`)
+	firstLease := app.LeaseEnd()
 	app.Until("the first lease is over", func() bool { return apptest.Value[bool](app, `select now() > $1`, firstLease) })
 
 	relay.SetHook(nil)
@@ -106,7 +106,7 @@ func TestALateAcceptanceIsAlwaysRecorded(t *testing.T) {
 
 	thaw()
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 1, queue.Cancelled: 4})
-	wantEqual(t, "the batch's count", apptest.JSON[struct{ Sent int }](app, "batch", "show", batch).Sent, 1)
+	apptest.Equal(t, "the batch's count", apptest.JSON[struct{ Sent int }](app, "batch", "show", batch).Sent, 1)
 }
 
 func TestALateAcceptanceOfPartOfARequestStrandsNobody(t *testing.T) {
@@ -136,11 +136,10 @@ func TestARunWhoseLeaseHasLapsedClaimsNothing(t *testing.T) {
 	leaveOpen(app, resend)
 	app.QueueNotifications("later", 3)
 	app.Advance("1 minute")
-	run := apptest.Value[int64](app, `select id from notify.start_run('-1 second', 0)`)
 
-	wantEqual(t, "claims", apptest.Value[int](app, `select count(*) from notify.survey() s,
-		notify.take($1, 'email', false, '{none}', '{10}', '{1}', '{1}', array[s.lane], array[s.due_at], array[s.id], 0)`, run), 0)
-	wantEqual(t, "attempts", apptest.Value[int](app, `select count(*) from notify.take_attempt($1, '{email}', 100)`, run), 0)
+	claims, attempts := app.ClaimWithLapsedLease()
+	apptest.Equal(t, "claims", claims, 0)
+	apptest.Equal(t, "attempts", attempts, 0)
 }
 
 func TestSIGTERMRecordsWhatIsInFlightAndHandsTheRestBack(t *testing.T) {

@@ -45,7 +45,7 @@ func TestDefaultFlagsFollowResendsLimit(t *testing.T) {
 
 	wantNoFasterThan(t, 9, began, arrivalsAtResend(resend))
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 2000})
-	wantEqual(t, "the limit remembered", apptest.Value[float64](app, `select advertised_rate from notify.pace where provider = 'email'`), 10)
+	apptest.Equal(t, "the limit remembered", app.AdvertisedRate(), 10)
 }
 
 func TestSuccessiveAndOverlappingRunsShareTheProvidersLimit(t *testing.T) {
@@ -114,7 +114,7 @@ func TestRetryAfterHoldsEveryRunForTenMinutesAtMost(t *testing.T) {
 	app.QueueNotifications("second", 2)
 	app.Advance("5 minutes")
 	runDrain(app)
-	wantEqual(t, "requests during the wait", len(resend.Calls()), 1)
+	apptest.Equal(t, "requests during the wait", len(resend.Calls()), 1)
 	wantDeliveries(app, 4, `status = 'pending' and attempts = 0`)
 
 	app.Advance("5 minutes")

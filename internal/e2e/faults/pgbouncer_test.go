@@ -24,7 +24,7 @@ func behindPgBouncer(t *testing.T) *apptest.App {
 	t.Parallel()
 	app := apptest.On(t, pgtest.NewDatabase(t))
 	database, err := url.Parse(app.Env["DATABASE_URL"])
-	must(t, err)
+	apptest.Must(t, err)
 	password, _ := database.User.Password()
 	address := freeAddress(t)
 	config := fmt.Sprintf(`[databases]
@@ -50,7 +50,7 @@ log_disconnections = 0
 	}
 	bouncer := exec.Command(program, app.Write("pgbouncer.ini", strings.Replace(config, " password=''", "", 1)))
 	bouncer.Stderr = t.Output()
-	must(t, bouncer.Start())
+	apptest.Must(t, bouncer.Start())
 	t.Cleanup(func() {
 		_ = bouncer.Process.Kill()
 		_ = bouncer.Wait()
@@ -64,7 +64,7 @@ log_disconnections = 0
 
 func freeAddress(t *testing.T) *net.TCPAddr {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	must(t, err)
+	apptest.Must(t, err)
 	defer listener.Close()
 	return listener.Addr().(*net.TCPAddr)
 }
@@ -82,10 +82,9 @@ func TestPgBouncerGivesTheSameResultsAsADirectConnection(t *testing.T) {
 		app.OK("send", "--email", "di@club.example", "--kind", "shop.receipt", "--subject", "Receipt", "--body", "Thanks.")
 		app.OK("batch", "finalize", app.Draft("default", "--group", "members"), "--expect-count", "2")
 		runDrain(app, "--concurrency", "1")
-		wantEqual(t, "mails", resend.Count(), 2)
+		apptest.Equal(t, "mails", resend.Count(), 2)
 
-		results := app.OK("kind", "list", "--json") + fmt.Sprint(app.Statuses(),
-			apptest.Column[string](app, `select (id, email, name, attributes)::text from notify.contact order by id`))
+		results := app.OK("kind", "list", "--json") + app.OK("contact", "list") + fmt.Sprint(app.Statuses())
 		for _, mail := range resend.Mails() {
 			// Each installation makes its tokens with a secret of its own.
 			beforeToken, _, _ := strings.Cut(mail.Text, "unsubscribe%20")
@@ -93,7 +92,7 @@ func TestPgBouncerGivesTheSameResultsAsADirectConnection(t *testing.T) {
 		}
 		return results
 	}
-	wantEqual(t, "results", work(behindPgBouncer(t)), work(apptest.On(t, pgtest.NewDatabase(t)).With("NOTIFY_RATE", "0")))
+	apptest.Equal(t, "results", work(behindPgBouncer(t)), work(apptest.On(t, pgtest.NewDatabase(t)).With("NOTIFY_RATE", "0")))
 }
 
 func TestPgBouncerCarriesOverlappingDrains(t *testing.T) {

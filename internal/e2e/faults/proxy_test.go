@@ -15,9 +15,9 @@ type proxy struct{ silent atomic.Bool }
 // throughProxy returns the installation with its commands connecting through a new proxy.
 func throughProxy(app *apptest.App) (*apptest.App, *proxy) {
 	database, err := url.Parse(app.Env["DATABASE_URL"])
-	must(app.T, err)
+	apptest.Must(app.T, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(app.T, err)
+	apptest.Must(app.T, err)
 	app.T.Cleanup(func() { listener.Close() })
 	p, target := &proxy{}, database.Host
 	go func() {

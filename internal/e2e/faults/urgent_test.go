@@ -33,7 +33,7 @@ func TestUrgentMailGoesAheadOfEveryTenantsBacklog(t *testing.T) {
 	held.open()
 	app.Until("it has left", func() bool { return placeOf(relay, "reset@club.example") >= 0 })
 	// Only the one that the relay held is ahead of it.
-	wantEqual(t, "its place", placeOf(relay, "reset@club.example"), 4)
+	apptest.Equal(t, "its place", placeOf(relay, "reset@club.example"), 4)
 	kill(process)
 }
 
@@ -47,7 +47,7 @@ func TestAFloodOfUrgentMailTakesTurnsAndHalfOfThePace(t *testing.T) {
 	runDrain(app, "--rate", "400", "--concurrency", "1", "--limit", "300")
 
 	sent := atRelay(relay)
-	wantEqual(t, "the first is urgent", strings.HasPrefix(sent[0].to, "urgent"), true)
+	apptest.Equal(t, "the first is urgent", strings.HasPrefix(sent[0].to, "urgent"), true)
 	urgent := slices.DeleteFunc(slices.Clone(sent), func(r receipt) bool { return !strings.HasPrefix(r.to, "urgent") })
 	if shares := countByTenant(urgent); len(urgent) < 110 || len(urgent) > 170 || shares["flood"]-shares["other"] > 1 {
 		t.Errorf("of 300 mails, the urgent ones were %v", shares)

@@ -44,18 +44,18 @@ func TestCancelShowsAtOnceAndFreesTheKey(t *testing.T) {
 	s.contact("ada", 0)
 	for _, when := range []string{"", later} {
 		first := s.id(keyed("First", when))
-		equal(t, "cancelled", s.id(cancelBooking), 1)
+		apptest.Equal(t, "cancelled", s.id(cancelBooking), 1)
 		s.expect(first, "email cancelled cancelled")
-		equal(t, "cancelled again", s.id(cancelBooking), 0)
+		apptest.Equal(t, "cancelled again", s.id(cancelBooking), 0)
 	}
 	sent := s.id(keyed("Second", ""))
 	s.drain()
 	s.expectSubjects("Second")
-	for _, emptied := range []string{"notify.queue", "notify.content", "notify.cancellation"} {
-		s.expectRows(emptied, 0)
+	for _, emptied := range []apptest.Table{apptest.Queue, apptest.Contents, apptest.Cancellations} {
+		s.expectStored(emptied, 0)
 	}
-	equal(t, "cancelled after it left", s.id(cancelBooking), 0)
-	equal(t, "the key of what has left", s.id(keyed("Third", "")), sent)
+	apptest.Equal(t, "cancelled after it left", s.id(cancelBooking), 0)
+	apptest.Equal(t, "the key of what has left", s.id(keyed("Third", "")), sent)
 }
 
 func TestCancelKeepsToItsTenantKindAndContact(t *testing.T) {
@@ -74,13 +74,13 @@ func TestCancelKeepsToItsTenantKindAndContact(t *testing.T) {
 		{`'default', 'k', 'shop.push_first', 'ada'`, 1}, {`'default', 'k', contact => 'ada'`, 1},
 		{`'default', 'k', kind => 'shop.receipt'`, 1}, {`'default', 'k'`, 2},
 	} {
-		equal(t, step.arguments, s.id(`select notify.cancel(`+step.arguments+`)`), step.want)
+		apptest.Equal(t, step.arguments, s.id(`select notify.cancel(`+step.arguments+`)`), step.want)
 	}
 	s.drain()
 	s.expectSubjects("other")
-	equal(t, "pushes", s.push.Requests(), 0)
+	apptest.Equal(t, "pushes", s.push.Requests(), 0)
 	s.SQL(`select notify.send('default', email => 'eve@example.org', subject => 'Again', key => 'k')`)
-	s.expectRows("notify.queue", 1)
+	s.expectStored(apptest.Queue, 1)
 
 	s.connect().raises("NF002", "unknown kind", `select notify.cancel('default', 'k', 'shop.typo')`)
 	s.connect().raises("NF002", "key is missing", `select notify.cancel('default', '')`)
@@ -94,7 +94,7 @@ func TestARolledBackCancelOrReplaceChangesNothing(t *testing.T) {
 	first := s.id(keyed("First", ""))
 	s.begin(cancelBooking).do(`rollback`)
 	s.begin(keyed("Second", replacing)).do(`rollback`)
-	equal(t, "the key", s.id(keyed("Third", "")), first)
+	apptest.Equal(t, "the key", s.id(keyed("Third", "")), first)
 	s.drain()
 	s.expectSubjects("First")
 }
@@ -115,7 +115,7 @@ func TestAnOpenCancelOrReplaceHoldsUpNoMail(t *testing.T) {
 		s.id(keyed("Repeat", ""))
 		s.drain()
 		s.expectSubjects("First", "For ada")
-		s.expectRows("notify.cancellation", 0)
+		s.expectStored(apptest.Cancellations, 0)
 	}
 }
 
@@ -124,12 +124,12 @@ func TestCancelAndReplaceWaitForNoRowThatADrainLocks(t *testing.T) {
 	s := newShop(t)
 	s.contact("ada", 0)
 	s.id(keyed("First", ""))
-	drain := s.begin(`select notify.lock_chains(), (select id from notify.queue for update), (select id from notify.content for update)`)
+	drain := s.LockChains().LockRows(apptest.Queue, apptest.Contents)
 	application := s.begin(`set local lock_timeout = '1ms'`)
 	application.do(keyed("Second", replacing))
 	application.do(cancelBooking)
 	application.do(`commit`)
-	drain.do(`commit`)
+	drain.Commit()
 	s.drain()
 	s.expectSubjects()
 }
@@ -146,10 +146,10 @@ func TestARequestUnderWayStillGoesAndKeepsItsKey(t *testing.T) {
 	s.id(cancelBooking)
 	release()
 	s.succeeds(running.Wait())
-	equal(t, "sent", s.Statuses()[queue.Sent], 1)
+	apptest.Equal(t, "sent", s.Statuses()[queue.Sent], 1)
 	s.expectMailTo()
-	equal(t, "the key", s.id(call), first)
-	s.expectRows("notify.queue", 0)
+	apptest.Equal(t, "the key", s.id(call), first)
+	s.expectStored(apptest.Queue, 0)
 }
 
 func TestReplace(t *testing.T) {
@@ -157,20 +157,20 @@ func TestReplace(t *testing.T) {
 	s := newShop(t)
 	s.contact("ada", 0)
 	monday := s.id(keyed("Monday", replacing+later))
-	equal(t, "the same call", s.id(keyed("Monday", replacing+later)), monday)
+	apptest.Equal(t, "the same call", s.id(keyed("Monday", replacing+later)), monday)
 	tuesday := s.id(keyed("Tuesday", replacing))
 	s.expect(monday, "email cancelled cancelled")
 	s.drain()
-	equal(t, "the same call after it left", s.id(keyed("Tuesday", replacing)), tuesday)
+	apptest.Equal(t, "the same call after it left", s.id(keyed("Tuesday", replacing)), tuesday)
 
 	send := []string{"send", "--contact", "ada", "--key", "booking", "--replace", "--subject", "Friday", "--attach",
 		s.Write("a.txt", "one")}
-	equal(t, "created", apptest.JSON[store.Enqueued](s.App, send...).Created, true)
-	equal(t, "created again", apptest.JSON[store.Enqueued](s.App, send...).Created, false)
+	apptest.Equal(t, "created", apptest.JSON[store.Enqueued](s.App, send...).Created, true)
+	apptest.Equal(t, "created again", apptest.JSON[store.Enqueued](s.App, send...).Created, false)
 	s.Write("a.txt", "two")
-	equal(t, "created with another file", apptest.JSON[store.Enqueued](s.App, send...).Created, true)
+	apptest.Equal(t, "created with another file", apptest.JSON[store.Enqueued](s.App, send...).Created, true)
 	s.succeeds(s.Pipe(`{"contact": "ada", "key": "booking", "replace": true, "subject": "Sunday"}`, "send", "--jsonl", "-"))
-	equal(t, "cancelled", s.id(cancelBooking), 1)
+	apptest.Equal(t, "cancelled", s.id(cancelBooking), 1)
 	s.id(keyed("Sunday", replacing))
 	s.drain()
 	s.expectSubjects("Tuesday", "Sunday")
@@ -182,12 +182,12 @@ func TestAReplacedFailureIsNotRetried(t *testing.T) {
 	s.contact("ada", 0)
 	relay := s.UseSMTP(fakesmtp.Config{})
 	failed := s.id(keyed("Monday", ""))
-	s.SQL(`select notify.end_deliveries(array[$1::bigint], 'failed', 'refused')`, failed)
+	s.Fail(failed)
 	s.id(keyed("Tuesday", replacing))
 	s.drain()
 	s.Exit(3, "delivery", "retry", fmt.Sprint(failed))
 	s.expect(failed, "email failed")
-	equal(t, "mails", len(relay.Mails()), 1)
+	apptest.Equal(t, "mails", len(relay.Mails()), 1)
 }
 
 func TestRacingReplacesLeaveOneVersion(t *testing.T) {
@@ -216,16 +216,16 @@ func TestRacingReplacesLeaveOneVersion(t *testing.T) {
 		})
 	}
 	working.Wait()
-	s.Until("all has ended", func() bool { return s.id(`select count(*) from notify.queue`) == 0 })
+	s.Until("all has ended", func() bool { return s.Count(apptest.Queue) == 0 })
 	for _, running := range drains {
 		s.check(running.Signal(os.Interrupt))
 		s.succeeds(running.Wait())
 	}
-	equal(t, "last versions that left", s.id(`select count(*) from notify.dedupe k join notify.deliveries d on d.id = k.notification_id
-		where d.status = 'sent'`), keys)
+	apptest.Equal(t, "last versions that left", apptest.Value[int](s.App,
+		`select count(*) from notify.deliveries where id = any ($1) and status = 'sent'`, s.LatestOfKeys()), keys)
 	counts := s.Statuses()
-	equal(t, "versions", counts[queue.Sent]+counts[queue.Cancelled], writers*rounds)
-	equal(t, "mails", len(s.Mails()), counts[queue.Sent])
+	apptest.Equal(t, "versions", counts[queue.Sent]+counts[queue.Cancelled], writers*rounds)
+	apptest.Equal(t, "mails", len(s.Mails()), counts[queue.Sent])
 }
 
 func expectText(t testing.TB, text string, parts ...string) {

@@ -30,7 +30,7 @@ func TestMailGoesOnlyWherePushCannotReach(t *testing.T) {
 	s.expect(toNone, "email sent")
 	s.expectMailTo("gone", "none")
 	for _, browser := range live {
-		equal(t, "pushes to a live browser", len(browser.Messages()), 1)
+		apptest.Equal(t, "pushes to a live browser", len(browser.Messages()), 1)
 	}
 	sameItems(t, "browsers kept", apptest.Column[string](s.App, `select contact from notify.browsers`), []string{"live", "live", "half"})
 }
@@ -71,7 +71,7 @@ func TestBatchWithAKindFollowsTheChain(t *testing.T) {
 		Status       string
 		Sent, Failed int
 	}
-	equal(t, "the batch", apptest.JSON[counts](s.App, "batch", "show", id), counts{"completed", 3, 0})
+	apptest.Equal(t, "the batch", apptest.JSON[counts](s.App, "batch", "show", id), counts{"completed", 3, 0})
 	s.expectMailTo("gone", "none")
 	if got := browser.Messages(); len(got) != 1 || got[0].Title != "Closed on Friday" ||
 		strings.Contains(string(got[0].Payload), "workshop") {
@@ -91,10 +91,10 @@ func TestTwoDrainsFailingTheLastBrowsersReleaseOneMail(t *testing.T) {
 	s.untilPushes(2)
 
 	// Each drain is stopped with its failure written but not committed, so neither can see the other's.
-	gate := s.begin(`select notify.lock_chains()`)
+	gate := s.LockChains()
 	release()
-	s.Until("both drains are recording", func() bool { return s.waitingForLocks() == 2 })
-	gate.do(`commit`)
+	s.Until("both drains are recording", func() bool { return s.WaitingForLocks() == 2 })
+	gate.Commit()
 	s.succeeds(first.Wait())
 	s.succeeds(second.Wait())
 
@@ -122,7 +122,7 @@ func TestFallbackGoesFiveMinutesAfterTheFirstTry(t *testing.T) {
 	s.drain()
 	s.expectFallbackInFiveMinutes(id)
 	s.Advance("3 minutes")
-	equal(t, "retries in the second run", s.drain().Retried, 1)
+	apptest.Equal(t, "retries in the second run", s.drain().Retried, 1)
 	s.Advance("2 minutes")
 	s.drain()
 	s.expect(id, "push skipped fallback_not_needed", "email sent")
@@ -140,7 +140,7 @@ func TestFallbackGoesFiveMinutesAfterPushIsFoundUnavailable(t *testing.T) {
 	s.Advance("5 minutes")
 	s.Run("drain")
 	s.expect(id, "push skipped fallback_not_needed", "email sent")
-	equal(t, "requests with a bad subject", s.push.Requests(), 0)
+	apptest.Equal(t, "requests with a bad subject", s.push.Requests(), 0)
 }
 
 func TestPushServiceThatRefusesEverything(t *testing.T) {
@@ -176,7 +176,7 @@ func TestSilentPushServiceHoldsUpNoMail(t *testing.T) {
 
 	s.QueueNotifications("default", 20)
 	s.Until("the mail is sent", func() bool { return s.Statuses()["sent"] == 20 })
-	equal(t, "pushes answered meanwhile", s.push.Count(), 0)
+	apptest.Equal(t, "pushes answered meanwhile", s.push.Count(), 0)
 	release()
 	s.succeeds(running.Wait())
 }
@@ -186,7 +186,7 @@ func TestMailAloneNeedsNoPushSetting(t *testing.T) {
 	s := newShop(t)
 	s.contact("ada", 0)
 	id := s.send("ada", pushFirst)
-	equal(t, "the drain's complaints", s.Exit(0, "drain").Stderr, "")
+	apptest.Equal(t, "the drain's complaints", s.Exit(0, "drain").Stderr, "")
 	s.expect(id, "email sent")
 	s.OK("status")
 }

@@ -3,6 +3,8 @@ package notifications
 import (
 	"net/http"
 	"testing"
+
+	"notifyctl/internal/testkit/apptest"
 )
 
 // A change befalls a contact who has one browser and a notification for push, then e-mail.
@@ -66,7 +68,7 @@ func TestChangesAfterEnqueueAreHeeded(t *testing.T) {
 	for contact, change := range changes {
 		s.expect(ids[contact], change.want...)
 	}
-	equal(t, "pushes", s.push.Count(), 0)
+	apptest.Equal(t, "pushes", s.push.Count(), 0)
 	s.expectMailTo("order", "prefers_mail", "signed_out", "taken_over")
 }
 
@@ -88,7 +90,7 @@ func TestOpenTransactionHoldsUpNoDrainAndRollingBackLosesNothing(t *testing.T) {
 		}
 	}
 	s.expectMailTo("unsubscribed")
-	s.expectRows("notify.content", 0)
+	s.expectStored(apptest.Contents, 0)
 }
 
 func TestExpiryAndSuppressionAfterEnqueue(t *testing.T) {
@@ -101,13 +103,13 @@ func TestExpiryAndSuppressionAfterEnqueue(t *testing.T) {
 	bounced, lapsed := s.send("bounced", receipt), s.send("lapsed", pushFirst)
 	s.Advance("2 hours")
 	s.OK("suppression", "add", "Bounced@example.org")
-	s.SQL(`update notify.subscription set expires_at = now() where id in (select id from notify.browsers where contact = 'lapsed')`)
+	s.ExpireBrowsers(`contact = 'lapsed'`)
 
 	s.drain()
 	s.expect(late, "push skipped expired", "email skipped expired")
 	s.expect(bounced, "email skipped suppressed", "push sent")
 	s.expect(lapsed, "push skipped subscription_retired", "email sent")
-	s.expectRows("notify.subscription", 2)
+	s.expectStored(apptest.Subscriptions, 2)
 }
 
 func TestContactRemovedWhileAPushIsInFlight(t *testing.T) {
@@ -129,7 +131,7 @@ func TestContactRemovedWhileAPushIsInFlight(t *testing.T) {
 			open.do(end)
 			s.drain()
 			s.expect(id, "email sent", "push sent")
-			s.expectRows("notify.content", 0)
+			s.expectStored(apptest.Contents, 0)
 			s.expectRows("notify.deliveries where address is not null", map[string]int{"commit": 0, "rollback": 2}[end])
 		})
 	}

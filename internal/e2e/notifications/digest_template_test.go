@@ -27,7 +27,7 @@ func TestItemsThatTheirTemplateCannotRenderGoAsAPlainList(t *testing.T) {
 	expectText(t, s.Exit(0, "drain").Stderr, "go as a plain list", "is a link, but is empty")
 	s.expectSubjects("3 new notifications")
 	expectText(t, s.Mails()[0].Text, "https://app.club.example/posts/1", "No link", "Long link")
-	equal(t, "pushes", s.push.Requests(), 1)
+	apptest.Equal(t, "pushes", s.push.Requests(), 1)
 	digest := fmt.Sprint(s.id(`select id from notify.deliveries where status = 'sent' and channel = 'email'`))
 	expectText(t, s.OK("delivery", "show", digest, "--content"), "3 new notifications")
 	expectText(t, s.OK("delivery", "show", digest, "--json"), `"digest":`)
@@ -57,7 +57,7 @@ func TestRenderShowsADigestOfSampleItems(t *testing.T) {
 	s.declareLinkedDigest(", template: item.md")
 	expectText(t, s.OK("kind", "render", "club.comment"), "Alone")
 	shown := apptest.JSON[struct{ Text string }](s.App, "kind", "render", "club.comment", "--digest", "--data", `{"excerpt": "Well put"}`)
-	equal(t, "excerpts", strings.Count(shown.Text, "Well put"), 3)
+	apptest.Equal(t, "excerpts", strings.Count(shown.Text, "Well put"), 3)
 
 	s.Write("digest.md", "---\nsubject: s\n---\n{{range .items}}{{range .data.files}}[{{.name}}]({{.link}}) {{end}}{{end}}")
 	s.OK("kind", "sync", "kinds.yaml")

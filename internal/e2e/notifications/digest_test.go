@@ -42,17 +42,17 @@ func TestADigestListsItsItemsAndEachLeadsToIt(t *testing.T) {
 	s.drain()
 	s.expectSubjects("Urgent", "With a file", "2 neue Benachrichtigungen")
 	expectText(t, s.Mails()[2].HTML, `href="https://app.club.example/posts/1"`, "Bob *wrote*", "Eve wrote")
-	equal(t, "pushes", s.push.Requests(), 3)
+	apptest.Equal(t, "pushes", s.push.Requests(), 3)
 
 	s.expect(first, "email skipped digested")
 	carriers := apptest.JSON[store.Story](s.App, "delivery", "show", fmt.Sprint(first)).Digest
-	equal(t, "deliveries of the digest", len(carriers), 2)
+	apptest.Equal(t, "deliveries of the digest", len(carriers), 2)
 	expectText(t, s.OK("delivery", "show", fmt.Sprint(first)), fmt.Sprintf("delivery %d, email ada@example.org: sent", carriers[0].ID))
 
 	s.Advance("10 minutes")
 	s.drain()
-	equal(t, "a lone item", s.Mails()[3].Subject, "Elsewhere")
-	s.expectRows("notify.content", 1)
+	apptest.Equal(t, "a lone item", s.Mails()[3].Subject, "Elsewhere")
+	s.expectStored(apptest.Contents, 1)
 }
 
 func TestADigestTemplateGetsTheCountAndFiftyItems(t *testing.T) {
@@ -65,17 +65,17 @@ func TestADigestTemplateGetsTheCountAndFiftyItems(t *testing.T) {
 	s.SQL(`select notify.send('default', 'ada', 'club.comment',
 		data => jsonb_build_object('author', 'Bob', 'n', n, 'padding', repeat('x', 100000)))
 		from generate_series(1, 60) n`)
-	equal(t, "due", apptest.Value[time.Time](s.App, `select max(due_at) from notify.deliveries`).UTC().Format("Mon 15:04"), "Mon 02:15")
+	apptest.Equal(t, "due", apptest.Value[time.Time](s.App, `select max(due_at) from notify.deliveries`).UTC().Format("Mon 15:04"), "Mon 02:15")
 	s.Advance("7 days")
 	s.drain()
 	s.expectSubjects("60 for Ada")
 	text := s.Mails()[0].Text
 	expectText(t, text, "Bob wrote to Ada (1)\n- Bob wrote to Ada (2)", "(50)")
-	equal(t, "items", strings.Count(text, "Bob wrote"), 50)
+	apptest.Equal(t, "items", strings.Count(text, "Bob wrote"), 50)
 	digest := s.id(`select id from notify.deliveries where status = 'sent'`)
 	expectText(t, s.OK("delivery", "show", fmt.Sprint(digest), "--content"), "60 for Ada", "(50)")
 	s.OK("contact", "remove", "ada")
-	s.expectRows("notify.content", 0)
+	s.expectStored(apptest.Contents, 0)
 
 	s.Write("digest.md", "---\nsubject: Hello\n---\n{{.data.author}}\n")
 	s.refuses(s.Run("kind", "sync", "kinds.yaml"), 2, "digest.md", ".data.author")
@@ -127,18 +127,18 @@ func TestAnItemCanBeCancelledUntilItsDigestLeaves(t *testing.T) {
 	s.expect(items["ada2"], "email skipped digested")
 	folding.do(`commit`)
 	for _, key := range []string{"bob1", "eve1", "eve2"} {
-		equal(t, "cancelled", s.id(`select notify.cancel('default', $1)`, key), 1)
+		apptest.Equal(t, "cancelled", s.id(`select notify.cancel('default', $1)`, key), 1)
 	}
 	s.OK("tenant", "resume", "default")
 	s.drain()
 	s.expectSubjects("2 new notifications", "bob2")
 	s.drain()
 	for _, mail := range s.Mails() {
-		equal(t, "shows the cancelled item", strings.Contains(mail.Text, "ada2"), false)
+		apptest.Equal(t, "shows the cancelled item", strings.Contains(mail.Text, "ada2"), false)
 	}
 	s.expect(items["ada2"], "email cancelled cancelled")
-	for _, emptied := range []string{"notify.queue", "notify.content", "notify.cancellation"} {
-		s.expectRows(emptied, 0)
+	for _, emptied := range []apptest.Table{apptest.Queue, apptest.Contents, apptest.Cancellations} {
+		s.expectStored(emptied, 0)
 	}
 }
 
@@ -197,7 +197,7 @@ func TestDigestsFollowTheirModel(t *testing.T) {
 				pass(rapid.SampledFrom([]int{3, 7, 12}).Draw(t, "minutes"))
 			case step == "cancel" && len(waiting) > 0:
 				at := rapid.IntRange(0, len(waiting)-1).Draw(t, "cancelled")
-				equal(t, "cancelled", s.id(`select notify.cancel('default', $1)`, waiting[at].name), 1)
+				apptest.Equal(t, "cancelled", s.id(`select notify.cancel('default', $1)`, waiting[at].name), 1)
 				waiting = slices.Delete(waiting, at, at+1)
 			default:
 				queued++
@@ -216,7 +216,7 @@ func TestDigestsFollowTheirModel(t *testing.T) {
 			}
 		}
 		pass(15)
-		equal(t, "rows left", s.id(`select (select count(*) from notify.queue) + (select count(*) from notify.content)`), 0)
+		apptest.Equal(t, "rows left", s.Count(apptest.Queue, apptest.Contents), 0)
 	})
 }
 
@@ -232,7 +232,7 @@ func TestKilledDrainsNeitherSplitNorRepeatADigest(t *testing.T) {
 	s.Advance("10 minutes")
 
 	delays, kills := rapid.IntRange(0, 60), 0
-	for round := 0; s.id(`select count(*) from notify.queue`) > 0; round++ {
+	for round := 0; s.Count(apptest.Queue) > 0; round++ {
 		var drains []*apptest.Process
 		for range 3 {
 			drains = append(drains, s.Start("drain", "--window", "20"))
@@ -257,13 +257,13 @@ func TestKilledDrainsNeitherSplitNorRepeatADigest(t *testing.T) {
 	for _, mail := range resend.Mails() {
 		got[mail.To[0]] = append(got[mail.To[0]], itemName.FindAllString(mail.Text, -1)...)
 	}
-	equal(t, "mails", len(resend.Mails()), people)
+	apptest.Equal(t, "mails", len(resend.Mails()), people)
 	for p := 1; p <= people; p++ {
 		var want []string
 		for i := 1; i <= items; i++ {
 			want = append(want, fmt.Sprint("item-", p*100+i))
 		}
-		equal(t, "items", fmt.Sprint(got[apptest.Address("default", p)]), fmt.Sprint(want))
+		apptest.Equal(t, "items", fmt.Sprint(got[apptest.Address("default", p)]), fmt.Sprint(want))
 	}
-	equal(t, "digested", s.Statuses()[queue.Skipped], people*items)
+	apptest.Equal(t, "digested", s.Statuses()[queue.Skipped], people*items)
 }

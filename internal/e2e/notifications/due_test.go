@@ -44,11 +44,11 @@ func TestWhatWaitsGoesByTheContactAsItIsWhenDue(t *testing.T) {
 	s.SQL(`select notify.set_preference('default', 'chooses', $1, '{email}'),
 		notify.set_unsubscribed('default', 'returns@example.org', false)`, pushOnly)
 	s.Advance("1 hour")
-	equal(t, "skipped", s.drain().Skipped, 1)
+	apptest.Equal(t, "skipped", s.drain().Skipped, 1)
 	s.expectMailTo("moved", "chooses", "returns")
 	s.expect(leaves, "email skipped no_address")
 	s.expect(subscribes, "push sent", "email skipped fallback_not_needed")
-	s.expectRows("notify.content", 0)
+	s.expectStored(apptest.Contents, 0)
 }
 
 func TestWhatIsDueAtOnceKeepsTheAddressOfItsCall(t *testing.T) {
@@ -71,7 +71,7 @@ func TestARetryGoesToTheCorrectedAddress(t *testing.T) {
 	s.contact("ada", 0)
 	s.send("typo", receipt)
 	s.finalizeToAll()
-	equal(t, "failed", s.drain().Failed, 3)
+	apptest.Equal(t, "failed", s.drain().Failed, 3)
 
 	s.move("typo", "right@example.org")
 	s.move("twin", "ada@example.org")
@@ -102,7 +102,7 @@ func TestABatchReachesEachPresentAddressOnce(t *testing.T) {
 	s.drain()
 	s.expectMailTo("first", "swap_a", "swap_b", "home", "last")
 	s.expectRows(`notify.deliveries where reason = 'duplicate_address'`, 3)
-	s.expectRows(`notify.batches where status = 'completed' and sent = 5 and skipped = 4`, 1)
+	s.expectRows(`notify.batch_status where status = 'completed' and sent = 5 and skipped = 4`, 1)
 }
 
 func TestOneRecipientOfAWaitingBatchCanBeFoundAndCancelled(t *testing.T) {
@@ -112,13 +112,13 @@ func TestOneRecipientOfAWaitingBatchCanBeFoundAndCancelled(t *testing.T) {
 	s.finalizeToAll()
 	id := fmt.Sprint(apptest.Value[int64](s.App, `select id from notify.deliveries where contact = 'u700'`))
 	for _, filter := range [][]string{{"--contact", "u700"}, {"--email", apptest.Address("default", 700)}} {
-		equal(t, filter[0], fmt.Sprint(apptest.JSON[struct{ ID int64 }](s.App, append([]string{"delivery", "list"}, filter...)...).ID), id)
+		apptest.Equal(t, filter[0], fmt.Sprint(apptest.JSON[struct{ ID int64 }](s.App, append([]string{"delivery", "list"}, filter...)...).ID), id)
 	}
 	s.OK("delivery", "cancel", id)
-	equal(t, "its status", apptest.JSON[struct{ Status string }](s.App, "delivery", "show", id).Status, "cancelled")
+	apptest.Equal(t, "its status", apptest.JSON[struct{ Status string }](s.App, "delivery", "show", id).Status, "cancelled")
 	s.OK("batch", "cancel", "1")
 	s.expectRows(`notify.deliveries where status = 'cancelled'`, 1200)
-	s.expectRows("notify.page", 0)
+	s.expectStored(apptest.Pages, 0)
 }
 
 func TestErasureWinsARaceWithWhoeverStillWritesForTheContact(t *testing.T) {
@@ -127,21 +127,21 @@ func TestErasureWinsARaceWithWhoeverStillWritesForTheContact(t *testing.T) {
 	s.contact("racer", 0)
 	s.contact("other", 0)
 	draft := s.Draft("default", "--all")
-	racing := s.begin(
+	racing := s.Begin()
+	racing.SQL(
 		`select notify.push_subscribe('default', 'racer', $1, 'racer phone'), notify.set_preference('default', 'racer', $2, '{}'),
 		notify.send('default', 'racer', subject => 'For racer', key => 'racer-1', send_at => now() + interval '1 year')`,
 		s.push.NewBrowser().JSON(), pushOnly)
-	racing.do(`select count(*) from notify.queue_batch($1, now() + interval '1 year', '0', 0)`, draft)
-	racing.do(`update notify.batch set state = 'active', starts_at = now() + interval '1 year'`)
+	racing.FinalizeForNextYear(draft)
 	s.SQL(`select notify.remove_contact('default', 'racer')`)
 	s.drain()
-	racing.do(`commit`)
+	racing.Commit()
 
 	s.drain()
-	equal(t, "finding them in a dump", holds(s.dump(), "racer"), false)
-	s.expectRows("notify.subscription", 0)
-	s.expectRows("notify.preference", 0)
-	s.expectRows("notify.content", 0)
+	apptest.Equal(t, "finding them in a dump", holds(s.dump(), "racer"), false)
+	s.expectStored(apptest.Subscriptions, 0)
+	s.expectStored(apptest.Preferences, 0)
+	s.expectStored(apptest.Contents, 0)
 }
 
 func TestWithAFileMailerNothingLeavesOnAnyChannel(t *testing.T) {
@@ -151,18 +151,18 @@ func TestWithAFileMailerNothingLeavesOnAnyChannel(t *testing.T) {
 	s.syncKinds("app: all\nchannels: [{name: sms}]\nkinds: [{key: k, required: [email, push, sms]}]")
 	s.contact("ada", 1)
 	s.send("ada", "all.k")
-	s.SQL(`update notify.home set database_oid = 0`) // As in a copy.
+	s.SeemCopied()
 
 	out := t.TempDir()
-	equal(t, "sent", s.with("NOTIFY_MAILER", "file://"+out, "NOTIFY_BACKUP_MAILER", s.Env["NOTIFY_MAILER"]).drain().Sent, 3)
+	apptest.Equal(t, "sent", s.with("NOTIFY_MAILER", "file://"+out, "NOTIFY_BACKUP_MAILER", s.Env["NOTIFY_MAILER"]).drain().Sent, 3)
 	files, err := filepath.Glob(out + "/*")
 	s.check(err)
-	equal(t, "files", len(files), 3)
-	equal(t, "requests", s.push.Requests()+len(sms.Requests())+len(s.Mails()), 0)
+	apptest.Equal(t, "files", len(files), 3)
+	apptest.Equal(t, "requests", s.push.Requests()+len(sms.Requests())+len(s.Mails()), 0)
 
-	s.SQL(`select notify.adopt()`)
+	s.Adopt()
 	s.send("ada", "all.k")
 	mistyped := s.with("NOTIFY_MAILER", "file://./mail", "NOTIFY_BACKUP_MAILER", s.Env["NOTIFY_MAILER"])
 	s.refuses(mistyped.Run("drain"), 1, "file:///absolute/directory")
-	equal(t, "requests under a mistyped directory", s.push.Requests()+len(sms.Requests())+len(s.Mails()), 0)
+	apptest.Equal(t, "requests under a mistyped directory", s.push.Requests()+len(sms.Requests())+len(s.Mails()), 0)
 }

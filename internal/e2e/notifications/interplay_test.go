@@ -19,7 +19,7 @@ func TestASharedAddressGoesToWhoeverHasNoOtherChannel(t *testing.T) {
 	s.OK("batch", "finalize", s.Draft("default", "--all", "--kind", pushFirst), "--expect-count", "2")
 	s.drain()
 	s.expectMailTo("home")
-	equal(t, "pushes", s.push.Count(), 1)
+	apptest.Equal(t, "pushes", s.push.Count(), 1)
 }
 
 func TestARetriedFallbackDoesNotWaitForItsFirstStepAgain(t *testing.T) {
@@ -62,9 +62,9 @@ func TestCancellingChainsDoesNotStopARunningDrain(t *testing.T) {
 	s.succeeds(running.Wait())
 
 	s.drain()
-	s.expectRows("notify.queue", 0)
+	s.expectStored(apptest.Queue, 0)
 	s.expectMailTo()
-	equal(t, "pushes", s.push.Count(), s.Statuses()[queue.Sent])
+	apptest.Equal(t, "pushes", s.push.Count(), s.Statuses()[queue.Sent])
 }
 
 func TestRemovalCoversEarlierMailToTheBareAddressThatADrainHolds(t *testing.T) {
@@ -88,9 +88,9 @@ func TestRemovalCoversEarlierMailToTheBareAddressThatADrainHolds(t *testing.T) {
 	s.expect(first, "email sent")
 	s.expect(held, "email cancelled contact_removed")
 	s.expect(farewell, "email sent")
-	equal(t, "mails", relay.Count(), 2)
+	apptest.Equal(t, "mails", relay.Count(), 2)
 	s.expectRows("notify.deliveries where address is not null or key is not null", 1)
-	s.expectRows("notify.erasure", 0)
+	s.expectStored(apptest.Erasures, 0)
 }
 
 func TestAnOutageThatLeavesOnlyFutureWorkIsOver(t *testing.T) {
@@ -103,6 +103,6 @@ func TestAnOutageThatLeavesOnlyFutureWorkIsOver(t *testing.T) {
 	s.Exit(1, "status")
 
 	s.Advance("1 hour")
-	equal(t, "skipped", s.drain().Skipped, 1)
+	apptest.Equal(t, "skipped", s.drain().Skipped, 1)
 	s.OK("status")
 }

@@ -29,14 +29,14 @@ func TestKindsThatLeaveTheFileLeaveTheListsButStillSend(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	s.contact("ada", 0)
-	equal(t, "the first sync", s.syncKinds(billingKinds), store.KindSync{App: "billing", Active: 2})
+	apptest.Equal(t, "the first sync", s.syncKinds(billingKinds), store.KindSync{App: "billing", Active: 2})
 	listed := strings.Split(s.OK("kind", "list", "--json"), "\n")
-	equal(t, "the second kind", listed[1],
+	apptest.Equal(t, "the second kind", listed[1],
 		`{"id":"billing.receipt","app":"billing","label":"Receipt","description":"",`+
 			`"required":["email"],"recommended":[],"meta":{"icon":"receipt"}}`)
 	s.OK("preference", "set", "ada", "--kind", "billing.invoice_due", "--channels", "email")
 
-	equal(t, "the second sync", s.syncKinds("app: billing\nkinds: []"), store.KindSync{App: "billing", Deactivated: 2})
+	apptest.Equal(t, "the second sync", s.syncKinds("app: billing\nkinds: []"), store.KindSync{App: "billing", Deactivated: 2})
 	s.expectRows("notify.kinds where app = 'billing'", 0)
 	s.expectRows("notify.kinds where app = 'shop'", 4)
 	s.expectRows("notify.preferences", 0)
@@ -63,7 +63,7 @@ func TestBadKindsFileChangesNothing(t *testing.T) {
 		file := s.Write("kinds.yaml", "app: shop\nkinds:\n  - {key: receipt, label: Changed, required: [push]}\n  - "+entry)
 		s.refuses(s.Run("kind", "sync", file), 2, "kinds.yaml", cause)
 	}
-	equal(t, "the kinds", s.OK("kind", "list", "--json"), before)
+	apptest.Equal(t, "the kinds", s.OK("kind", "list", "--json"), before)
 }
 
 func TestPreferencesAreSetListedAndReset(t *testing.T) {
@@ -75,7 +75,7 @@ func TestPreferencesAreSetListedAndReset(t *testing.T) {
 	s.refuses(s.Run("preference", "set", "ada", "--kind", pushFirst, "--channels", "sms"), 2, `unknown channel "sms"`)
 	s.refuses(s.Run("preference", "set", "ada", "--kind", "shop.typo", "--channels", "push"), 2, `unknown kind "shop.typo"`)
 	s.refuses(s.Run("preference", "reset", "eve"), 2, `unknown contact "eve"`)
-	equal(t, "the list", s.OK("preference", "list", "ada", "--json"),
+	apptest.Equal(t, "the list", s.OK("preference", "list", "ada", "--json"),
 		`{"contact":"ada","kind":"shop.push_first","channels":[]}`+"\n"+
 			`{"contact":"ada","kind":"shop.push_only","channels":["email","push"]}`+"\n")
 	s.expect(s.send("ada", pushFirst), "push skipped preference_off")

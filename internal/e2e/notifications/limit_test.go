@@ -27,26 +27,26 @@ func TestTheDailyLimitHoldsMailUntilTheNextDay(t *testing.T) {
 		s.succeeds(running.Wait())
 	}
 	s.drain()
-	equal(t, "sent by the tenant", s.sentBy("acme"), 220)
-	equal(t, "sent by the other", s.sentBy("other"), 300)
+	apptest.Equal(t, "sent by the tenant", s.sentBy("acme"), 220)
+	apptest.Equal(t, "sent by the other", s.sentBy("other"), 300)
 
 	s.SQL(`select notify.send('acme', 'u1', subject => u::text, urgent => u) from unnest('{true,false}'::boolean[]) u`)
-	equal(t, "scanned", s.drain().Scanned, 1)
+	apptest.Equal(t, "scanned", s.drain().Scanned, 1)
 	report := apptest.JSON[health.Report](s.App, "status", "--max-age", "1ms")
-	equal(t, "due", report.Due, 0)
-	equal(t, "held", report.HeldTenants[0].Held, 331)
-	equal(t, "until", report.HeldTenants[0].Until.UTC().Format("15:04"), "18:15")
+	apptest.Equal(t, "due", report.Due, 0)
+	apptest.Equal(t, "held", report.HeldTenants[0].Held, 331)
+	apptest.Equal(t, "until", report.HeldTenants[0].Until.UTC().Format("15:04"), "18:15")
 	expectText(t, s.OK("status"), "daily limit of 220; 331 e-mails held")
 
 	s.OK("tenant", "set", "acme", "--daily-limit", "230")
 	s.drain()
-	equal(t, "sent under a higher limit", s.sentBy("acme"), 231)
+	apptest.Equal(t, "sent under a higher limit", s.sentBy("acme"), 231)
 	s.Advance("1 day")
 	s.drain()
-	equal(t, "sent by the next day", s.sentBy("acme"), 461)
+	apptest.Equal(t, "sent by the next day", s.sentBy("acme"), 461)
 	s.OK("tenant", "set", "acme", "--daily-limit", "0")
 	s.drain()
-	equal(t, "sent without a limit", s.sentBy("acme"), 552)
+	apptest.Equal(t, "sent without a limit", s.sentBy("acme"), 552)
 }
 
 func TestWhatDidNotLeaveUsesNoneOfTheDailyLimit(t *testing.T) {
@@ -59,7 +59,7 @@ func TestWhatDidNotLeaveUsesNoneOfTheDailyLimit(t *testing.T) {
 		last = s.send(fmt.Sprint("u", n), mailFirst)
 	}
 	s.with("NOTIFY_MAILER", "smtp://127.0.0.1:1").Exit(1, "drain", "--max-time", "1s")
-	s.SQL(`update notify.queue set due_at = 'infinity' where deferred`)
+	s.UnscheduleFallbacks()
 	s.Advance("1 minute")
 	s.drain()
 	s.expectMailTo("u0", "u1", "u2")
@@ -68,5 +68,5 @@ func TestWhatDidNotLeaveUsesNoneOfTheDailyLimit(t *testing.T) {
 	s.Advance("10 minutes")
 	s.drain()
 	s.expect(last, "email pending", "push deferred")
-	equal(t, "sent", s.Statuses()[queue.Sent], 4)
+	apptest.Equal(t, "sent", s.Statuses()[queue.Sent], 4)
 }

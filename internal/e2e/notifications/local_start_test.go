@@ -3,6 +3,8 @@ package notifications
 import (
 	"testing"
 	"time"
+
+	"notifyctl/internal/testkit/apptest"
 )
 
 func TestABatchStartsOnEachRecipientsOwnClock(t *testing.T) {
@@ -42,5 +44,5 @@ func TestABatchStartsOnEachRecipientsOwnClock(t *testing.T) {
 	s.expectRows(`notify.deliveries where status = 'sent'`, 1199)
 	expectText(t, s.OK("status"), "0 due")
 	s.Advance("5 hours")
-	equal(t, "sent to the west", s.drain().Sent, 1)
+	apptest.Equal(t, "sent to the west", s.drain().Sent, 1)
 }

@@ -51,7 +51,7 @@ func TestLogsHoldNothingThatProvidersQuote(t *testing.T) {
 				push_title => 'secret-title', push_body => 'secret-push')`, receipt)
 
 			drained := s.Exit(1, "drain", "--limit", "4")
-			equal(t, "refusals in the log", strings.Count(drained.Stderr, "not accepted"), 4)
+			apptest.Equal(t, "refusals in the log", strings.Count(drained.Stderr, "not accepted"), 4)
 			s.expectNone(drained, secrets...)
 			s.expectNone(s.Run("status", "--json"), secrets...)
 			s.expectNone(s.Run("doctor"), secrets...)

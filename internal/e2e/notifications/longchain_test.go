@@ -118,7 +118,7 @@ func TestAChainOfThreeIsWalkedAsTheModelDoes(t *testing.T) {
 		s.send(id, "club.code")
 	}
 	// Each has had its first attempt as far as back-off goes, so that no run stays for a retry or takes a 503 for an outage.
-	s.SQL(`update notify.queue set attempts = 7`)
+	s.SetCharges(7)
 
 	for waits := range 3 {
 		s.drain()

@@ -28,7 +28,7 @@ func TestAListingWithALimitIsTheStartOfTheView(t *testing.T) {
 		"--status sent": "status = 'sent'", "--status pending": "status = 'pending'", "--status cancelled": "status = 'cancelled'",
 	} {
 		all := apptest.Column[int64](s.App, `select id from notify.deliveries where `+condition+` order by id desc`)
-		equal(t, filter+" matches several", len(all) > 1, true)
+		apptest.Equal(t, filter+" matches several", len(all) > 1, true)
 		for _, limit := range []int{1, 11, 620} {
 			var listed []int64
 			args := append([]string{"delivery", "list", "--limit", strconv.Itoa(limit)}, strings.Fields(filter)...)
@@ -59,12 +59,15 @@ func TestBatchStatusPutsAnOptOutDownToTheLastBatchBeforeIt(t *testing.T) {
 func TestATenantsZoneGetsItsCapitalsAndTheCallerKeepsItsOwn(t *testing.T) {
 	s := newShop(t)
 	caller := s.begin(`set local timezone = 'Asia/Tokyo'`)
-	for i, zone := range []string{"America/Port_of_Spain", "UTC", "Etc/GMT+5"} {
+	zones := []string{"America/Port_of_Spain", "UTC", "Etc/GMT+5"}
+	for i, zone := range zones {
 		caller.do(`select notify.set_tenant($1, time_zone => $2)`, fmt.Sprint("t", i), strings.ToLower(zone))
-		stored := caller.column(fmt.Sprintf(`select time_zone from notify.tenant where name = 't%d'`, i))
-		sameItems(t, "the tenant's zone", stored, []string{zone})
 	}
 	sameItems(t, "the caller's zone", caller.column(`select current_setting('timezone')`), []string{"Asia/Tokyo"})
+	caller.do(`commit`)
+	for i, zone := range zones {
+		apptest.Equal(t, "the tenant's zone", s.TimeZone(fmt.Sprint("t", i)), zone)
+	}
 }
 
 // receive waits for such a mail's record. Otherwise it would ignore the bounce.
@@ -90,6 +93,6 @@ func TestABatchsMailThatTheRelayHasNotAnsweredIsBeingSent(t *testing.T) {
 	for reference, want := range map[string]bool{mail.Header.Get("Message-ID"): true, "abc-5000-def": false} {
 		beingSent, err := db.IsBeingSent(t.Context(), []string{reference})
 		s.check(err)
-		equal(t, reference, beingSent, want)
+		apptest.Equal(t, reference, beingSent, want)
 	}
 }

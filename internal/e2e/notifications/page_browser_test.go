@@ -11,6 +11,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/browsertest"
 )
 
@@ -35,7 +36,7 @@ func TestThePageInABrowserByKeyboardOnAPhone(t *testing.T) {
 	tab.Do(chromedp.EmulateViewport(320, 640, chromedp.EmulateMobile), chromedp.Navigate(proxy.URL+"/mail"+link.Path))
 	expect := func(expression, want string) {
 		t.Helper()
-		equal(t, expression, browsertest.Evaluate[string](tab, "String("+expression+")"), want)
+		apptest.Equal(t, expression, browsertest.Evaluate[string](tab, "String("+expression+")"), want)
 	}
 	press := func(tabs int) {
 		t.Helper()

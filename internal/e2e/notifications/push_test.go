@@ -34,9 +34,9 @@ func TestPushHoldsTitleLinkAndTagButNeverTheBody(t *testing.T) {
 	s.drain()
 
 	first, second := s.onlyPush(plain), s.onlyPush(worded)
-	equal(t, "the plain push", first.Notification,
+	apptest.Equal(t, "the plain push", first.Notification,
 		fakepush.Notification{Title: "Results", Navigate: "https://app.club.example/", Tag: first.Tag})
-	equal(t, "the worded push", second.Notification,
+	apptest.Equal(t, "the worded push", second.Notification,
 		fakepush.Notification{Title: "Café", Body: "Open the app.", Navigate: "https://app.club.example/r/1", Tag: second.Tag})
 	if payloads := string(first.Payload) + string(second.Payload); strings.Contains(payloads, "private") || first.Tag == "" ||
 		first.Tag == second.Tag {
@@ -45,20 +45,20 @@ func TestPushHoldsTitleLinkAndTagButNeverTheBody(t *testing.T) {
 	if first.TTL != 86400 || second.TTL < 3600 || second.TTL > 7200 {
 		t.Errorf("TTLs of %d and %d, want a day and up to two hours", first.TTL, second.TTL)
 	}
-	equal(t, "the signer", first.VAPIDPublicKey, apptest.Value[string](s.App, `select notify.push_key()`))
-	equal(t, "the VAPID subject", first.VAPIDSubject, s.Env["NOTIFY_VAPID_SUBJECT"])
+	apptest.Equal(t, "the signer", first.VAPIDPublicKey, apptest.Value[string](s.App, `select notify.push_key()`))
+	apptest.Equal(t, "the VAPID subject", first.VAPIDSubject, s.Env["NOTIFY_VAPID_SUBJECT"])
 }
 
 func TestRacingCommandsMakeOneVAPIDKey(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	s.connect().raises("NF003", "no VAPID key", `select notify.push_key()`)
-	gate := s.begin(`lock notify.vapid_key`)
+	gate := s.LockTable(apptest.VAPIDKey)
 	racers := []*apptest.Process{s.Start("push", "key"), s.Start("push", "key"), s.Start("push", "key")}
-	s.Until("each has made a pair", func() bool { return s.waitingForLocks() == len(racers) })
-	gate.do(`commit`)
+	s.Until("each has made a pair", func() bool { return s.WaitingForLocks() == len(racers) })
+	gate.Commit()
 	for _, racer := range racers {
-		equal(t, "the printed key", s.succeeds(racer.Wait()), apptest.Value[string](s.App, `select notify.push_key()`)+"\n")
+		apptest.Equal(t, "the printed key", s.succeeds(racer.Wait()), apptest.Value[string](s.App, `select notify.push_key()`)+"\n")
 	}
 }
 
@@ -73,7 +73,7 @@ func (s shop) vapidFile(name string) (path string, pair push.KeyPair) {
 func TestSubscriptionsKeepTheVAPIDKeyThatTheyNeed(t *testing.T) {
 	t.Parallel()
 	s := newPushShop(t)
-	s.SQL(`delete from notify.vapid_key`)
+	s.Empty(apptest.VAPIDKey)
 	browser := s.contact("ada", 1)[0]
 	s.refuses(s.Run("push", "key"), 3, "another VAPID key", "--import")
 
@@ -82,15 +82,15 @@ func TestSubscriptionsKeepTheVAPIDKeyThatTheyNeed(t *testing.T) {
 	mixed := s.Write("mixed.json", fmt.Sprintf(`{"publicKey": %q, "privateKey": %q}`, pair.Public, otherPair.Private))
 	s.refuses(s.Run("push", "key", "--import", mixed), 2, "mixed.json")
 	for range 2 {
-		equal(t, "the imported key", s.OK("push", "key", "--import", own), pair.Public+"\n")
+		apptest.Equal(t, "the imported key", s.OK("push", "key", "--import", own), pair.Public+"\n")
 	}
 	s.refuses(s.Run("push", "key", "--import", other), 3, "need the present VAPID key")
 	s.send("ada", pushOnly)
 	s.drain()
-	equal(t, "the signer", s.onlyPush(browser).VAPIDPublicKey, pair.Public)
+	apptest.Equal(t, "the signer", s.onlyPush(browser).VAPIDPublicKey, pair.Public)
 
 	s.succeeds(s.Pipe(browser.JSON(), "push", "unsubscribe", "--contact", "ada"))
-	equal(t, "the key once nobody needs the old one", s.OK("push", "key", "--import", other), otherPair.Public+"\n")
+	apptest.Equal(t, "the key once nobody needs the old one", s.OK("push", "key", "--import", other), otherPair.Public+"\n")
 }
 
 func TestBrowserBelongsToOnePersonInEveryTenant(t *testing.T) {
@@ -129,7 +129,7 @@ func TestRacingSubscribersLeaveOneOwner(t *testing.T) {
 		_, err := later.Exec(t.Context(), `select notify.push_subscribe('default', 'bob', $1)`, browser.JSON())
 		done <- err
 	}()
-	s.Until("the later one waits or is done", func() bool { return s.waitingForLocks() == 1 || len(done) == 1 })
+	s.Until("the later one waits or is done", func() bool { return s.WaitingForLocks() == 1 || len(done) == 1 })
 	earlier.do(`commit`)
 	s.check(<-done)
 	sameItems(t, "the owners", apptest.Column[string](s.App, `select contact from notify.browsers`), []string{"bob"})
@@ -153,17 +153,17 @@ func TestOnlyItsOwnerUnsubscribesABrowser(t *testing.T) {
 	s.contact("bob", 0)
 	browser := s.push.NewBrowser()
 	s.succeeds(s.Pipe(browser.JSON(), "push", "subscribe", "--contact", "ada", "--label", "Laptop"))
-	s.expectRows("notify.subscription where key_id is null", 0)
+	apptest.Equal(t, "subscriptions in clear", s.Unsealed(apptest.Subscriptions), 0)
 	s.subscribe("default", "ada", browser)
 	listed := apptest.JSON[store.Browser](s.App, "push", "list", "--contact", "ada")
-	equal(t, "the label", listed.Label, "Laptop")
+	apptest.Equal(t, "the label", listed.Label, "Laptop")
 
 	id := strconv.FormatInt(listed.ID, 10)
 	s.refuses(s.Run("push", "unsubscribe", "--contact", "bob", "--id", id), 2, "no such browser")
 	s.refuses(s.Pipe(browser.JSON(), "push", "unsubscribe", "--contact", "bob"), 2, "no such browser")
 	s.expectRows("notify.browsers", 1)
 	s.OK("push", "unsubscribe", "--contact", "ada", "--id", id)
-	s.expectRows("notify.subscription", 0)
+	s.expectStored(apptest.Subscriptions, 0)
 }
 
 func TestMalformedSubscriptionsAreRefusedWithTheirCause(t *testing.T) {
@@ -193,7 +193,7 @@ func TestMalformedSubscriptionsAreRefusedWithTheirCause(t *testing.T) {
 	}
 	s.refuses(s.Pipe(good[:40], "push", "subscribe", "--contact", "ada"), 2, "PushSubscription")
 	s.refuses(s.Pipe(good, "push", "subscribe", "--contact", "eve"), 2, `unknown contact "eve"`)
-	s.expectRows("notify.subscription", 0)
+	s.expectStored(apptest.Subscriptions, 0)
 
 	app.do(`select notify.push_subscribe('default', 'ada', $1)`,
 		strings.Replace(with("null", "4102444800000"), keys.Auth, keys.Auth+"==", 1))
@@ -210,7 +210,7 @@ func TestLoopbackIsDialledOnlyWhenAllowed(t *testing.T) {
 		s.with("NOTIFY_PUSH_ALLOW", allow).drain()
 		s.expect(id, "push failed", "push failed", "email sent")
 	}
-	equal(t, "requests", s.push.Requests(), 0)
+	apptest.Equal(t, "requests", s.push.Requests(), 0)
 	s.expectRows("notify.deliveries where reason like '%NOTIFY_PUSH_ALLOW%'", 4)
 	s.expectRows("notify.browsers", 2)
 }
@@ -222,6 +222,6 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 	id := s.send("ada", pushFirst)
 	s.drain()
 	s.expect(id, "push failed", "email sent")
-	equal(t, "requests", s.push.Requests(), 1)
+	apptest.Equal(t, "requests", s.push.Requests(), 1)
 	s.expectRows("notify.browsers", 1)
 }

@@ -56,10 +56,10 @@ func TestWhenQuietHoursEnd(t *testing.T) {
 		{"45 minutes", "22:00 08:00", "Asia/Kathmandu", "2027-01-10 16:15Z", "2027-01-11 02:15Z"},
 		{"just before, 45 minutes", "22:00 08:00", "Asia/Kathmandu", "2027-01-10 16:14Z", ""},
 	} {
-		got := apptest.Value[*time.Time](s.App, `select notify.quiet_end($1, $2, $3, $4::text::timestamptz)`, c.hours[:5],
-			c.hours[6:], c.zone, c.at)
+		at := apptest.Value[time.Time](s.App, `select $1::text::timestamptz`, c.at)
+		got := s.QuietEnd(c.hours[:5], c.hours[6:], c.zone, at)
 		want := apptest.Value[*time.Time](s.App, `select nullif($1, '')::timestamptz`, c.want)
-		equal(t, c.why, fmt.Sprint(got), fmt.Sprint(want))
+		apptest.Equal(t, c.why, fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 
@@ -84,7 +84,7 @@ func TestQuietHoursAndCalendarsAgreeWithTheClocks(t *testing.T) {
 			}
 			isQuiet := (clock(at) >= from) == (clock(at) < until) == (from < until)
 
-			end := apptest.Value[*time.Time](s.App, `select notify.quiet_end($1, $2, $3, $4)`, from, until, name, at)
+			end := s.QuietEnd(from, until, name, at)
 			if (end != nil) != isQuiet || isQuiet && !end.Equal(next) {
 				t.Fatalf("%s-%s at %v ends at %v", from, until, at, end)
 			}
@@ -92,8 +92,7 @@ func TestQuietHoursAndCalendarsAgreeWithTheClocks(t *testing.T) {
 			for clock(next) != until || int(next.In(zone).Weekday()) != weekday%7 {
 				next = next.Add(15 * time.Minute)
 			}
-			if got := apptest.Value[time.Time](s.App, `select notify.next_clock_time($1, $2, $3, $4)`, until, weekday,
-				name, at); !got.Equal(next) {
+			if got := s.NextClockTime(until, weekday, name, at); !got.Equal(next) {
 				t.Fatalf("day %d at %s after %v is %v, want %v", weekday, until, at, got, next)
 			}
 		}
@@ -143,14 +142,14 @@ func TestARetryAndItsFallbackWaitOutQuietHours(t *testing.T) {
 	s.OK("batch", "finalize", s.Draft("default", "--all", "--kind", "club.news"), "--yes")
 	s.Run("drain", "--limit", "2")
 	tried := s.push.Requests()
-	equal(t, "tries", tried, 2)
+	apptest.Equal(t, "tries", tried, 2)
 
 	quiet, end := quietAround(time.Now())
 	s.declare("key: news, recommended: [push, email], " + quiet)
 	s.push.SetHook(nil)
 	s.Advance("10 minutes")
 	s.drain()
-	equal(t, "tries", s.push.Requests(), tried)
+	apptest.Equal(t, "tries", s.push.Requests(), tried)
 	for _, message := range []string{"batch_id is null", "batch_id = 1"} {
 		s.expectDue(message+` and channel = 'push'`, end)
 		s.expectDue(message+` and channel = 'email'`, end.Add(5*time.Minute))
@@ -180,13 +179,13 @@ func TestAnOpenAttemptWaitsOutQuietHoursAndRepeatsNothing(t *testing.T) {
 	s.declare("key: news, recommended: [email], " + quiet)
 	s.Advance("30 minutes")
 	s.drain()
-	equal(t, "requests", len(resend.Calls()), calls)
+	apptest.Equal(t, "requests", len(resend.Calls()), calls)
 	expectText(t, s.Run("status").Stdout, "email  0 due")
 
 	s.declare("key: news, recommended: [email]")
 	s.drain()
 	s.expect(notification, "email sent")
-	equal(t, "mails", resend.Count(), 1)
+	apptest.Equal(t, "mails", resend.Count(), 1)
 }
 
 func TestABadPeriodOrWindowIsRefusedWithItsLine(t *testing.T) {

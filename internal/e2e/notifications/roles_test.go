@@ -91,7 +91,7 @@ func TestEachRoleHasJustItsRightsWhateverItsSearchPath(t *testing.T) {
 	app.do(`select notify.set_tenant('acme', color => '#123456'), notify.attachment('a.txt', 'a'); select * from notify.queued()`)
 	app.raises("NF002", "unknown unsubscribe token", `select notify.unsubscribe('AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA')`)
 	for view, rows := range map[string]int{"deliveries": 2, "kinds": 2, "preferences": 1, "browsers": 1} {
-		equal(t, "rows in "+view, len(app.column(`select to_json(v) from notify.`+view+` v`)), rows)
+		apptest.Equal(t, "rows in "+view, len(app.column(`select to_json(v) from notify.`+view+` v`)), rows)
 	}
 	r.owner.drain()
 	r.owner.expectMailTo("ada")

@@ -36,16 +36,16 @@ func TestRotationResealsEverythingAndAnOpenAttemptStillSendsOnce(t *testing.T) {
 	both, newOnly := s.withNewKey()
 	s.refuses(newOnly.Run("key", "rotate"), 1, "list both")
 	const vapidKeyAttemptBrowserAndContents = 1 + 1 + 1 + 1002
-	equal(t, "the rotation", both.rotate(), secrets.Rotation{Resealed: vapidKeyAttemptBrowserAndContents, OlderKeysCanGo: true})
-	equal(t, "a second rotation", both.rotate(), secrets.Rotation{OlderKeysCanGo: true})
+	apptest.Equal(t, "the rotation", both.rotate(), secrets.Rotation{Resealed: vapidKeyAttemptBrowserAndContents, OlderKeysCanGo: true})
+	apptest.Equal(t, "a second rotation", both.rotate(), secrets.Rotation{OlderKeysCanGo: true})
 	s.refuses(s.Run("drain"), 1, "NOTIFY_SECRET_KEY lacks a key")
 
 	s.Advance("1 minute")
 	s.send("ada", pushOnly)
 	newOnly.drain("--rate", "0")
 	s.expect(inDoubt, "email sent", "push skipped fallback_not_needed")
-	equal(t, "mails", resend.Count(), 1)
-	equal(t, "the push", s.onlyPush(browser).Title, "For ada")
+	apptest.Equal(t, "mails", resend.Count(), 1)
+	apptest.Equal(t, "the push", s.onlyPush(browser).Title, "For ada")
 }
 
 func TestRotationBesideADrainThatLacksTheNewKey(t *testing.T) {
@@ -53,15 +53,15 @@ func TestRotationBesideADrainThatLacksTheNewKey(t *testing.T) {
 	s := newShop(t)
 	s.contact("ada", 0)
 	running := s.Start("drain", "--wait", "--max-time", "10m", "--lease", "10m")
-	s.Until("the drain runs", func() bool { return apptest.Value[bool](s.App, `select exists (select from notify.run)`) })
+	s.Until("the drain runs", func() bool { return s.Count(apptest.Runs) > 0 })
 
 	both, newOnly := s.withNewKey()
-	equal(t, "the rotation beside it", both.rotate(), secrets.Rotation{OlderCommands: 1})
+	apptest.Equal(t, "the rotation beside it", both.rotate(), secrets.Rotation{OlderCommands: 1})
 	id := both.sendByCLI("--contact", "ada", "--subject", "Hi").ID
 	s.refuses(running.Wait(), 1, "NOTIFY_SECRET_KEY lacks a key")
 	s.expect(id, "email pending")
 
-	equal(t, "the rotation after it", both.rotate(), secrets.Rotation{OlderKeysCanGo: true})
+	apptest.Equal(t, "the rotation after it", both.rotate(), secrets.Rotation{OlderKeysCanGo: true})
 	newOnly.drain()
 	s.expect(id, "email sent")
 }
@@ -72,13 +72,13 @@ func TestRotationKeepsAKeyThatAnUnfinishedSendUses(t *testing.T) {
 	s.contact("ada", 0)
 	gate := s.begin(`select notify.send(contact => 'ada', subject => 'Hi', key => 'k')`)
 	sending := s.Start("send", "--contact", "ada", "--subject", "Hi", "--key", "k")
-	s.Until("the send is under way", func() bool { return s.waitingForLocks() == 1 })
+	s.Until("the send is under way", func() bool { return s.WaitingForLocks() == 1 })
 
 	both, newOnly := s.withNewKey()
-	equal(t, "the rotation beside it", both.rotate(), secrets.Rotation{OlderCommands: 1})
+	apptest.Equal(t, "the rotation beside it", both.rotate(), secrets.Rotation{OlderCommands: 1})
 	gate.do(`rollback`)
 	s.succeeds(sending.Wait())
-	equal(t, "the rotation after it", both.rotate(), secrets.Rotation{Resealed: 1, OlderKeysCanGo: true})
+	apptest.Equal(t, "the rotation after it", both.rotate(), secrets.Rotation{Resealed: 1, OlderKeysCanGo: true})
 	newOnly.drain()
 	s.expectMailTo("ada")
 }

@@ -160,7 +160,7 @@ func (c scene) build(s shop, tenant string) (kindID string) {
 	call := func(format string, args ...any) { fmt.Fprintf(&script, format+";\n", args...) }
 	address := func(mailbox int) string { return fmt.Sprintf("m%d@%s.example", mailbox, tenant) }
 
-	call(`select notify.sync_kinds('%s', null, '%s')`, tenant, declared)
+	s.DeclareKinds(tenant, string(declared))
 	for i, p := range c.People {
 		call(`select notify.upsert_contact('%s', 'p%d', nullif('%s', '%s'))`, tenant, i, address(p.Mailbox), address(-1))
 		if p.Preference != nil {
@@ -170,12 +170,14 @@ func (c scene) build(s shop, tenant string) (kindID string) {
 			call(`select notify.push_subscribe('%s', 'p%d', '%s', '%t')`, tenant, i, s.push.NewBrowser().JSON(), n < p.Browsers)
 		}
 	}
-	call(`update notify.subscription set expires_at = now() where label = 'false' and expires_at > now()`)
 	for i, m := range c.Mailboxes {
 		call(`select notify.set_unsubscribed('%s', '%s', %t)`, tenant, address(i), m.Unsubscribed)
-		call(`insert into notify.suppression select '%s', 'bounced' where %t`, address(i), m.Suppressed)
+		if m.Suppressed {
+			s.Suppress("bounced", address(i))
+		}
 	}
 	s.SQL(script.String())
+	s.ExpireBrowsers(`label = 'false'`)
 	return kindID
 }
 
@@ -184,7 +186,7 @@ func (s shop) routed(tenant string, asBatch bool) []string {
 		where tenant = $1 and (batch_id is not null) = $2`, tenant, asBatch)
 }
 
-func (c scene) checkNotifications(t reporter, s shop, tenant, kindID string) {
+func (c scene) checkNotifications(t apptest.Reporter, s shop, tenant, kindID string) {
 	t.Helper()
 	s.SQL(`select notify.send(tenant => $1, contact => 'p' || n, kind => $2, subject => 'Hello') from generate_series(0, $3 - 1) n`,
 		tenant, kindID, len(c.People))
@@ -208,13 +210,12 @@ func TestNotificationsBatchesAndPreviewFollowOneModel(t *testing.T) {
 		selection := []string{"--file", file, "--tenant", tenant, "--kind", kindID, "--all"}
 		preview := apptest.JSON[map[string]json.RawMessage](s.App, append([]string{"batch", "preview"}, selection...)...)
 		for _, heading := range []string{"deliverable", "no_address", "duplicate_address", "suppressed", "unsubscribed"} {
-			equal(t, "preview's "+heading, string(preview[heading]), strconv.Itoa(headings[heading]))
+			apptest.Equal(t, "preview's "+heading, string(preview[heading]), strconv.Itoa(headings[heading]))
 		}
 		if headings["deliverable"] > 0 {
 			draft := apptest.JSON[struct{ ID json.Number }](s.App, append([]string{"batch", "create"}, selection...)...)
 			s.OK("batch", "finalize", draft.ID.String(), "--expect-count", strconv.Itoa(headings["deliverable"]))
-			s.SQL(`select notify.release(1000), notify.unpack_pages(null, array[$1::bigint], '{1000}', 0, false), notify.release(1000)`,
-				draft.ID.String())
+			s.RouteBatch(draft.ID.String())
 			sameItems(t, "the batch", s.routed(tenant, true), want)
 		}
 	})

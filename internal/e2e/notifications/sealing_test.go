@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"notifyctl/internal/seal"
+	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 )
 
@@ -43,12 +44,12 @@ func TestDumpAfterADrainHoldsNoSecret(t *testing.T) {
 	}
 	before := s.dump()
 	for _, secret := range secrets {
-		equal(t, "finding "+secret+" before the drain", holds(before, secret), true)
+		apptest.Equal(t, "finding "+secret+" before the drain", holds(before, secret), true)
 	}
 
 	s.Exit(1, "drain", "--limit", "3")
-	s.expectRows("notify.attempt", 1)
-	s.expectRows("notify.content", 2)
+	s.expectStored(apptest.Attempts, 1)
+	s.expectStored(apptest.Contents, 2)
 	scalar, err := base64.RawURLEncoding.DecodeString(pair.Private)
 	s.check(err)
 	key, err := base64.StdEncoding.DecodeString(s.Env["NOTIFY_SECRET_KEY"])
@@ -76,17 +77,17 @@ func TestContentIsKeptOnlyWhileADeliveryCanNeedIt(t *testing.T) {
 	failed := s.send("failed", pushOnly)
 	s.OK("delivery", "cancel", strconv.FormatInt(s.send("cancelled", receipt), 10), "--yes")
 	s.drain()
-	s.expectRows("notify.content", 2)
+	s.expectStored(apptest.Contents, 2)
 
 	refusing.SetStatus(0)
 	s.OK("delivery", "retry", strconv.FormatInt(failed, 10), "--yes")
 	s.drain()
-	equal(t, "the retried push", s.onlyPush(refusing).Title, "For failed")
-	s.expectRows("notify.content", 1)
+	apptest.Equal(t, "the retried push", s.onlyPush(refusing).Title, "For failed")
+	s.expectStored(apptest.Contents, 1)
 
-	s.SQL(`update notify.history set finished_at = now() - interval '1 year'`)
+	s.AgeHistory("1 year")
 	s.OK("prune", "--yes")
-	s.expectRows("notify.content", 0)
+	s.expectStored(apptest.Contents, 0)
 }
 
 func TestContentIsErasedAlthoughItIsBeingSealed(t *testing.T) {
@@ -94,12 +95,12 @@ func TestContentIsErasedAlthoughItIsBeingSealed(t *testing.T) {
 	s := newShop(t)
 	s.contact("ada", 0)
 	s.send("ada", receipt)
-	sealing := s.begin(`update notify.content set secret = secret`)
+	sealing := s.BeginSealing()
 	running := s.Start("drain")
-	s.Until("the mail is recorded, or about to be", func() bool { return s.waitingForLocks() == 1 || s.Statuses()["sent"] == 1 })
-	sealing.do(`commit`)
+	s.Until("the mail is recorded, or about to be", func() bool { return s.WaitingForLocks() == 1 || s.Statuses()["sent"] == 1 })
+	sealing.Commit()
 	s.succeeds(running.Wait())
-	s.expectRows("notify.content", 0)
+	s.expectStored(apptest.Contents, 0)
 }
 
 func TestWrongOrMissingKeyChangesNothing(t *testing.T) {
@@ -117,7 +118,7 @@ func TestWrongOrMissingKeyChangesNothing(t *testing.T) {
 	}
 	s.refuses(s.with("NOTIFY_SECRET_KEY", "").Run("drain"), 1, "NOTIFY_SECRET_KEY is not set")
 	s.refuses(s.with("NOTIFY_SECRET_KEY", "short").Run("drain"), 1, "32 bytes")
-	equal(t, "the database is unchanged", s.dump() == before, true)
+	apptest.Equal(t, "the database is unchanged", s.dump() == before, true)
 	s.expectMailTo()
 
 	s.drain()
@@ -131,12 +132,12 @@ func TestUnreadableRowFailsAlone(t *testing.T) {
 	s.contact("bob", 0)
 	s.succeeds(s.Pipe(s.push.NewBrowser().JSON(), "push", "subscribe", "--contact", "bob"))
 	damaged := s.sendByCLI("--contact", "ada", "--subject", "Hi").ID
-	s.SQL(`with content as (update notify.content set secret = secret || '\x00'::bytea)
-		update notify.subscription set secret = secret || '\x00'::bytea`)
+	s.DamageSecrets(apptest.Contents)
+	s.DamageSecrets(apptest.Subscriptions)
 	garbled, missing, unknownKey := s.send("ada", receipt), s.send("ada", receipt), s.send("ada", receipt)
-	s.SQL(`update notify.content set secret = 'not JSON' where id = $1`, garbled)
-	s.SQL(`delete from notify.content where id = $1`, missing)
-	s.SQL(`update notify.content set key_id = 1 where id = $1`, unknownKey)
+	s.GarbleContent(garbled)
+	s.LoseContent(missing)
+	s.LoseContentKey(unknownKey)
 	good, toBob := s.send("ada", receipt), s.send("bob", pushFirst)
 
 	s.drain()
@@ -148,5 +149,5 @@ func TestUnreadableRowFailsAlone(t *testing.T) {
 	s.expectRows("notify.deliveries where reason like '%cannot be read%'", 5)
 
 	both, _ := s.withNewKey()
-	equal(t, "older keys can go", both.rotate().OlderKeysCanGo, true)
+	apptest.Equal(t, "older keys can go", both.rotate().OlderKeysCanGo, true)
 }

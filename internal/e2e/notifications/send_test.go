@@ -32,7 +32,7 @@ func TestNotificationArrivesAsWritten(t *testing.T) {
 	s.drain()
 	s.expectMailTo("ada", "ada")
 	for _, mail := range s.Mails() {
-		equal(t, "the subject", mail.Subject, subject)
+		apptest.Equal(t, "the subject", mail.Subject, subject)
 		if !strings.Contains(mail.Text, body) || !strings.Contains(mail.Text, "https://app.club.example/orders/1?a=b") ||
 			!strings.Contains(mail.HTML, html) {
 			t.Errorf("the mail is\n%.200s\n%.200s", mail.Text, mail.HTML)
@@ -46,7 +46,7 @@ func TestScheduledNotificationIsRoutedWhenDue(t *testing.T) {
 	s.contact("ada", 1)
 	id := s.sendByCLI("--contact", "ada", "--kind", pushFirst, "--subject", "Later", "--at", inHours(3)).ID
 	s.Advance("2 hours")
-	equal(t, "scanned early", s.drain().Scanned, 0)
+	apptest.Equal(t, "scanned early", s.drain().Scanned, 0)
 	s.expect(id, "push pending")
 	s.Advance("1 hour")
 	s.drain()
@@ -60,7 +60,7 @@ func TestSendSaysWhenNothingWillGo(t *testing.T) {
 	if said := s.OK("send", "--contact", "ada", "--kind", pushOnly, "--subject", "Hi"); !strings.Contains(said, "no_subscription") {
 		t.Errorf("send said %q", said)
 	}
-	s.expectRows("notify.content", 0)
+	s.expectStored(apptest.Contents, 0)
 }
 
 func TestKeyIsPerTenantKindAndRecipient(t *testing.T) {
@@ -94,7 +94,7 @@ func TestConcurrentCallsWithOneKeyQueueOnce(t *testing.T) {
 				caller := s.connect()
 				calling.Go(func() { errs[i] = caller.QueryRow(t.Context(), call).Scan(&ids[i]) })
 			}
-			s.Until("all wait for the first", func() bool { return s.waitingForLocks() == callers })
+			s.Until("all wait for the first", func() bool { return s.WaitingForLocks() == callers })
 			first.do(end)
 			calling.Wait()
 
@@ -111,11 +111,11 @@ func TestKeyOutlivesPrune(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
 	first := s.sendByCLI("--email", "ada@example.org", "--subject", "Hi", "--key", "k")
-	equal(t, "created at first", first.Created, true)
+	apptest.Equal(t, "created at first", first.Created, true)
 	s.drain()
-	s.SQL(`update notify.history set finished_at = now() - interval '1 year'`)
+	s.AgeHistory("1 year")
 	s.OK("prune", "--yes")
-	equal(t, "the repeat", s.sendByCLI("--email", "ADA@example.org", "--subject", "Other", "--key", "k"), store.Enqueued{ID: first.ID})
+	apptest.Equal(t, "the repeat", s.sendByCLI("--email", "ADA@example.org", "--subject", "Other", "--key", "k"), store.Enqueued{ID: first.ID})
 	s.expectRows("notify.deliveries", 0)
 }
 
@@ -151,7 +151,7 @@ func TestBadNotificationsAreRefusedWithTheirCause(t *testing.T) {
 	s.refuses(s.Run("send", "--contact", "ada", "--subject", "Hi", "--at", "2027-07-01 09:00"), 2, "zone")
 	s.refuses(s.Run("send", "--contact", "ada", "--subject", "caf\xe9"), 2, "UTF-8")
 	s.expectRows("notify.deliveries", 0)
-	s.expectRows("notify.tenant", 1)
+	s.expectStored(apptest.Tenants, 1)
 }
 
 // goodLines is more than goes to the database in one round trip.
@@ -176,11 +176,11 @@ func TestJSONLinesQueuesAllAndReportsEach(t *testing.T) {
 	if len(results) != 513 {
 		t.Fatalf("%d results, want 513", len(results))
 	}
-	equal(t, "the repeated key", results[512], store.Enqueued{ID: results[0].ID})
+	apptest.Equal(t, "the repeated key", results[512], store.Enqueued{ID: results[0].ID})
 	s.expectRows("notify.deliveries", 512)
 	s.expectRows("notify.deliveries where contact = '17' and due_at = '2099-07-01 07:00Z'", 1)
 	s.expectRows("notify.deliveries where tenant = 'other'", 1)
-	s.expectRows("notify.content where key_id is null", 0)
+	apptest.Equal(t, "texts in clear", s.Unsealed(apptest.Contents), 0)
 }
 
 func TestJSONLinesQueuesNoneAndNamesTheBadLine(t *testing.T) {
@@ -203,5 +203,5 @@ func TestJSONLinesQueuesNoneAndNamesTheBadLine(t *testing.T) {
 		s.refuses(s.Pipe(good+"}\n\n"+line+"\n"+good+"}\n", "send", "--jsonl", "-"), 2, "line 3:", cause)
 	}
 	s.expectRows("notify.deliveries", 0)
-	s.expectRows("notify.dedupe", 0)
+	s.expectStored(apptest.DedupeKeys, 0)
 }

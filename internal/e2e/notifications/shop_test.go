@@ -43,9 +43,9 @@ type shop struct {
 func newShop(t *testing.T) shop {
 	t.Helper()
 	s := shop{App: apptest.New(t)}
-	s.SQL(`select notify.sync_kinds('shop', null, '[
+	s.DeclareKinds("shop", `[
 		{"key": "push_first", "recommended": ["push", "email"]}, {"key": "mail_first", "recommended": ["email", "push"]},
-		{"key": "push_only", "recommended": ["push"]}, {"key": "receipt", "required": ["email"], "recommended": ["push"]}]')`)
+		{"key": "push_only", "recommended": ["push"]}, {"key": "receipt", "required": ["email"], "recommended": ["push"]}]`)
 	return s
 }
 
@@ -110,6 +110,11 @@ func (s shop) expectRows(relation string, want int) {
 	}
 }
 
+func (s shop) expectStored(table apptest.Table, want int) {
+	s.T.Helper()
+	apptest.Equal(s.T, "the rows of "+string(table), s.Count(table), want)
+}
+
 // refuses expects an exit code, and an error with these words.
 func (s shop) refuses(result apptest.Result, code int, words ...string) {
 	s.T.Helper()
@@ -172,11 +177,6 @@ func (c session) raises(code, words, sql string, args ...any) {
 	}
 }
 
-func (s shop) waitingForLocks() int {
-	return apptest.Value[int](s.App,
-		`select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`)
-}
-
 // holdPushes keeps every push request waiting until release is called.
 func (s shop) holdPushes() (release func()) {
 	held, release := context.WithCancel(s.T.Context())
@@ -192,21 +192,9 @@ func (s shop) untilPushes(requests int) {
 	s.Until("the pushes are in flight", func() bool { return s.push.Requests() >= requests })
 }
 
-type reporter interface {
-	Helper()
-	Errorf(format string, args ...any)
-}
-
-func sameItems(t reporter, what string, got, want []string) {
+func sameItems(t apptest.Reporter, what string, got, want []string) {
 	t.Helper()
 	if got, want := slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
 		t.Errorf("%s:\n got %q\nwant %q", what, got, want)
-	}
-}
-
-func equal[T comparable](t reporter, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
 	}
 }

@@ -86,7 +86,7 @@ func TestAKindsLinkStopsThatKindAlone(t *testing.T) {
 	link := c.link("club.comment")
 	shown := c.page(link, "")
 	expectText(t, shown, "Stop “Comments” e-mail from Club?", "Booking reminders", "Stop all optional e-mail")
-	equal(t, "shows personal data, a script or another kind", regexp.MustCompile(`ada|<script|club\.receipt|club\.ping`).
+	apptest.Equal(t, "shows personal data, a script or another kind", regexp.MustCompile(`ada|<script|club\.receipt|club\.ping`).
 		FindString(shown), "")
 	c.expectGets("comment", "reminder", "receipt", "batch")
 
@@ -147,16 +147,16 @@ func TestWithoutAPageTheLinkIsAMailThatReceiveRedeems(t *testing.T) {
 	t.Parallel()
 	c := newClub(t)
 	c.Env["NOTIFY_UNSUBSCRIBE_URL"], c.Env["NOTIFY_RETURN_ADDRESS"] = "", "bounces@club.example"
-	equal(t, "the link of required mail", c.link("club.receipt"), "")
+	apptest.Equal(t, "the link of required mail", c.link("club.receipt"), "")
 	link := c.link("club.comment")
 	mail := c.Mails()[1]
 	expectText(t, mail.Text, link)
 	expectText(t, mail.HTML, `href="`+link+`"`)
-	equal(t, "one-click", mail.Header.Get("List-Unsubscribe-Post"), "")
+	apptest.Equal(t, "one-click", mail.Header.Get("List-Unsubscribe-Post"), "")
 
 	parsed, err := url.Parse(link)
 	c.check(err)
-	equal(t, "the target", parsed.Scheme+":"+parsed.Opaque, "mailto:bounces@club.example")
+	apptest.Equal(t, "the target", parsed.Scheme+":"+parsed.Opaque, "mailto:bounces@club.example")
 	c.succeeds(c.Pipe("From: ada@example.org\nSubject: "+parsed.Query().Get("subject")+"\n\nPlease.\n", "receive"))
 	c.expectGets("reminder", "receipt", "batch")
 }
@@ -168,5 +168,5 @@ func TestAComplaintStopsOptionalMailOnly(t *testing.T) {
 	c.expectGets("receipt")
 	c.expectSettings("Comments {} {email} suppressed", "Booking reminders {} {email} suppressed", "receipt {email} {email}",
 		"ping {} {push} suppressed")
-	equal(t, "sent", c.Statuses()[queue.Sent], 1)
+	apptest.Equal(t, "sent", c.Statuses()[queue.Sent], 1)
 }

@@ -118,10 +118,10 @@ func TestTheCheckedInDatabaseIsWhatTheLastReleaseWrites(t *testing.T) {
 		noise := regexp.MustCompile(`(?m)^(--( (Name|Data for Name|Dumped|PostgreSQL).*)?|\\(un)?restrict .*|)\n`)
 		head, rest, _ := strings.Cut(old.Dump("--no-owner", "--no-acl"), "CREATE SCHEMA")
 		script := "-- Written by version 1 of notifyctl; see fixture_test.go.\n" + noise.ReplaceAllString(head+"CREATE SCHEMA"+rest, "")
-		must(t, os.WriteFile(dumpPath, []byte(script), 0o600))
+		apptest.Must(t, os.WriteFile(dumpPath, []byte(script), 0o600))
 		encoded, err := json.MarshalIndent(known, "", "  ")
-		must(t, err)
-		must(t, os.WriteFile(factsPath, append(encoded, '\n'), 0o600))
+		apptest.Must(t, err)
+		apptest.Must(t, os.WriteFile(factsPath, append(encoded, '\n'), 0o600))
 	}
 	_, checkedIn := version1(t)
 	wantLines(t, "deliveries", known.Deliveries, checkedIn.Deliveries)

@@ -32,7 +32,7 @@ type application struct {
 // connect makes PostgreSQL refuse a call that waits for longer than an upgrade may stall it.
 func (a *application) connect() *pgx.Conn {
 	conn, err := pgx.Connect(a.t.Context(), a.url)
-	must(a.t, err)
+	apptest.Must(a.t, err)
 	a.t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	a.call(conn, `set lock_timeout = '2s'`)
 	return conn
@@ -114,26 +114,26 @@ func TestAnUpgradeBesideADrainAndAnApplicationReachesEveryoneOnce(t *testing.T) 
 				case <-migrate.Done():
 					return true
 				default:
-					return apptest.Value[int](app, `select version from notify.schema_state()`) > 1
+					return app.SchemaVersion() > 1
 				}
 			})
 			shop.call(unaware, send, "unaware@app.example")
 			shop.call(unaware, `commit`)
-			wantEqual(t, "migrate's exit code, after "+migrate.Wait().Stderr, migrate.Wait().Code, 0)
+			apptest.Equal(t, "migrate's exit code, after "+migrate.Wait().Stderr, migrate.Wait().Code, 0)
 			shop.awaitCalls(app)
 			shop.stop()
 
-			wantEqual(t, "the old drain's exit code", oldDrain.Wait().Code, 1)
+			apptest.Equal(t, "the old drain's exit code", oldDrain.Wait().Code, 1)
 			app.Advance("1 minute")
 			app.OK("drain", "--rate", "0")
 			want := recipients + int(shop.mails.Load()) + 3
-			wantEqual(t, "sent", app.Statuses()[queue.Sent], want)
+			apptest.Equal(t, "sent", app.Statuses()[queue.Sent], want)
 			distinct := map[string]bool{}
 			for _, address := range received() {
 				distinct[address] = true
 			}
-			wantEqual(t, "people reached", len(distinct), want)
-			wantEqual(t, "mails", len(received()), want)
+			apptest.Equal(t, "people reached", len(distinct), want)
+			apptest.Equal(t, "mails", len(received()), want)
 		})
 	}
 }

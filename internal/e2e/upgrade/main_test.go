@@ -45,7 +45,7 @@ func deliveries(app *apptest.App) []string {
 func version1(t *testing.T) (*apptest.App, facts) {
 	t.Helper()
 	var known facts
-	must(t, json.Unmarshal(read(t, factsPath), &known))
+	apptest.Must(t, json.Unmarshal(read(t, factsPath), &known))
 	app := apptest.On(t, pgtest.NewDatabase(t)).With("NOTIFY_SECRET_KEY", known.SecretKey, "NOTIFY_RATE", "0",
 		"NOTIFY_UNSUBSCRIBE_URL", unsubscribeURL, "NOTIFY_APP_URL", "https://app.club.example")
 	app.Restore(string(read(t, dumpPath)))
@@ -58,36 +58,13 @@ func version1(t *testing.T) (*apptest.App, facts) {
 func read(t *testing.T, path string) []byte {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	apptest.Must(t, err)
 	return content
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantEqual[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %+v, want %+v", what, got, want)
-	}
 }
 
 func wantLines(t testing.TB, what string, got, want []string) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Fatalf("%s:\ngot  %s\nwant %s", what, strings.Join(got, "\n     "), strings.Join(want, "\n     "))
-	}
-}
-
-func wantText(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is missing from:\n%s", part, text)
-		}
 	}
 }

@@ -15,17 +15,17 @@ import (
 func TestAllThatVersion1StoredOpensWhole(t *testing.T) {
 	t.Parallel()
 	app, known := version1(t)
-	wantText(t, app.Exit(1, "status").Stderr, "run `notifyctl migrate`")
+	apptest.Contains(t, app.Exit(1, "status").Stderr, "run `notifyctl migrate`")
 	app.OK("migrate")
 	wantLines(t, "deliveries", deliveries(app), known.Deliveries)
 	app = app.With("NOTIFY_TENANT", "default", "NOTIFY_VAPID_SUBJECT", "mailto:ops@club.example")
 
 	file := app.Write("notice.md", notice)
-	wantEqual(t, "fingerprint", apptest.JSON[store.Preview](app, "batch", "preview", "--file", file).Fingerprint, known.Fingerprint)
-	wantText(t, app.OK("batch", "create", "--file", file), "seen before, as batch 1")
-	wantEqual(t, "a key's notification", known.KeyedNotification,
+	apptest.Equal(t, "fingerprint", apptest.JSON[store.Preview](app, "batch", "preview", "--file", file).Fingerprint, known.Fingerprint)
+	apptest.Contains(t, app.OK("batch", "create", "--file", file), "seen before, as batch 1")
+	apptest.Equal(t, "a key's notification", known.KeyedNotification,
 		apptest.Value[int64](app, `select notify.send('default', 'u8', subject => 'Sent', key => 'order-1')`))
-	wantText(t, app.OK("contact", "show", "u2"), "members", "club.news")
+	apptest.Contains(t, app.OK("contact", "show", "u2"), "members", "club.news")
 
 	resend := app.UseResend(fakeresend.Config{})
 	app.SQL(
@@ -37,7 +37,7 @@ func TestAllThatVersion1StoredOpensWhole(t *testing.T) {
 	app.Advance("1 minute")
 	app.OK("drain")
 	replay := slices.IndexFunc(resend.Calls(), func(call fakeresend.Call) bool { return call.Key == known.OpenKey })
-	wantEqual(t, "the replay's bytes", fmt.Sprintf("%x", resend.Calls()[max(replay, 0)].Digest), known.OpenDigest)
+	apptest.Equal(t, "the replay's bytes", fmt.Sprintf("%x", resend.Calls()[max(replay, 0)].Digest), known.OpenDigest)
 	app.Advance("1 day")
 	app.OK("drain")
 
@@ -61,16 +61,15 @@ func TestAllThatVersion1StoredOpensWhole(t *testing.T) {
 	wantLines(t, "in doubt", apptest.Column[string](app, `select address from notify.deliveries where maybe_duplicate`),
 		[]string{"bare@example.org"})
 	// Only a subscription that could be unsealed is known to be revoked.
-	wantText(t, apptest.Value[string](app, `select reason from notify.deliveries where channel = 'push'`), "revoked")
+	apptest.Contains(t, apptest.Value[string](app, `select reason from notify.deliveries where channel = 'push'`), "revoked")
 
+	optOuts := app.Count(apptest.OptOuts)
 	app.SQL(`select notify.unsubscribe($1)`, known.Token)
-	wantEqual(t, "opt-outs by the old link",
-		apptest.Value[int](app, `select count(*) from notify.opt_out where address = $1`, known.TokenAddress), 1)
-	wantEqual(t, "a kind's mail after it", "unsubscribed", apptest.Value[string](app,
-		`select reason from notify.delivery_rows where id = $1`, apptest.Value[int64](app,
-			`select notify.send('default', email => $1, kind => 'club.news', subject => 'News')
-			from notify.sync_kinds('club', null, '[{"key": "news", "recommended": ["email"]}]')`, known.TokenAddress)))
-	wantText(t, app.OK("key", "rotate", "--json"), `"remaining":0`)
+	apptest.Equal(t, "opt-outs by the old link", app.Count(apptest.OptOuts), optOuts+1)
+	app.DeclareKinds("club", `[{"key": "news", "recommended": ["email"]}]`)
+	news := apptest.Value[int64](app, `select notify.send('default', email => $1, kind => 'club.news', subject => 'News')`, known.TokenAddress)
+	apptest.Equal(t, "a kind's mail after it", apptest.Value[string](app, `select reason from notify.deliveries where id = $1`, news), "unsubscribed")
+	apptest.Contains(t, app.OK("key", "rotate", "--json"), `"remaining":0`)
 }
 
 // schemaOf leaves out what differs between any two dumps.
@@ -90,7 +89,7 @@ func TestAnUpgradeEndsInTheSameSchemaAsAFreshStart(t *testing.T) {
 			t.Errorf("only the upgrade has %q", line)
 		}
 	}
-	wantEqual(t, "lines", len(schemaOf(upgraded)), len(fresh))
+	apptest.Equal(t, "lines", len(schemaOf(upgraded)), len(fresh))
 }
 
 func TestRolesAndViewsOutliveAnUpgrade(t *testing.T) {
@@ -109,9 +108,9 @@ func TestRolesAndViewsOutliveAnUpgrade(t *testing.T) {
 	asShop, asSender := apptest.On(t, app.As(shop).Env["DATABASE_URL"]), apptest.On(t, app.As(sender).Env["DATABASE_URL"])
 	asShop.SQL(sendWithANewArgument)
 	asSender.SQL(sendWithANewArgument)
-	wantEqual(t, "rows of the application's view", apptest.Value[int](asShop, `select count(*) from public.my_mail`), rows+2)
+	apptest.Equal(t, "rows of the application's view", apptest.Value[int](asShop, `select count(*) from public.my_mail`), rows+2)
 	app.As(reader).OK("batch", "preview", "2")
-	wantText(t, app.As(reader).Run("status").Stdout, "Channel email")
+	apptest.Contains(t, app.As(reader).Run("status").Stdout, "Channel email")
 
 	const functions = `select proname::text from pg_proc where pronamespace = 'notify'::regnamespace
 		and has_function_privilege($1, oid, 'execute') order by 1`
@@ -125,19 +124,16 @@ func TestAnOpenTransactionDelaysOnlyTheUpgrade(t *testing.T) {
 	t.Parallel()
 	app, _ := version1(t)
 	before := schemaOf(app)
-	reading, err := app.DB.Begin(t.Context())
-	must(t, err)
-	var pid int
-	must(t, reading.QueryRow(t.Context(), `select pg_backend_pid() from notify.deliveries limit 1`).Scan(&pid))
+	reading := app.Begin(`select from notify.deliveries limit 1`)
 
-	wantText(t, app.Exit(1, "migrate", "--patience", "1s").Stderr, fmt.Sprintf("an open transaction (pid %d", pid), "nothing changed")
+	apptest.Contains(t, app.Exit(1, "migrate", "--patience", "1s").Stderr, fmt.Sprintf("an open transaction (pid %d", reading.PID()), "nothing changed")
 	wantLines(t, "the schema", schemaOf(app), before)
 
 	migrate := app.Start("migrate")
 	app.Until("migrate waits", func() bool { return strings.Contains(migrate.Stderr(), "Waiting for") })
 	app.SQL(`set local lock_timeout = '1ms'; select notify.send('bakery', email => 'a@example.org', subject => 'Meanwhile')`)
-	must(t, reading.Commit(t.Context()))
-	wantEqual(t, "exit code", migrate.Wait().Code, 0)
+	reading.Commit()
+	apptest.Equal(t, "exit code", migrate.Wait().Code, 0)
 }
 
 func TestAViewOnInternalsStopsTheUpgradeByName(t *testing.T) {
@@ -145,7 +141,7 @@ func TestAViewOnInternalsStopsTheUpgradeByName(t *testing.T) {
 	app, _ := version1(t)
 	app.SQL(`create view public.peek as select id from notify.work`)
 	before := schemaOf(app)
-	wantText(t, app.Exit(1, "migrate").Stderr, "nothing changed", "view peek")
+	apptest.Contains(t, app.Exit(1, "migrate").Stderr, "nothing changed", "view peek")
 	wantLines(t, "the schema", schemaOf(app), before)
 }
 
@@ -156,12 +152,12 @@ func TestASchemaWithoutItsRowsIsMended(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			app := apptest.On(t, pgtest.NewDatabase(t))
 			app.Restore(source.Dump("--schema-only"))
-			wantText(t, app.Exit(1, "drain").Stderr, "without its rows", "notifyctl migrate")
+			apptest.Contains(t, app.Exit(1, "drain").Stderr, "without its rows", "notifyctl migrate")
 			app.OK("migrate")
 			resend := app.UseResend(fakeresend.Config{})
 			app.QueueBatch("club", 2)
 			app.OK("drain")
-			wantEqual(t, "mails", resend.Count(), 2)
+			apptest.Equal(t, "mails", resend.Count(), 2)
 		})
 	}
 }
@@ -173,5 +169,5 @@ func TestADatabaseThatIsNotUTF8IsRefused(t *testing.T) {
 	name := apptest.Value[string](admin, `select current_database()`)
 	admin.SQL(`create database ` + name + `_latin template template0 encoding 'LATIN1' locale 'C'`)
 	t.Cleanup(func() { admin.SQL(`drop database ` + name + `_latin with (force)`) })
-	wantText(t, admin.With("DATABASE_URL", strings.Replace(url, name, name+"_latin", 1)).Exit(1, "migrate").Stderr, "LATIN1", "UTF8")
+	apptest.Contains(t, admin.With("DATABASE_URL", strings.Replace(url, name, name+"_latin", 1)).Exit(1, "migrate").Stderr, "LATIN1", "UTF8")
 }

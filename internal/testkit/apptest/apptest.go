@@ -72,7 +72,7 @@ func Migrate(url string) error {
 // New returns an installation on a fresh, migrated database.
 func New(t testing.TB) *App {
 	app := On(t, pgtest.NewDatabaseFrom(t, Migrate))
-	app.SQL(`select notify.adopt()`) // It is made from a template.
+	app.Adopt() // It is made from a template.
 	return app
 }
 
@@ -243,23 +243,7 @@ func Value[T any](a *App, sql string, args ...any) (value T) {
 	return value
 }
 
-// Advance makes it seem that this much time has passed for the queue, the leases, the open attempts
-// and the pace, so that no test sleeps out a back-off. Call it while no drain runs.
-func (a *App) Advance(interval string) {
-	a.T.Helper()
-	a.SQL(`with queued as (update notify.queue set due_at = due_at - $1::interval, expires_at = expires_at - $1::interval,
-				joins_at = joins_at - $1::interval),
-			used as (update notify.daily_use set day_ends_at = day_ends_at - $1::interval, held_until = held_until - $1::interval),
-			paged as (update notify.page set due_at = due_at - $1::interval),
-			leased as (update notify.run set lease_until = lease_until - $1::interval),
-			opened as (update notify.attempt set due_at = due_at - $1::interval, created_at = created_at - $1::interval),
-			started as (update notify.batch set starts_at = starts_at - $1::interval)
-		update notify.pace set last_slot_at = last_slot_at - $1::interval, blocked_until = blocked_until - $1::interval`, interval)
-}
-
 func (a *App) check(err error) {
 	a.T.Helper()
-	if err != nil {
-		a.T.Fatal(err)
-	}
+	Must(a.T, err)
 }

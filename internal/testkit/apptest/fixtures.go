@@ -47,6 +47,22 @@ func (a *App) QueueNotifications(tenant string, count int) {
 		subject => 'Order ' || n || ' is ready', body => 'Pick it up before six.')) from generate_series(1, $2::integer) n`, tenant, count)
 }
 
+// TimeZone is a tenant's own, or empty.
+func (a *App) TimeZone(tenant string) string {
+	a.T.Helper()
+	type listed struct {
+		Name     string `json:"name"`
+		TimeZone string `json:"time_zone"`
+	}
+	for _, found := range List[listed](a, "tenant", "list") {
+		if found.Name == tenant {
+			return found.TimeZone
+		}
+	}
+	a.T.Fatalf("there is no tenant %q", tenant)
+	return ""
+}
+
 // Statuses counts all deliveries by status.
 func (a *App) Statuses() map[queue.Status]int {
 	a.T.Helper()
