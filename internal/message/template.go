@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"notifyctl/internal/render"
+	"notifyctl/internal/render/tmpl"
 )
 
 // Template is a kind's template, with what the database needs to know to check a call.
@@ -73,8 +74,8 @@ func storedNeed(need render.Need) Need {
 	var within strings.Builder
 	within.WriteString("$")
 	rest := need.Path
-	for slices.Contains(rest, render.EachItem) {
-		if rest[0] == render.EachItem {
+	for slices.Contains(rest, tmpl.EachItem) {
+		if rest[0] == tmpl.EachItem {
 			within.WriteString("[*]")
 		} else {
 			// A string always has a form in JSON.

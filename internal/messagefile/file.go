@@ -10,6 +10,7 @@ import (
 
 	"notifyctl/internal/printable"
 	"notifyctl/internal/render"
+	"notifyctl/internal/render/limit"
 	"notifyctl/internal/textfile"
 )
 
@@ -71,7 +72,7 @@ func parse(r io.Reader, keys []string) (File, error) {
 }
 
 func readLines(r io.Reader) ([]string, error) {
-	content, err := textfile.Read(r, render.MaxSourceBytes)
+	content, err := textfile.Read(r, limit.MaxSourceBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/text/encoding/unicode"
+	"notifyctl/internal/render/limit"
 
-	"notifyctl/internal/render"
+	"golang.org/x/text/encoding/unicode"
 )
 
 const everyKey = `---
@@ -119,7 +119,7 @@ func TestParseRefuses(t *testing.T) {
 		"latin-1":              {"a\r\nb\r\nCaf\xe9", []string{"line 3", "UTF-8"}},
 		"latin-1 after a bom":  {"\ufeffa\nCaf\xe9", []string{"line 2", "UTF-8"}},
 		"nul":                  {"a\nb\x00", []string{"line 2", "NUL"}},
-		"too large":            {strings.Repeat("a", render.MaxSourceBytes+1), []string{"512 KiB"}},
+		"too large":            {strings.Repeat("a", limit.MaxSourceBytes+1), []string{"512 KiB"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -3,10 +3,16 @@ package render
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"notifyctl/internal/render/limit"
+	"notifyctl/internal/render/link"
+	"notifyctl/internal/render/markup"
+	"notifyctl/internal/render/stencil"
+	"notifyctl/internal/render/tmpl"
 )
 
 // Parsing takes up to a hundred times a body's size in memory, so those above this size take turns.
@@ -16,17 +22,15 @@ var parsingLargeBody sync.Mutex
 
 // body is the Markdown or the HTML document of one language, from which variants are made.
 type body struct {
-	source     string
-	program    program
-	slots      int
+	program    tmpl.Program
 	isDocument bool
 	// variants is shared by all of a template's languages.
 	variants *variantCache
 }
 
-// variant is the body for one shape of trace, ready but for the values.
+// variant is the body converted for one choice of branches. It lacks only the values.
 type variant struct {
-	text, html stencil
+	text, html stencil.Stencil
 	// links are the outputs that start a link.
 	links       []linkStart
 	rightToLeft bool
@@ -39,27 +43,25 @@ type variant struct {
 }
 
 type linkStart struct {
-	slot       int32
-	expression *expression
+	slot       int
+	expression *tmpl.Expression
 }
 
 // prepare returns the variant for a recipient, and the values for its slots.
-func (b *body) prepare(s *scope) (*variant, []string, error) {
-	t := trace{outputs: make([]string, b.slots)}
-	t.follow(b.program, s, value{}, 0)
-
-	v := b.variants.get(b, t.shape)
+func (b *body) prepare(s *tmpl.Scope, frame *Frame) (*variant, []string, error) {
+	trace := b.program.Trace(s)
+	v := b.variants.get(b, trace.Shape)
 	if v.err != nil {
 		return nil, nil, v.err
 	}
-	return v, t.outputs, v.checkLinks(t.outputs, s.frame)
+	return v, trace.Values, v.checkLinks(trace.Values, frame)
 }
 
 func (b *body) variantFor(shape []byte) *variant {
-	v, err := b.build(replay(shape), renderTime)
-	if errors.Is(err, errTooSlow) {
-		// A machine that was suspended must not fail everyone who shares this variant.
-		v, err = b.build(replay(shape), renderTime)
+	v, err := b.build(tmpl.Replay(shape), limit.RenderTime)
+	if errors.Is(err, limit.ErrTooSlow) {
+		// The machine may have been suspended. Try again, since the error would fail everyone who shares this variant.
+		v, err = b.build(tmpl.Replay(shape), limit.RenderTime)
 	}
 	if err != nil {
 		return &variant{err: err}
@@ -67,64 +69,113 @@ func (b *body) variantFor(shape []byte) *variant {
 	return v
 }
 
-func (b *body) build(choose chooser, patience time.Duration) (v *variant, err error) {
-	defer stopAtLimit(&err)
-	source := b.unroll(choose)
-	if len(source.text) > largeBodyBytes {
+func (b *body) build(choices tmpl.Choices, timeout time.Duration) (v *variant, err error) {
+	defer limit.Recover(&err)
+	source := b.program.Unroll(choices, markup.IsHardBreak)
+	if len(source.Text) > largeBodyBytes {
 		parsingLargeBody.Lock()
 		defer parsingLargeBody.Unlock()
 	}
-	convert := convertMarkdown
+	meter := &limit.Meter{Deadline: time.Now().Add(timeout)}
+	var parts markup.Parts
 	if b.isDocument {
-		convert = convertDocument
+		parts, err = markup.Document(source.Text, meter)
+	} else {
+		parts, err = markup.Markdown(source.Text, source.HardBreaks, meter)
 	}
-	parts, err := convert(source, &meter{deadline: time.Now().Add(patience)})
 	if err != nil {
-		return nil, locate(err, b.source)
+		return nil, markup.Locate(err, b.program.Source())
 	}
-	requireSize(len(parts.text) + len(parts.html))
-
-	v = &variant{text: cutStencil(parts.text, source.outputs), html: cutStencil(parts.html, source.outputs)}
-	v.rightToLeft, v.ownColors = isRightToLeft(v.text.text), parts.ownColors
-	for _, g := range v.html.gaps {
-		if g.role == roleWholeLink {
-			v.links = append(v.links, linkStart{g.slot, source.outputs[g.slot]})
-		}
-	}
-	v.ownUnsubscribe = slices.ContainsFunc(v.text.gaps, func(g gap) bool {
-		return g.takesValue() && source.outputs[g.slot].isUnsubscribeURL()
-	})
-	return v, nil
+	limit.CheckSize(len(parts.Text) + len(parts.HTML))
+	return newVariant(parts, source.Outputs), nil
 }
 
-// parts are a body's two forms, with markers in them.
-type parts struct {
-	text, html string
-	ownColors  bool
+func newVariant(parts markup.Parts, outputs []*tmpl.Expression) *variant {
+	inUse := func(slot int) bool { return slot < len(outputs) && outputs[slot] != nil }
+	v := &variant{text: stencil.Cut(parts.Text, inUse), html: stencil.Cut(parts.HTML, inUse), ownColors: parts.OwnColors}
+	v.rightToLeft = markup.IsRightToLeft(v.text.Text())
+	for slot, role := range v.html.Slots() {
+		if role == stencil.LinkStart {
+			v.links = append(v.links, linkStart{slot, outputs[slot]})
+		}
+	}
+	for slot := range v.text.Slots() {
+		v.ownUnsubscribe = v.ownUnsubscribe || isUnsubscribeURL(outputs[slot])
+	}
+	return v
 }
 
 func (v *variant) size() int {
-	const overhead, perGap, perLink = 256, 12, 16
-	return overhead + len(v.text.text) + len(v.html.text) + perGap*(len(v.text.gaps)+len(v.html.gaps)) + perLink*len(v.links)
+	const overhead, perLink = 256, 16
+	return overhead + v.text.Size() + v.html.Size() + perLink*len(v.links)
 }
 
-func (e *expression) isUnsubscribeURL() bool {
-	return e.operator == opField && e.path[0] == "unsubscribe_url"
+func isUnsubscribeURL(output *tmpl.Expression) bool {
+	field := output.Field()
+	return field != nil && field[0] == "unsubscribe_url"
 }
 
-// checkLinks refuses a value that would choose a link's scheme, unless that is the web's.
-func (v *variant) checkLinks(outputs []string, frame Frame) error {
+// checkLinks refuses a value that starts a link unless it is an http:// or https:// address.
+func (v *variant) checkLinks(values []string, frame *Frame) error {
 	for _, start := range v.links {
-		link := strings.TrimSpace(outputs[start.slot])
+		url := strings.TrimSpace(values[start.slot])
 		switch {
-		case isWebLink(link):
-		// A design that is shared with required mail has a dead link there, which is better than no mail.
-		case start.expression.isUnsubscribeURL() && link == frame.UnsubscribeURL:
-		case link == "":
-			return fmt.Errorf("%s is a link, but is empty for this recipient; put the link inside an {{if}}", start.expression.source)
+		case link.IsWeb(url):
+		// Required mail has no unsubscribe link. A design that shows one gets a dead link, which is better than no mail.
+		case isUnsubscribeURL(start.expression) && url == frame.UnsubscribeURL:
+		case url == "":
+			return fmt.Errorf("%s is a link, but is empty for this recipient; put the link inside an {{if}}", start.expression.Source)
 		default:
-			return fmt.Errorf("%s is a link, but its value is not an http:// or https:// address", start.expression.source)
+			return fmt.Errorf("%s is a link, but its value is not an http:// or https:// address", start.expression.Source)
 		}
 	}
 	return nil
+}
+
+// maxCachedBytes holds some 1,300 variants of a 2 KB body.
+const maxCachedBytes = 8 << 20
+
+// variantCache keeps the variants that a template's recipients have needed.
+type variantCache struct {
+	mutex sync.RWMutex
+	kept  map[variantKey]*variant
+	bytes atomic.Int64
+}
+
+type variantKey struct {
+	body  *body
+	shape string
+}
+
+func newVariantCache() *variantCache { return &variantCache{kept: map[variantKey]*variant{}} }
+
+func (c *variantCache) get(b *body, shape []byte) *variant {
+	c.mutex.RLock()
+	v := c.kept[variantKey{b, string(shape)}]
+	c.mutex.RUnlock()
+	if v != nil {
+		return v
+	}
+
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	key := variantKey{b, string(shape)}
+	if c.kept[key] == nil {
+		c.keep(key, b.variantFor(shape))
+	}
+	return c.kept[key]
+}
+
+// keep stores a variant, and drops others at random to make room. Dropping the oldest would miss every time
+// when recipients cycle through slightly more variants than fit.
+func (c *variantCache) keep(key variantKey, v *variant) {
+	c.bytes.Add(int64(len(key.shape) + v.size()))
+	for other, dropped := range c.kept {
+		if c.bytes.Load() <= maxCachedBytes {
+			break
+		}
+		c.bytes.Add(-int64(len(other.shape) + dropped.size()))
+		delete(c.kept, other)
+	}
+	c.kept[key] = v
 }

@@ -3,11 +3,14 @@ package render
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"notifyctl/internal/render/limit"
+	"notifyctl/internal/render/link"
+	"notifyctl/internal/render/tmpl"
 )
 
 // CompileChecked also renders every branch in every language, so that mistakes reach the author and not the drain.
@@ -16,7 +19,7 @@ func CompileChecked(source Source) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t, t.check(time.Now().Add(checkTime))
+	return t, t.check(time.Now().Add(limit.CheckTime))
 }
 
 func (t *Template) check(deadline time.Time) error {
@@ -36,106 +39,48 @@ func (t *Template) check(deadline time.Time) error {
 }
 
 func (e *edition) check(deadline time.Time) error {
-	if len(e.url) > 0 && e.url[0].kind == textStep && !isPathStart(e.url[0].text) {
-		return fmt.Errorf("unsafe url %.80q: expected a path with one leading slash, such as /invoices/42", e.url[0].text)
+	if start, _ := e.url.Start(); start != "" && !link.IsPath(start) {
+		return fmt.Errorf("unsafe url %.80q: expected a path with one leading slash, such as /invoices/42", start)
 	}
-	if err := e.subject.checkForeignFields("subject"); err != nil {
+	if err := checkForeignFields("subject", e.subject.AllText()); err != nil {
 		return err
 	}
-	if err := e.body.program.checkForeignFields("body"); err != nil {
+	if err := checkForeignFields("body", e.body.program.AllText()); err != nil {
 		return err
 	}
 	return e.body.eachVariant(deadline, func(*variant) {})
 }
 
-func isPathStart(text string) bool {
-	return strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "//") && !strings.Contains(text, `\`)
-}
-
-// checkNeedsOnly keeps a call that is good for the original from leaving a hole in a translation.
-func (e *edition) checkNeedsOnly(original *edition) (err error) {
+// checkNeedsOnly refuses a translation that needs a field which the original does not. Calls are checked against the original alone.
+func (e *edition) checkNeedsOnly(original *edition) error {
 	known := map[string]bool{"id": true, "email": true, "name": true}
 	for _, name := range slices.Concat(MessageFields, DigestFields) {
 		known[name] = true
 	}
-	original.eachUse(func(u use) {
-		if !u.guarded || u.path[0] != "data" {
-			known[Need{Path: u.path}.String()] = true
+	for _, use := range original.uses() {
+		if !use.Optional || use.Path[0] != "data" {
+			known[Need{Path: use.Path}.String()] = true
 		}
-	})
-	e.eachUse(func(u use) {
-		name := Need{Path: u.path}.String()
-		if !u.guarded && !known[name] && err == nil {
-			err = fmt.Errorf("it needs .%s, which the original does not; use it there too, or put it inside an {{if}} or {{or}}", name)
-		}
-	})
-	return err
-}
-
-// flipped has the sources of the conditions that hold, and of the ranges that are empty.
-type flipped map[string]bool
-
-func (f flipped) choose(step *step) int {
-	if f[step.key()] == (step.kind == ifStep) {
-		return 1
 	}
-	return 0
-}
-
-func (s *step) key() string {
-	if s.kind == rangeStep {
-		return "range" + s.expression.source
-	}
-	return s.expression.source
-}
-
-// eachVariant builds a variant for each branch.
-func (b *body) eachVariant(deadline time.Time, found func(*variant)) error {
-	seen := map[string]bool{}
-	visit := func(path flipped) error {
-		key := strings.Join(slices.Sorted(maps.Keys(path)), "")
-		if seen[key] {
-			return nil
-		}
-		seen[key] = true
-		v, err := b.build(path.choose, time.Until(deadline))
-		if err == nil {
-			found(v)
-		} else if errors.Is(err, errTooSlow) {
-			return fmt.Errorf("body: %w", err)
-		}
-		return err
-	}
-	if err := visit(flipped{}); err != nil {
-		return err
-	}
-	return b.program.eachBranch(flipped{}, visit)
-}
-
-// eachBranch visits choices that lead into each branch of p that path does not take.
-func (p program) eachBranch(path flipped, visit func(flipped) error) error {
-	for i := range p {
-		step := &p[i]
-		if step.kind != ifStep && step.kind != rangeStep {
-			continue
-		}
-		taken, other := step.otherwise, step.then
-		if step.kind == rangeStep {
-			taken, other = other, taken
-		}
-		if err := taken.eachBranch(path, visit); err != nil {
-			return err
-		}
-		turned := maps.Clone(path)
-		turned[step.key()] = true
-		if err := visit(turned); err != nil {
-			return err
-		}
-		if err := other.eachBranch(turned, visit); err != nil {
-			return err
+	for _, use := range e.uses() {
+		if name := (Need{Path: use.Path}).String(); !use.Optional && !known[name] {
+			return fmt.Errorf("it needs .%s, which the original does not; use it there too, or put it inside an {{if}} or {{or}}", name)
 		}
 	}
 	return nil
+}
+
+// eachVariant builds enough variants to cover every branch.
+func (b *body) eachVariant(deadline time.Time, found func(*variant)) error {
+	return b.program.EachBranch(func(choices tmpl.Choices) error {
+		v, err := b.build(choices, time.Until(deadline))
+		if err == nil {
+			found(v)
+		} else if errors.Is(err, limit.ErrTooSlow) {
+			return fmt.Errorf("body: %w", err)
+		}
+		return err
+	})
 }
 
 // foreignField matches code, which is skipped, or else the field of another tool: *|NAME|*, %%name%%,
@@ -144,13 +89,11 @@ var foreignField = regexp.MustCompile("(?s:```.*?```)|`[^`]*`|(?m:^(?:    |\t)[^
 	`(\*\|[\w:]+\|\*|%%\w+%%|\B%(?:[A-Z_]{4,}|recipient\.\w+)%\B|\{\$\w+\}|\{%-? *\w[^{}\n]*%\})`)
 
 // checkForeignFields refuses what would reach every recipient as "Hello *|FNAME|*".
-func (p program) checkForeignFields(part string) error {
-	var text strings.Builder
-	p.writeAllText(&text)
-	if !strings.ContainsAny(text.String(), "|%$") {
+func checkForeignFields(part, text string) error {
+	if !strings.ContainsAny(text, "|%$") {
 		return nil
 	}
-	for _, match := range foreignField.FindAllStringSubmatch(text.String(), -1) {
+	for _, match := range foreignField.FindAllStringSubmatch(text, -1) {
 		if match[1] != "" {
 			return fmt.Errorf("%s: %.60s is another tool's field; write ours, such as {{.first_name}} or {{.unsubscribe_url}}, "+
 				"or {{%.60[2]q}} to show it as it is", part, match[1])
@@ -159,10 +102,44 @@ func (p program) checkForeignFields(part string) error {
 	return nil
 }
 
-func (p program) writeAllText(out *strings.Builder) {
-	for _, step := range p {
-		out.WriteString(step.text)
-		step.then.writeAllText(out)
-		step.otherwise.writeAllText(out)
+// SafeValueBytes returns a size up to which no value of these contact fields can keep a mail from
+// being rendered. It is 0 if any value could, as one that starts a link can.
+func (t *Template) SafeValueBytes(fields []string) int {
+	// A quote grows sixfold in HTML, and the frame has a few kilobytes.
+	const growth, frameBytes = 6, 64 << 10
+	safe := limit.MaxMailBytes
+	deadline := time.Now().Add(limit.CheckTime)
+	for _, e := range t.editions() {
+		fieldUses := e.uses()
+		uses := 1 + len(fieldUses)
+		atRisk := !e.url.IsConstant() || slices.ContainsFunc(fieldUses, func(use tmpl.Use) bool { return use.IsList })
+		// One recipient may take all the branches, so their sizes add up.
+		least, all := 0, 0
+		err := e.body.eachVariant(deadline, func(v *variant) {
+			if least == 0 {
+				least, all = v.size(), v.size()
+			}
+			all += max(0, v.size()-least)
+			gaps := 0
+			for range v.html.Slots() {
+				gaps++
+			}
+			uses = max(uses, gaps)
+			atRisk = atRisk || slices.ContainsFunc(v.links, func(start linkStart) bool { return !e.isOwnLink(start.expression, fields) })
+		})
+		if err != nil || atRisk {
+			return 0
+		}
+		safe = min(safe, max(0, limit.MaxMailBytes-frameBytes-all)/(2*growth*uses))
 	}
+	return safe
+}
+
+// isOwnLink reports whether an output is a link that we make, and so is right for every recipient.
+func (e *edition) isOwnLink(output *tmpl.Expression, fields []string) bool {
+	field := output.Field()
+	if len(field) != 1 || slices.Contains(fields, field[0]) {
+		return false
+	}
+	return isUnsubscribeURL(output) || field[0] == "url" && !e.url.IsEmpty()
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"notifyctl/internal/render/markup"
+
 	"golang.org/x/net/html/atom"
 )
 
@@ -43,9 +45,9 @@ func TestAnInvoice(t *testing.T) {
 	}
 	wantEqual(t, "cells", strings.Join(cells, "|"), "Clay|10|Glaze (blue)|2.50|Total|12.50")
 	button := elements(t, mail.HTML, atom.A)[0]
-	wantEqual(t, "button", attribute(button, "style"), buttonStyle("#ffdd00", "#000000"))
+	wantEqual(t, "button", attribute(button, "style"), markup.ButtonStyle("#ffdd00", "#000000"))
 	wantEqual(t, "link", attribute(button, "href"), "https://app.test/invoices/7%2Fa")
-	if first := elements(t, mail.HTML, atom.Div)[0]; !isHidden(first) || !strings.HasPrefix(textContent(first), "€12.50 is due") {
+	if first := elements(t, mail.HTML, atom.Div)[0]; !strings.Contains(attribute(first, "style"), "display:none") || !strings.HasPrefix(textContent(first), "€12.50 is due") {
 		t.Errorf("no preheader in %s", mail.HTML)
 	}
 }

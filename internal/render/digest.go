@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 
+	"notifyctl/internal/render/tmpl"
 	"notifyctl/internal/words"
 )
 
@@ -55,7 +56,7 @@ func (t *Template) SampleItems(url string, data json.RawMessage) []Item {
 // withSample returns a piece of decoded JSON that also has a value at path.
 func withSample(decoded any, path []string, need Need) any {
 	switch {
-	case len(path) > 0 && path[0] == EachItem:
+	case len(path) > 0 && path[0] == tmpl.EachItem:
 		list, _ := decoded.([]any)
 		if len(list) == 0 {
 			list = []any{nil}

@@ -159,3 +159,12 @@ func longestLine(text string) int {
 	}
 	return longest
 }
+
+func attribute(node *html.Node, key string) string {
+	for _, a := range node.Attr {
+		if a.Key == key {
+			return a.Val
+		}
+	}
+	return ""
+}

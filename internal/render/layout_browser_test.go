@@ -18,7 +18,7 @@ func TestLayoutFitsPhoneAndDesktop(t *testing.T) {
 	t.Parallel()
 	long := strings.Repeat("wide", 40)
 	page := renderBody(t,
-		noticeTemplate(t).original.body.source+"\n\nhttps://club.example/"+long+"\n\n    "+long+"\n\n| a |\n|--|\n| "+long,
+		noticeTemplate(t).original.body.program.Source()+"\n\nhttps://club.example/"+long+"\n\n    "+long+"\n\n| a |\n|--|\n| "+long,
 		noticeReader()).HTML
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, page)

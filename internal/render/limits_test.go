@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"notifyctl/internal/render/limit"
 )
 
 func repeated(format string, times int) string {
@@ -23,7 +25,7 @@ func multiplyingBodies() map[string]string {
 		"nested lists":           times("- ", 1000) + "a",
 		"a table of empty cells": times("|a", 700) + "\n" + times("|-", 700) + "\n" + times("a\n", 700),
 		"a long heading, often":  "|" + times("x", 100_000) + "|\n|-|\n" + times("|a|\n", 100),
-		"very many paragraphs":   times("a\n\n", maxElements+1),
+		"very many paragraphs":   times("a\n\n", limit.MaxElements+1),
 		"tags that never close":  "<p>" + repeated("<b id=%d>", 400) + times("<p>a", 5000),
 		"deeply quoted lines":    times("<blockquote>", 40) + "<pre>" + times("a\n", 50_000),
 	}
@@ -42,7 +44,7 @@ func TestABodyThatMultipliesIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, body := range multiplyingBodies() {
 		_, err := checked(Source{Subject: "Subject", Body: body})
-		if !errors.Is(err, errTooLarge) && !errors.Is(err, errTooIntricate) {
+		if !errors.Is(err, limit.ErrTooLarge) && !errors.Is(err, limit.ErrTooIntricate) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -55,7 +57,7 @@ func TestASlowBodyIsStoppedAtTheDeadline(t *testing.T) {
 		if err == nil {
 			err = template.check(time.Now().Add(20 * time.Millisecond))
 		}
-		if !errors.Is(err, errTooSlow) {
+		if !errors.Is(err, limit.ErrTooSlow) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -68,10 +70,10 @@ func TestValuesThatMultiplyFailThatMailAlone(t *testing.T) {
 		values Values
 		want   error
 	}{
-		strings.Repeat("{{.v}}", 800):                                   {contact{"v": strings.Repeat("x", 100_000)}.values(), errTooLarge},
-		strings.Repeat("{{.v}}", 8):                                     {contact{"v": strings.Repeat(`"`, 100_000)}.values(), errTooLarge},
-		"a{{range .data.l}}{{range $.data.l}}{{end}}{{end}}":            {list(1000), errTooIntricate},
-		"{{range .data.l}}" + strings.Repeat("word ", 2000) + "{{end}}": {list(1000), errTooLarge},
+		strings.Repeat("{{.v}}", 800):                                   {contact{"v": strings.Repeat("x", 100_000)}.values(), limit.ErrTooLarge},
+		strings.Repeat("{{.v}}", 8):                                     {contact{"v": strings.Repeat(`"`, 100_000)}.values(), limit.ErrTooLarge},
+		"a{{range .data.l}}{{range $.data.l}}{{end}}{{end}}":            {list(1000), limit.ErrTooIntricate},
+		"{{range .data.l}}" + strings.Repeat("word ", 2000) + "{{end}}": {list(1000), limit.ErrTooLarge},
 	} {
 		template := mustCompile(t, "Subject", body)
 		if _, err := template.Mail(test.values, Frame{}); !errors.Is(err, test.want) {
@@ -79,7 +81,7 @@ func TestValuesThatMultiplyFailThatMailAlone(t *testing.T) {
 		}
 		mustMail(t, template, list(1), Frame{})
 	}
-	if _, err := Plain(Text{Body: strings.Repeat("http://a ", 58_000)}).Mail(Values{}, Frame{}); !errors.Is(err, errTooLarge) {
+	if _, err := Plain(Text{Body: strings.Repeat("http://a ", 58_000)}).Mail(Values{}, Frame{}); !errors.Is(err, limit.ErrTooLarge) {
 		t.Errorf("a body of links: got %v", err)
 	}
 }
@@ -87,7 +89,7 @@ func TestValuesThatMultiplyFailThatMailAlone(t *testing.T) {
 func longOrdinaryBodies() map[string]string {
 	const paragraph = "Some **bold** words, and [a link](https://club.example/a_b).\n\n"
 	return map[string]string{
-		"the largest file": strings.Repeat(paragraph, MaxSourceBytes/len(paragraph)),
+		"the largest file": strings.Repeat(paragraph, limit.MaxSourceBytes/len(paragraph)),
 		"a table of 500 rows": "|a|b|c|d|\n|-|-|-|-|\n" +
 			strings.Repeat("| **Friday** | 09:00 | [Book](https://club.example/b) | Room 4 |\n", 500),
 		"60 KB of HTML": strings.Repeat(`<p style="margin:0;padding:4px">Some <b>words</b> of text</p>`, 1000),

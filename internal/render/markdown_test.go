@@ -6,8 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rivo/uniseg"
 	"golang.org/x/net/html/atom"
 	"pgregory.net/rapid"
+
+	"notifyctl/internal/render/limit"
+	"notifyctl/internal/render/stencil"
 )
 
 func TestMarkdownIsReadAsItsAuthorMeansIt(t *testing.T) {
@@ -53,7 +57,7 @@ func TestWrappedProseFlows(t *testing.T) {
 		columns := rapid.IntRange(60, 100).Draw(t, "columns")
 		lines := []string{"Start"}
 		for _, next := range rapid.SliceOfN(word, 20, 60).Draw(t, "words") {
-			if last := &lines[len(lines)-1]; width(*last+" "+next) <= columns {
+			if last := &lines[len(lines)-1]; uniseg.StringWidth(*last+" "+next) <= columns {
 				*last += " " + next
 			} else {
 				lines = append(lines, next)
@@ -103,8 +107,8 @@ func TestARefusalSaysWhatToWrite(t *testing.T) {
 
 func FuzzTemplate(f *testing.F) {
 	for _, seed := range []string{
-		noticeTemplate(f).original.body.source, invoice, designed,
-		"{{range .data.lines -}} {{.}} {{- else}}x{{end}}[^1]\n\n[^1]: **注：**a", "<div>\n\n\t<o:p>{{.v}}", "[a](#a)\n# a\n" + marker(9),
+		noticeTemplate(f).original.body.program.Source(), invoice, designed,
+		"{{range .data.lines -}} {{.}} {{- else}}x{{end}}[^1]\n\n[^1]: **注：**a", "<div>\n\n\t<o:p>{{.v}}", "[a](#a)\n# a\n" + stencil.Marker(9),
 	} {
 		f.Add(seed, hostileName, false)
 		f.Add(seed, "https://a.test", true)
@@ -117,7 +121,7 @@ func FuzzTemplate(f *testing.F) {
 		template.Needs()
 		values := contact{"v": value}.values()
 		values.Data = []byte(invoiceData)
-		if mail, err := template.Mail(values, clubFrame()); err == nil && len(mail.Text)+len(mail.HTML) > MaxMailBytes {
+		if mail, err := template.Mail(values, clubFrame()); err == nil && len(mail.Text)+len(mail.HTML) > limit.MaxMailBytes {
 			t.Error("the mail is too large")
 		}
 	})

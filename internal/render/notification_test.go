@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 	"pgregory.net/rapid"
 )
@@ -26,7 +27,7 @@ func TestNotificationFromText(t *testing.T) {
 	wantEqual(t, "text", mail.Text, "**{{.id}}** <b>\n  two\n\n\nSee (https://a.test/x_(y)), or ssh://b.\n\n"+link+"\n")
 	var paragraphs []string
 	for _, paragraph := range elements(t, mail.HTML, atom.P) {
-		paragraphs = append(paragraphs, rawText(paragraph))
+		paragraphs = append(paragraphs, textWithBreaks(paragraph))
 	}
 	wantEqual(t, "html", strings.Join(paragraphs, "¶"), "**{{.id}}** <b>\n\n\u00a0\u00a0two¶See (https://a.test/x_(y)), or ssh://b.¶Open")
 	wantEqual(t, "links", strings.Join(destinations(t, mail.HTML), " "), "https://a.test/x_(y) "+link)
@@ -106,4 +107,17 @@ func BenchmarkNotification(b *testing.B) {
 			}
 		})
 	}
+}
+
+// textWithBreaks is textContent with a line end for each <br>.
+func textWithBreaks(parent *html.Node) string {
+	var text strings.Builder
+	for node := range parent.Descendants() {
+		if node.Type == html.TextNode {
+			text.WriteString(node.Data)
+		} else if node.DataAtom == atom.Br {
+			text.WriteByte('\n')
+		}
+	}
+	return text.String()
 }

@@ -62,6 +62,6 @@ func TestMailIsLean(t *testing.T) {
 		t.Fatal(err)
 	}
 	if size := len(mail.Text) + len(mail.HTML); size > 7<<10 {
-		t.Errorf("%d bytes of Markdown made %d of mail", len(compiled.original.body.source), size)
+		t.Errorf("%d bytes of Markdown made %d of mail", len(compiled.original.body.program.Source()), size)
 	}
 }

@@ -6,15 +6,16 @@
 //
 // No value ever meets a parser. A compiled body goes through these stages:
 //
-//  1. Trace (program.go, values.go): follow the ifs and ranges with one recipient's values. That gives
-//     the values to show, and the shape of the way taken.
-//  2. Unroll (unroll.go): write out the body for that shape, with a marker where each value goes.
-//  3. Convert (markdown.go, or document.go for whole HTML): make the HTML and the text part, and note in
-//     each marker what kind of place it ended up in.
-//  4. Fill (stencil.go, layout.go): copy the parts, escape each value for its place, and add the frame.
+//  1. Package tmpl runs the ifs and ranges with one recipient's values. That gives the values to show,
+//     and the branches that were taken.
+//  2. It then writes out the body for those branches, with a marker where each value goes.
+//  3. Package markup converts that Markdown or HTML into the two parts of a mail, and notes in each
+//     marker what kind of place it ended up in.
+//  4. Package stencil copies the parts with each value escaped for its place, and package layout
+//     adds the page around them.
 //
-// Stages 2 and 3 run once for each shape (body.go, variants.go), so most mails cost only a copy. Every stage is
-// held to the limits in limits.go.
+// Stages 2 and 3 run once for each choice of branches (body.go), so most mails cost only a copy.
+// Every stage keeps to the bounds of package limit.
 package render
 
 import (

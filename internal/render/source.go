@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"notifyctl/internal/printable"
+	"notifyctl/internal/render/limit"
 )
 
 const maxSubjectRunes = 500
@@ -28,7 +29,7 @@ type Source struct {
 	Translations map[string]Source `json:"translations,omitempty"`
 }
 
-// Size is the bytes of its text, in all languages.
+// Size counts the bytes of its text, in all languages.
 func (s Source) Size() int {
 	size := len(s.Subject) + len(s.Preheader) + len(s.URL) + len(s.PushTitle) + len(s.PushBody) + len(s.Body)
 	for _, translation := range s.Translations {
@@ -43,8 +44,8 @@ func (s Source) validate() error {
 		return errors.New("the subject is empty; set subject in the front matter, or pass --subject to a batch")
 	case !hasText(s.Body):
 		return errors.New("the body is empty; write the message below the front matter")
-	case len(s.Body) > MaxSourceBytes:
-		return fmt.Errorf("the body is larger than %d KiB; link to long content instead", MaxSourceBytes>>10)
+	case len(s.Body) > limit.MaxSourceBytes:
+		return fmt.Errorf("the body is larger than %d KiB; link to long content instead", limit.MaxSourceBytes>>10)
 	}
 	if err := CheckEncoding(s.Subject); err != nil {
 		return fmt.Errorf("subject %w", err)
@@ -58,9 +59,9 @@ func (s Source) validate() error {
 // fixedSpaceAfterMark matches the no-break space that a word processor, or Option and space, puts after a # or a bullet.
 var fixedSpaceAfterMark = regexp.MustCompile(`(?m)^([ \t]*(?:#{1,6}|[-*+>]|\d+[.)]))\x{a0}`)
 
-// plainBody is the body without what its author cannot see.
+// plainBody returns the body without control characters, and with plain spaces after Markdown's marks.
 func (s Source) plainBody() string {
-	body := withPlainActions(printable.Lines(s.Body))
+	body := printable.Lines(s.Body)
 	if !s.HTML && strings.Contains(body, "\u00a0") {
 		body = fixedSpaceAfterMark.ReplaceAllString(body, "$1 ")
 	}

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"notifyctl/internal/render/tmpl"
 	"notifyctl/internal/words"
 )
 
 // Template is a message that is ready for its recipients. It is safe for concurrent use.
 type Template struct {
-	// given wins over the editions, and is all there is to a plain template.
+	// given is the text that came with the call. It overrides the editions, and a plain template has nothing else.
 	given Text
 	// original is the file itself. byLocale has its translations, and itself if it names its language.
 	original *edition
@@ -25,7 +26,7 @@ type Template struct {
 type edition struct {
 	// locale is as the author wrote it, and empty for an original that does not say.
 	locale                                       string
-	subject, preheader, url, pushTitle, pushBody program
+	subject, preheader, url, pushTitle, pushBody tmpl.Program
 	body                                         body
 }
 
@@ -66,7 +67,8 @@ func Compile(source Source) (*Template, error) {
 	}
 	for _, e := range t.editions() {
 		const perEdition, perAction = 1024, 300
-		t.compiledBytes += perEdition + len(e.body.source) + perAction*strings.Count(e.body.source, "{{")
+		body := e.body.program.Source()
+		t.compiledBytes += perEdition + len(body) + perAction*strings.Count(body, "{{")
 	}
 	return t, nil
 }
@@ -91,7 +93,7 @@ func compileEdition(source Source, variants *variantCache) (*edition, error) {
 	var err error
 	for _, part := range []struct {
 		name, source string
-		program      *program
+		program      *tmpl.Program
 	}{
 		{"subject", source.Subject, &e.subject},
 		{"preheader", source.Preheader, &e.preheader},
@@ -99,12 +101,12 @@ func compileEdition(source Source, variants *variantCache) (*edition, error) {
 		{"push_title", source.PushTitle, &e.pushTitle},
 		{"push_body", source.PushBody, &e.pushBody},
 	} {
-		if *part.program, _, err = compile(part.name, withPlainActions(part.source)); err != nil {
+		if *part.program, err = tmpl.Compile(part.name, part.source); err != nil {
 			return nil, err
 		}
 	}
-	e.body = body{source: source.plainBody(), isDocument: source.HTML, variants: variants}
-	e.body.program, e.body.slots, err = compile("body", e.body.source)
+	e.body = body{isDocument: source.HTML, variants: variants}
+	e.body.program, err = tmpl.Compile("body", source.plainBody())
 	return e, err
 }
 

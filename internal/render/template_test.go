@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/net/html/atom"
 	"pgregory.net/rapid"
+
+	"notifyctl/internal/render/limit"
 )
 
 func TestFields(t *testing.T) {
@@ -74,10 +76,10 @@ func TestCompileChecksLimits(t *testing.T) {
 		{"a\r\nBcc: x", "Body", "one line"},
 		{strings.Repeat("a", 501), "Body", "500"},
 		{"{{name}}", "Body", "subject line 1"},
-		{"Subject", strings.Repeat("a", MaxSourceBytes+1), "512 KiB"},
+		{"Subject", strings.Repeat("a", limit.MaxSourceBytes+1), "512 KiB"},
 		{"Subject", strings.Repeat("{{if .a}}", 300) + strings.Repeat("{{end}}", 300), "256 deep"},
 		{"Subject", strings.Repeat("{{range .a.b}}", 100) + strings.Repeat("{{end}}", 100), "300 bytes"},
-		{"Subject", strings.Repeat("{{.a}}", maxActions+1), "10000 fields"},
+		{"Subject", strings.Repeat("{{.a}}", limit.MaxActions+1), "10000 fields"},
 	} {
 		_, err := checked(Source{Subject: test.subject, Body: test.body})
 		wantError(t, err, test.want)
@@ -204,7 +206,7 @@ func BenchmarkRender(b *testing.B) {
 }
 
 func BenchmarkCompile(b *testing.B) {
-	body := noticeTemplate(b).original.body.source
+	body := noticeTemplate(b).original.body.program.Source()
 	b.ReportAllocs()
 	for b.Loop() {
 		compiled, err := Compile(Source{Subject: "Subject", Body: body})

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"unicode"
 
+	"notifyctl/internal/render/stencil"
+
 	"golang.org/x/net/html/atom"
 	"pgregory.net/rapid"
 )
@@ -16,7 +18,7 @@ import (
 func anyValue() *rapid.Generator[string] {
 	special := rapid.SampledFrom([]string{
 		hostileName, "*", "_", "`", "|", "\\", "&amp;", `"`, "'", "</p>", "<!--", "# ", "\n", "\n\n", " ", "%41", "+", ".", ")",
-		"javascript:alert(1)", "https://other.test", marker(0),
+		"javascript:alert(1)", "https://other.test", stencil.Marker(0),
 	})
 	return rapid.Map(rapid.SliceOfN(rapid.OneOf(special, rapid.String()), 0, 5), func(parts []string) string {
 		return strings.Join(parts, "")

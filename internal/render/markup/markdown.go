@@ -1,4 +1,4 @@
-package render
+package markup
 
 import (
 	"strings"
@@ -11,44 +11,47 @@ import (
 	"github.com/yuin/goldmark/util"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"notifyctl/internal/render/limit"
+	"notifyctl/internal/render/stencil"
 )
 
-// convertMarkdown makes both parts from Markdown with markers in it. They come
-// from one HTML tree, so they agree on what is a link and where a line ends.
-func convertMarkdown(source unrolled, m *meter) (parts, error) {
-	root, err := parseMarkdown(source, m)
+// Markdown converts a body in Markdown. hardBreaks has the offsets of the line ends that must stay line ends.
+// Both parts come from one HTML tree, so they agree on what is a link and where a line ends.
+func Markdown(source []byte, hardBreaks map[int]bool, m *limit.Meter) (Parts, error) {
+	root, err := parseMarkdown(source, hardBreaks, m)
 	if err != nil {
-		return parts{}, err
+		return Parts{}, err
 	}
 	if err := assignRoles(root, surroundings{}); err != nil {
-		return parts{}, err
+		return Parts{}, err
 	}
-	converted := parts{text: plainText(root), ownColors: hasOwnColors(root)}
+	converted := Parts{Text: plainText(root), OwnColors: hasOwnColors(root)}
 
-	applyStyles(root, isRightToLeft(markerPattern.ReplaceAllString(converted.text, "")))
+	applyStyles(root, IsRightToLeft(stencil.ReplaceMarkers(converted.Text, "")))
 	anchorHeadings(root)
 	var page boundedBuffer
 	if err := html.Render(&page, root); err != nil {
-		return parts{}, err
+		return Parts{}, err
 	}
-	converted.html = foldLines(page.text.String())
+	converted.HTML = foldLines(page.text.String())
 	return converted, nil
 }
 
-func parseMarkdown(source unrolled, m *meter) (*html.Node, error) {
-	document := newParser(m).Parse(text.NewReader(source.text))
-	keepMeantBreaks(document, source)
+func parseMarkdown(source []byte, hardBreaks map[int]bool, m *limit.Meter) (*html.Node, error) {
+	document := newParser(m).Parse(text.NewReader(source))
+	keepHardBreaks(document, source, hardBreaks)
 	var converted boundedBuffer
-	if err := markdownRenderer.Render(&converted, source.text, document); err != nil {
+	if err := markdownRenderer.Render(&converted, source, document); err != nil {
 		return nil, err
 	}
 	page := converted.text.String()
-	if strings.Contains(string(source.text), "<") {
+	if strings.Contains(string(source), "<") {
 		page = anyOfficeTag.ReplaceAllString(page, "")
 		if err := checkTags(page); err != nil {
 			return nil, err
 		}
-		requireFewTags(page)
+		checkTagCount(page)
 	}
 	nodes, err := html.ParseFragment(strings.NewReader(page), element(atom.Div))
 	root := &html.Node{Type: html.DocumentNode}
@@ -58,8 +61,8 @@ func parseMarkdown(source unrolled, m *meter) (*html.Node, error) {
 	return root, err
 }
 
-// newParser is goldmark's own, in its own order, with tables, footnotes, strikethrough and bare links.
-func newParser(m *meter) parser.Parser {
+// newParser builds goldmark's default parser from metered steps, and adds tables, footnotes, strikethrough and bare links.
+func newParser(m *limit.Meter) parser.Parser {
 	open := &openHTML{}
 	var blocks, inlines []util.PrioritizedValue
 	for priority, block := range []parser.BlockParser{

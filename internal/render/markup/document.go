@@ -1,4 +1,4 @@
-package render
+package markup
 
 import (
 	"regexp"
@@ -7,39 +7,42 @@ import (
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"notifyctl/internal/render/limit"
+	"notifyctl/internal/render/stencil"
 )
 
-// convertDocument makes both parts from a designer's HTML with markers in it. Only a tag that holds a marker is
-// written anew; the rest, with the comments that Outlook obeys, stays byte for byte.
-func convertDocument(source unrolled, m *meter) (parts, error) {
+// Document converts a body that is a whole HTML document. Only a tag that holds a marker is
+// written anew. The rest, with the comments that Outlook obeys, stays byte for byte.
+func Document(source []byte, m *limit.Meter) (Parts, error) {
 	var page strings.Builder
-	if err := writeWithRoles(&page, string(source.text), m); err != nil {
-		return parts{}, err
+	if err := writeWithRoles(&page, string(source), m); err != nil {
+		return Parts{}, err
 	}
 	document, err := parsePage(page.String())
 	if err != nil {
-		return parts{}, err
+		return Parts{}, err
 	}
-	return parts{text: plainText(document), html: page.String()}, nil
+	return Parts{Text: plainText(document), HTML: page.String()}, nil
 }
 
 func parsePage(page string) (*html.Node, error) {
-	requireFewTags(page)
+	checkTagCount(page)
 	return html.ParseWithOptions(strings.NewReader(page), html.ParseOptionEnableScripting(false))
 }
 
-func writeWithRoles(out *strings.Builder, page string, m *meter) error {
+func writeWithRoles(out *strings.Builder, page string, m *limit.Meter) error {
 	tokenizer := html.NewTokenizer(strings.NewReader(page))
-	// opened is the tag just before, whose content may be no HTML.
+	// opened is the start tag just before this token. The content of some tags, such as <style>, is not HTML.
 	var opened atom.Atom
 	for {
-		m.tick()
+		m.Tick()
 		kind := tokenizer.Next()
 		raw := string(tokenizer.Raw())
 		token := tokenizer.Token()
 		var err error
 		switch {
-		case !hasMarker(raw):
+		case !stencil.HasMarker(raw):
 			out.WriteString(raw)
 		case kind == html.TextToken:
 			err = writeTextWithRoles(out, raw, opened)
@@ -65,7 +68,7 @@ func writeWithRoles(out *strings.Builder, page string, m *meter) error {
 }
 
 // unfinishedMarkup matches what a value could complete to a tag or an entity.
-var unfinishedMarkup = regexp.MustCompile(`(?:<[/!]?\w*|&#?\w*)` + markerPrefix)
+var unfinishedMarkup = regexp.MustCompile(`(?:<[/!]?\w*|&#?\w*)` + stencil.MarkerPrefix)
 
 func writeTextWithRoles(out *strings.Builder, text string, parent atom.Atom) error {
 	switch parent {
@@ -75,10 +78,10 @@ func writeTextWithRoles(out *strings.Builder, text string, parent atom.Atom) err
 		if strings.Contains(text, "<") {
 			return contentError{"<style", "has a field beside a <, which a value could complete to a tag"}
 		}
-		out.WriteString(withRole(text, roleStyle))
+		out.WriteString(stencil.WithRole(text, stencil.Style))
 		return nil
 	case atom.Title, atom.Textarea, atom.Pre:
-		text = withRole(text, roleVerbatim)
+		text = stencil.WithRole(text, stencil.Verbatim)
 	}
 	text = bareURL.ReplaceAllStringFunc(text, withURLRoles)
 	out.WriteString(unfinishedMarkup.ReplaceAllStringFunc(text, html.EscapeString))
@@ -86,11 +89,11 @@ func writeTextWithRoles(out *strings.Builder, text string, parent atom.Atom) err
 }
 
 func writeTagWithRoles(out *strings.Builder, raw string, tag html.Token) (err error) {
-	if hasMarker(tag.Data) || slices.ContainsFunc(tag.Attr, func(a html.Attribute) bool { return hasMarker(a.Key) }) {
+	if stencil.HasMarker(tag.Data) || slices.ContainsFunc(tag.Attr, func(a html.Attribute) bool { return stencil.HasMarker(a.Key) }) {
 		return contentError{raw, "has a field where no value can stand"}
 	}
 	for i, a := range tag.Attr {
-		if !hasMarker(a.Val) {
+		if !stencil.HasMarker(a.Val) {
 			continue
 		}
 		if tag.Attr[i].Val, err = withAttributeRoles(a); err != nil {
@@ -99,4 +102,14 @@ func writeTagWithRoles(out *strings.Builder, raw string, tag html.Token) (err er
 	}
 	out.WriteString(tag.String())
 	return nil
+}
+
+// TextOfPage returns the text part for a page of HTML.
+func TextOfPage(page string) (text string, err error) {
+	defer limit.Recover(&err)
+	document, err := parsePage(page)
+	if err != nil {
+		return "", err
+	}
+	return plainText(document), nil
 }

@@ -1,4 +1,4 @@
-package render
+package markup
 
 import (
 	"bytes"
@@ -7,45 +7,45 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
-	"golang.org/x/net/html"
-	"golang.org/x/net/html/atom"
+
+	"notifyctl/internal/render/limit"
 )
 
-// This file holds the parsers to the limits, by wrapping each of their steps.
+// This file wraps each step of goldmark's parser, so that it stops at the limits.
 
 type meteredBlocks struct {
 	parser.BlockParser
-	meter *meter
+	meter *limit.Meter
 }
 
 func (p meteredBlocks) Open(parent ast.Node, reader text.Reader, context parser.Context) (ast.Node, parser.State) {
-	p.meter.tick()
+	p.meter.Tick()
 	node, state := p.BlockParser.Open(parent, reader, context)
 	if node != nil {
-		p.meter.count(1)
+		p.meter.Count(1)
 	}
 	// A list and its item are two blocks.
-	if len(context.OpenedBlocks()) > 2*maxNesting {
-		panic(overrun{errTooIntricate})
+	if len(context.OpenedBlocks()) > 2*limit.MaxNesting {
+		limit.Abort(limit.ErrTooIntricate)
 	}
 	return node, state
 }
 
 func (p meteredBlocks) Continue(node ast.Node, reader text.Reader, context parser.Context) parser.State {
-	p.meter.tick()
+	p.meter.Tick()
 	return p.BlockParser.Continue(node, reader, context)
 }
 
 type meteredInlines struct {
 	parser.InlineParser
-	meter *meter
+	meter *limit.Meter
 }
 
 func (p meteredInlines) Parse(parent ast.Node, block text.Reader, context parser.Context) ast.Node {
-	p.meter.tick()
+	p.meter.Tick()
 	node := p.InlineParser.Parse(parent, block, context)
 	if node != nil {
-		p.meter.count(1)
+		p.meter.Count(1)
 	}
 	if mark, ok := node.(*parser.Delimiter); ok {
 		mark.Processor = meteredMarks{mark.Processor, p.meter}
@@ -61,18 +61,18 @@ func (p meteredInlines) CloseBlock(parent ast.Node, block text.Reader, context p
 
 type meteredMarks struct {
 	parser.DelimiterProcessor
-	meter *meter
+	meter *limit.Meter
 }
 
 func (p meteredMarks) CanOpenCloser(opener, closer *parser.Delimiter) bool {
-	p.meter.tick()
+	p.meter.Tick()
 	return p.DelimiterProcessor.CanOpenCloser(opener, closer)
 }
 
 // meteredParagraphs counts a paragraph's lines, and the cells that it would have as a table, in which short rows are padded.
 type meteredParagraphs struct {
 	parser.ParagraphTransformer
-	meter *meter
+	meter *limit.Meter
 }
 
 func (p meteredParagraphs) Transform(node *ast.Paragraph, reader text.Reader, context parser.Context) {
@@ -84,61 +84,24 @@ func (p meteredParagraphs) Transform(node *ast.Paragraph, reader text.Reader, co
 			columns = max(columns, 1+bytes.Count(bytes.Trim(line, "|"), []byte("|")))
 		}
 	}
-	p.meter.count(columns*node.Lines().Len() - 1)
+	p.meter.Count(columns*node.Lines().Len() - 1)
 	p.ParagraphTransformer.Transform(node, meteredReader{reader, p.meter}, context)
 }
 
 type meteredReader struct {
 	text.Reader
-	meter *meter
+	meter *limit.Meter
 }
 
 func (r meteredReader) Source() []byte {
-	r.meter.tick()
+	r.meter.Tick()
 	return r.Reader.Source()
 }
 
-// boundedBuffer stops whoever writes more than a mail may hold.
+// boundedBuffer aborts when it is given more than a mail may hold.
 type boundedBuffer struct{ text strings.Builder }
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
-	requireSize(b.text.Len() + len(p))
+	limit.CheckSize(b.text.Len() + len(p))
 	return b.text.Write(p)
-}
-
-// requireFewTags refuses a page whose tree would be too large. A parser opens each unclosed <b> again
-// in every later paragraph, so that a few thousand tags can make millions of elements.
-func requireFewTags(page string) {
-	if tags := strings.Count(page, "<"); tags*tags < 4*maxElements {
-		return
-	}
-	var m meter
-	unclosed := map[atom.Atom]int{}
-	reopened := 0
-	tokenizer := html.NewTokenizer(strings.NewReader(page))
-	for kind := tokenizer.Next(); kind != html.ErrorToken; kind = tokenizer.Next() {
-		name, _ := tokenizer.TagName()
-		tag := atom.Lookup(name)
-		switch {
-		case kind == html.EndTagToken && unclosed[tag] > 0:
-			unclosed[tag]--
-			reopened--
-		case kind == html.EndTagToken || kind == html.TextToken:
-		case isFormatting(tag):
-			m.count(1)
-			unclosed[tag]++
-			reopened++
-		default:
-			m.count(1 + reopened)
-		}
-	}
-}
-
-func isFormatting(tag atom.Atom) bool {
-	switch tag {
-	case atom.B, atom.Big, atom.Code, atom.Em, atom.Font, atom.I, atom.Nobr, atom.S, atom.Small, atom.Strike, atom.Strong, atom.Tt, atom.U:
-		return true
-	default:
-		return false
-	}
 }

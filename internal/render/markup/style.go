@@ -1,23 +1,28 @@
-package render
+package markup
 
 import (
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"notifyctl/internal/render/stencil"
 )
 
 // Styles are inline because many mail clients drop style sheets, and few because
 // each is repeated on every element of every mail.
 const (
-	linkStyle = "color:" + markerPrefix + "0" + string(roleLinkColor)
 	monospace = "font-family:Menlo,Consolas,monospace;font-size:14px;"
 	rule      = "1px solid #d9dde3"
 )
 
-// buttonStyle pads with a border, which Outlook for Windows draws around a link while it ignores padding.
-func buttonStyle(fill, onFill string) string {
+// ButtonStyle is the CSS of a link that looks like a button.
+// It pads with a border, which Outlook for Windows draws around a link while it ignores padding.
+func ButtonStyle(fill, onFill string) string {
 	return "display:inline-block;margin:8px 0;background:" + fill + ";border:solid " + fill + ";border-width:11px 24px;border-radius:6px;" +
 		"color:" + onFill + ";font-weight:600;text-decoration:none"
 }
@@ -26,7 +31,7 @@ func isButton(anchor *html.Node) bool {
 	return anchor.DataAtom == atom.A && strings.EqualFold(attribute(anchor, "title"), "button")
 }
 
-// styleOf takes the side on which lines start.
+// styleOf returns an element's CSS. side is where lines start: left or right.
 func styleOf(node *html.Node, side string) string {
 	switch node.DataAtom {
 	case atom.H1:
@@ -36,7 +41,7 @@ func styleOf(node *html.Node, side string) string {
 	case atom.H3, atom.H4, atom.H5, atom.H6:
 		return "margin:24px 0 8px;font-size:16px"
 	case atom.A:
-		return linkStyle
+		return "color:" + stencil.ColorMarker(stencil.LinkColor)
 	case atom.Ul, atom.Ol:
 		return "padding-" + side + ":24px"
 	case atom.Blockquote:
@@ -86,7 +91,7 @@ func applyStyles(root *html.Node, rightToLeft bool) {
 func styleButton(anchor *html.Node) {
 	anchor.Attr = slices.DeleteFunc(anchor.Attr, func(a html.Attribute) bool { return a.Key == "title" })
 	setDefault(anchor, "class", "b")
-	addStyle(anchor, buttonStyle(withRole(marker(0), roleFill), withRole(marker(0), roleOnFill)))
+	addStyle(anchor, ButtonStyle(stencil.ColorMarker(stencil.FillColor), stencil.ColorMarker(stencil.OnFillColor)))
 }
 
 func styleTable(table *html.Node, side string) {
@@ -100,14 +105,14 @@ func styleTable(table *html.Node, side string) {
 	for _, row := range rows {
 		addStyle(row, "border-bottom:"+rule)
 	}
-	// On a phone a wide table scrolls by itself, and leaves the text its size.
+	// On a phone a wide table scrolls by itself, so that the rest of the mail is not shrunk to fit it.
 	scroller := element(atom.Div, html.Attribute{Key: "style", Val: "margin:16px 0;overflow-x:auto"})
 	table.Parent.InsertBefore(scroller, table)
 	table.Parent.RemoveChild(table)
 	scroller.AppendChild(table)
 }
 
-// addStyle goes before the author's own style, which therefore wins.
+// addStyle puts style before the author's own style, which therefore wins.
 func addStyle(node *html.Node, style string) {
 	if style == "" {
 		return
@@ -119,12 +124,6 @@ func addStyle(node *html.Node, style string) {
 		}
 	}
 	node.Attr = append(node.Attr, html.Attribute{Key: "style", Val: style})
-}
-
-func setDefault(node *html.Node, key, value string) {
-	if attribute(node, key) == "" {
-		node.Attr = append(node.Attr, html.Attribute{Key: key, Val: value})
-	}
 }
 
 // foldWidth leaves room for values within SMTP's 998 bytes a line, beyond which
@@ -141,7 +140,7 @@ func foldLines(page string) string {
 			head := rest
 			rest = ""
 			if openPre == 0 {
-				head, rest = cutLongLine(head)
+				head, rest = CutLongLine(head)
 			}
 			out.WriteString(head)
 			if rest != "" {
@@ -153,8 +152,8 @@ func foldLines(page string) string {
 	return out.String()
 }
 
-// cutLongLine cuts line at the space nearest to foldWidth, if it is longer and has one.
-func cutLongLine(line string) (head, rest string) {
+// CutLongLine cuts line at the space nearest to foldWidth, if it is longer and has one.
+func CutLongLine(line string) (head, rest string) {
 	if len(line) <= foldWidth {
 		return line, ""
 	}
@@ -166,4 +165,47 @@ func cutLongLine(line string) (head, rest string) {
 		return line, ""
 	}
 	return line[:space], line[space+1:]
+}
+
+// anchorHeadings gives a heading that a link points to the name that GitHub would, in any script.
+// It gets an anchor as well as an id, since Gmail drops ids.
+func anchorHeadings(root *html.Node) {
+	wanted := map[string]string{}
+	var headings []*html.Node
+	for node := range root.Descendants() {
+		if fragment, ok := strings.CutPrefix(attribute(node, "href"), "#"); ok {
+			name, _ := url.PathUnescape(fragment)
+			wanted[slug(name)] = name
+		}
+		if slices.Contains([]atom.Atom{atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6}, node.DataAtom) {
+			headings = append(headings, node)
+		}
+	}
+	if len(wanted) == 0 {
+		return
+	}
+	earlier := map[string]int{}
+	for _, heading := range headings {
+		title := slug(stencil.ReplaceMarkers(rawText(heading), ""))
+		numbered := title
+		if earlier[title] > 0 {
+			numbered += "-" + strconv.Itoa(earlier[title])
+		}
+		earlier[title]++
+		if name := wanted[numbered]; name != "" && !stencil.HasMarker(name) {
+			setDefault(heading, "id", name)
+			heading.InsertBefore(element(atom.A, html.Attribute{Key: "name", Val: name}), heading.FirstChild)
+		}
+	}
+}
+
+// slug keeps the words of a title, so that tools which differ about punctuation agree.
+func slug(title string) string {
+	words := strings.FieldsFunc(strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark, unicode.White_Space) || r == '-' {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, title), func(r rune) bool { return r == '-' || unicode.IsSpace(r) })
+	return strings.Join(words, "-")
 }

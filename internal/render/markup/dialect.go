@@ -1,8 +1,9 @@
-package render
+package markup
 
 import (
 	"bytes"
 	"regexp"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// This file holds the places where people mean something else than CommonMark says, and goldmark has no option.
+// This file holds the places where people mean something other than CommonMark says, and goldmark has no option.
 
 // doubleTilde strikes through only with ~~, so that "9~12 and 14~18" stays as typed.
 type doubleTilde struct{ parser.InlineParser }
@@ -75,7 +76,7 @@ func (officeTags) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.Nod
 	return ast.NewString(nil)
 }
 
-// openHTML counts the author's HTML containers that are open. Within one, indentation is tidiness and makes no code block.
+// openHTML counts the author's HTML containers that are open. People indent within one, and mean no code block by it.
 type openHTML struct{ depth int }
 
 var containerTag = regexp.MustCompile(`(?i)<(/?)(?:table|div|center|blockquote|figure|[uod]l)[\s>]`)
@@ -126,13 +127,13 @@ func (noBacklinks) RegisterFuncs(registry renderer.NodeRendererFuncRegisterer) {
 	registry.Register(extensionast.KindFootnoteBacklink, nil)
 }
 
-// keepMeantBreaks turns the line ends that an author typed into breaks. The others flow.
-func keepMeantBreaks(document ast.Node, source unrolled) {
+// keepHardBreaks turns these line ends into <br>. Markdown joins the other lines of a paragraph.
+func keepHardBreaks(document ast.Node, source []byte, hardBreaks map[int]bool) {
 	// The walk's function returns no error.
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if words, ok := node.(*ast.Text); ok && entering && words.SoftLineBreak() {
-			lineEnd := words.Segment.Stop + bytes.IndexByte(source.text[words.Segment.Stop:], '\n')
-			if source.meantBreaks[lineEnd] && !hasBreakTag(source.text, lineEnd) {
+			lineEnd := words.Segment.Stop + bytes.IndexByte(source[words.Segment.Stop:], '\n')
+			if hardBreaks[lineEnd] && !hasBreakTag(source, lineEnd) {
 				words.SetHardLineBreak(true)
 			}
 		}
@@ -147,4 +148,19 @@ func hasBreakTag(source []byte, lineEnd int) bool {
 	const reach = 8
 	around := source[max(0, lineEnd-reach):min(len(source), lineEnd+reach)]
 	return bytes.IndexByte(around, '<') >= 0 && breakTag.Match(around)
+}
+
+// narrowestWrap is the least width at which people wrap prose.
+const narrowestWrap = 60
+
+// IsHardBreak reports whether the author meant the line end at offset, as in a signature or an address.
+// An editor that wraps prose ends a line only when the next word does not fit.
+func IsHardBreak(source string, offset int) bool {
+	const mostBytes = 4 * narrowestWrap
+	line := source[max(0, offset-mostBytes):offset]
+	line = line[strings.LastIndexByte(line, '\n')+1:]
+	next := strings.TrimLeft(source[offset+1:min(len(source), offset+mostBytes)], " \t>")
+	// Chinese and Japanese have no spaces, and wrap anywhere.
+	end := strings.IndexFunc(next+" ", func(r rune) bool { return r == ' ' || r == '\n' || util.IsEastAsianWideRune(r) })
+	return width(line)+1+width(next[:end]) < narrowestWrap
 }

@@ -1,11 +1,14 @@
-package render
+package markup
 
 import (
 	"slices"
 	"strings"
 
+	"github.com/rivo/uniseg"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"notifyctl/internal/render/stencil"
 )
 
 const (
@@ -40,7 +43,7 @@ func hasHeader(rows []*html.Node) bool {
 	return len(cells) > 0 && !slices.ContainsFunc(cells, func(cell *html.Node) bool { return cell.DataAtom != atom.Th })
 }
 
-// table sets data in columns where those will line up, and otherwise as one
+// table writes data in columns where those will line up, and otherwise as one
 // "heading: value" record a row. A table without a header is only layout.
 func (w *textWriter) table(table *html.Node) {
 	rows := tableRows(table)
@@ -68,7 +71,7 @@ func (w *textWriter) table(table *html.Node) {
 	}
 }
 
-// columnWidths is nil when the grid cannot be set in columns. A value's width
+// columnWidths is nil when the grid cannot be written in columns. A value's width
 // is not known yet, so it may stand only in the last one.
 func columnWidths(grid [][]string) []int {
 	widths := make([]int, len(grid[0]))
@@ -77,7 +80,7 @@ func columnWidths(grid [][]string) []int {
 			return nil
 		}
 		for i, cell := range row {
-			if strings.Contains(cell, "\n") || hasMarker(cell) && i < len(row)-1 {
+			if strings.Contains(cell, "\n") || stencil.HasMarker(cell) && i < len(row)-1 {
 				return nil
 			}
 			widths[i] = max(widths[i], width(cell))
@@ -99,7 +102,7 @@ func columns(grid [][]string, widths []int, headings []*html.Node) string {
 	for i := range widths {
 		rules[i] = strings.Repeat("-", widths[i])
 		alignRight[i] = attribute(headings[i], "align") == "right" &&
-			!slices.ContainsFunc(grid, func(row []string) bool { return hasMarker(row[i]) })
+			!slices.ContainsFunc(grid, func(row []string) bool { return stencil.HasMarker(row[i]) })
 	}
 	var lines []string
 	for _, row := range slices.Concat(grid[:1], [][]string{rules}, grid[1:]) {
@@ -128,4 +131,12 @@ func record(headings, row []string) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// width counts the columns that text takes. It skips uniseg's slow tables for ASCII.
+func width(text string) int {
+	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
+		return uniseg.StringWidth(text)
+	}
+	return len(text)
 }

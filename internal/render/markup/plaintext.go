@@ -1,4 +1,4 @@
-package render
+package markup
 
 import (
 	"net/url"
@@ -7,6 +7,9 @@ import (
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"notifyctl/internal/render/limit"
+	"notifyctl/internal/render/stencil"
 )
 
 // Gaps between two pieces of text. Where several are asked for, the widest wins.
@@ -17,7 +20,7 @@ const (
 	paragraphGap
 )
 
-// textWriter sets an HTML tree as plain text.
+// textWriter writes an HTML tree as plain text.
 type textWriter struct {
 	out strings.Builder
 	gap int
@@ -39,7 +42,7 @@ func (w *textWriter) write(text string) {
 		w.out.WriteString([...]string{"", " ", "\n", "\n\n"}[w.gap])
 	}
 	w.gap = noGap
-	requireSize(w.out.Len() + len(text))
+	limit.CheckSize(w.out.Len() + len(text))
 	w.out.WriteString(text)
 }
 
@@ -136,11 +139,11 @@ func (w *textWriter) link(anchor *html.Node) {
 
 // spellsOut reports whether label already tells the reader the whole target.
 func spellsOut(label, target string) bool {
-	isAddress := hasPrefixFold(target, "mailto:") && !strings.Contains(target, "?")
-	isOneValue := hasMarker(target) && markerPattern.FindString(target) == target
+	isAddress := HasPrefixFold(target, "mailto:") && !strings.Contains(target, "?")
+	isOneValue := stencil.HasMarker(target) && stencil.LeadingMarker(target) == target
 	if isAddress || isOneValue {
-		target = withRole(target, roleText)
-		label = withRole(label, roleText)
+		target = stencil.WithRole(target, stencil.Text)
+		label = stencil.WithRole(label, stencil.Text)
 	}
 	decoded, _ := url.PathUnescape(target)
 	return label != "" && (label == target || label == decoded || "mailto:"+label == target || "http://"+label == target)
@@ -174,22 +177,10 @@ func (w *textWriter) list(list *html.Node) {
 	w.separate(gap)
 }
 
-// isHidden finds, above all, the preview line that applications hide at the top of a mail.
+// isHidden reports whether a node is not displayed, like the preview line that applications put at the top of a mail.
 func isHidden(node *html.Node) bool {
 	style := attribute(node, "style")
 	return strings.Contains(style, "display:none") || strings.Contains(style, "display: none")
-}
-
-func rawText(parent *html.Node) string {
-	var out strings.Builder
-	for node := range parent.Descendants() {
-		if node.Type == html.TextNode {
-			out.WriteString(node.Data)
-		} else if node.DataAtom == atom.Br {
-			out.WriteByte('\n')
-		}
-	}
-	return out.String()
 }
 
 func indent(text, first, rest string) string {
@@ -200,7 +191,7 @@ func indent(text, first, rest string) string {
 			prefix = strings.TrimRight(prefix, " ")
 		}
 		out.WriteString(prefix + line)
-		requireSize(out.Len())
+		limit.CheckSize(out.Len())
 		prefix = rest
 	}
 	return out.String()

@@ -1,4 +1,4 @@
-package render
+package tmpl
 
 import (
 	"errors"
@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/template/parse"
 	"unicode/utf8"
+
+	"notifyctl/internal/render/limit"
 )
 
 const (
@@ -15,39 +17,14 @@ const (
 	howToEscape   = `to show the braces themselves, write {{"{{"}}`
 )
 
-type operator byte
-
-const (
-	opLiteral operator = iota
-	opField            // a path from the top, as in .data.total or $.name
-	opItem             // a path from the item of a range
-	opOr
-	opAnd
-	opNot
-	opEq
-	opNe
-)
-
-var functions = map[string]operator{"or": opOr, "and": opAnd, "not": opNot, "eq": opEq, "ne": opNe}
-
-// expression is what stands between {{ and }}.
-type expression struct {
-	operator  operator
-	text      string
-	path      []string
-	arguments []*expression
-	// source is set on whole expressions. Equal outputs in one range, or outside any, share a slot.
-	source string
-	slot   int
-}
-
-// compiler narrows Go's template syntax to programs. Each range's body has one of its own.
+// compiler turns the tree of Go's template parser into steps, and refuses what our language lacks.
+// The body of each range gets a compiler of its own, because it has its own slots.
 type compiler struct {
 	source string
 	// list is the path through the ranges around the body, and empty outside any.
 	list    string
 	depth   int
-	outputs map[string]*expression
+	outputs map[string]*Expression
 }
 
 // syntaxError is a refusal at a byte offset of the source.
@@ -83,13 +60,17 @@ func withPlainActions(source string) string {
 	})
 }
 
-// compile parses the part of that name, and counts its slots. The program shares the memory of source.
-func compile(part, source string) (compiled program, slots int, err error) {
+// Compile parses the source of one part of a message. Errors call it by the name in part, such as subject.
+func Compile(part, source string) (Program, error) {
 	if source == "" {
-		return nil, 0, nil
+		return Program{}, nil
 	}
-	if strings.Count(source, "{{") > maxActions {
-		return nil, 0, fmt.Errorf("the %s has over %d fields and conditions; use {{range}} for what repeats", part, maxActions)
+	// Most sources are unchanged, and then the program can share their memory.
+	if plain := withPlainActions(source); plain != source {
+		source = plain
+	}
+	if strings.Count(source, "{{") > limit.MaxActions {
+		return Program{}, fmt.Errorf("the %s has over %d fields and conditions; use {{range}} for what repeats", part, limit.MaxActions)
 	}
 	tree := parse.New(part)
 	tree.Mode = parse.SkipFuncCheck
@@ -98,30 +79,26 @@ func compile(part, source string) (compiled program, slots int, err error) {
 		reason := strings.TrimPrefix(err.Error(), "template: "+part+":")
 		reason = strings.Replace(reason, "unexpected EOF", "an {{if}} or {{range}} has no {{end}}", 1)
 		reason = strings.Replace(reason, "started at "+part+":", "started on line ", 1)
-		return nil, 0, fmt.Errorf("%s line %.200s; %s; %s", part, reason, whatIsAllowed, howToEscape)
+		return Program{}, fmt.Errorf("%s line %.200s; %s; %s", part, reason, whatIsAllowed, howToEscape)
 	}
-	c := compiler{source: source, outputs: map[string]*expression{}}
-	compiled, err = c.steps(tree.Root)
+	c := compiler{source: source, outputs: map[string]*Expression{}}
+	steps, err := c.steps(tree.Root)
 	for _, other := range trees {
 		if other != tree {
 			err = refuse(other.Root, "define and block are not supported; "+whatIsAllowed)
 		}
 	}
 	if refusal, ok := errors.AsType[syntaxError](err); ok {
-		return nil, 0, fmt.Errorf("%s line %d: %w", part, lineAt(source, int(refusal.offset)), err)
+		return Program{}, fmt.Errorf("%s line %d: %w", part, 1+strings.Count(source[:refusal.offset], "\n"), err)
 	}
-	return compiled, len(c.outputs), err
+	return Program{source: source, steps: steps, slots: len(c.outputs)}, err
 }
 
-func lineAt(source string, offset int) int {
-	return 1 + strings.Count(source[:offset], "\n")
-}
-
-func (c *compiler) steps(list *parse.ListNode) (program, error) {
+func (c *compiler) steps(list *parse.ListNode) ([]step, error) {
 	if list == nil {
 		return nil, nil
 	}
-	steps := make(program, len(list.Nodes))
+	steps := make([]step, len(list.Nodes))
 	for i, node := range list.Nodes {
 		var err error
 		switch node := node.(type) {
@@ -132,7 +109,7 @@ func (c *compiler) steps(list *parse.ListNode) (program, error) {
 		case *parse.IfNode:
 			steps[i], err = c.branch(ifStep, &node.BranchNode, c)
 		case *parse.RangeNode:
-			turn := &compiler{source: c.source, list: c.list + node.Pipe.String(), outputs: map[string]*expression{}}
+			turn := &compiler{source: c.source, list: c.list + node.Pipe.String(), outputs: map[string]*Expression{}}
 			steps[i], err = c.branch(rangeStep, &node.BranchNode, turn)
 			steps[i].slots = len(turn.outputs)
 		default:
@@ -151,11 +128,11 @@ func (c *compiler) output(pipe *parse.PipeNode) (step, error) {
 	if err != nil {
 		return step{}, err
 	}
-	if c.outputs[e.source] == nil {
+	if c.outputs[e.Source] == nil {
 		e.slot = len(c.outputs)
-		c.outputs[e.source] = e
+		c.outputs[e.Source] = e
 	}
-	return step{kind: outputStep, expression: c.outputs[e.source]}, nil
+	return step{kind: outputStep, expression: c.outputs[e.Source]}, nil
 }
 
 func (c *compiler) branch(kind stepKind, node *parse.BranchNode, inner *compiler) (branch step, err error) {
@@ -166,8 +143,8 @@ func (c *compiler) branch(kind stepKind, node *parse.BranchNode, inner *compiler
 	if kind == rangeStep && !branch.expression.isPath() {
 		return step{}, refuse(node.Pipe, "range takes one field that holds a list, as in range .data.lines")
 	}
-	if c.depth == maxBranchDepth {
-		return step{}, refuse(node, fmt.Sprintf("conditions are nested or chained over %d deep", maxBranchDepth))
+	if c.depth == limit.MaxBranchDepth {
+		return step{}, refuse(node, fmt.Sprintf("conditions are nested or chained over %d deep", limit.MaxBranchDepth))
 	}
 	outer := c.depth
 	c.depth, inner.depth = outer+1, outer+1
@@ -179,39 +156,37 @@ func (c *compiler) branch(kind stepKind, node *parse.BranchNode, inner *compiler
 	return branch, err
 }
 
-func (e *expression) isPath() bool { return e.operator == opField || e.operator == opItem }
-
-func (c *compiler) whole(pipe *parse.PipeNode, inCondition bool) (*expression, error) {
+func (c *compiler) whole(pipe *parse.PipeNode, inCondition bool) (*Expression, error) {
 	e, err := c.operand(pipe, inCondition)
 	if err != nil {
 		return nil, err
 	}
-	e.source = "{{" + pipe.String() + "}}"
+	e.Source = "{{" + pipe.String() + "}}"
 	return e, nil
 }
 
-func (c *compiler) operand(node parse.Node, inCondition bool) (*expression, error) {
-	if kind := node.Type(); (kind == parse.NodeField || kind == parse.NodeVariable) && len(c.list)+len(node.String()) > maxFieldBytes {
-		return nil, refuse(node, fmt.Sprintf("a field's name, with those of the ranges around it, is longer than %d bytes", maxFieldBytes))
+func (c *compiler) operand(node parse.Node, inCondition bool) (*Expression, error) {
+	if kind := node.Type(); (kind == parse.NodeField || kind == parse.NodeVariable) && len(c.list)+len(node.String()) > limit.MaxFieldBytes {
+		return nil, refuse(node, fmt.Sprintf("a field's name, with those of the ranges around it, is longer than %d bytes", limit.MaxFieldBytes))
 	}
 	switch node := node.(type) {
 	case *parse.StringNode:
-		return &expression{operator: opLiteral, text: node.Text}, nil
+		return &Expression{kind: literalExpression, text: node.Text}, nil
 	case *parse.NumberNode, *parse.BoolNode:
 		// Values are text, so eq .year 2027 and eq .paid true compare with what was typed.
-		return &expression{operator: opLiteral, text: node.String()}, nil
+		return &Expression{kind: literalExpression, text: node.String()}, nil
 	case *parse.FieldNode:
 		if c.list != "" {
-			return &expression{operator: opItem, path: node.Ident}, nil
+			return &Expression{kind: itemExpression, path: node.Ident}, nil
 		}
-		return &expression{operator: opField, path: node.Ident}, nil
+		return &Expression{kind: fieldExpression, path: node.Ident}, nil
 	case *parse.DotNode:
 		if c.list != "" {
-			return &expression{operator: opItem}, nil
+			return &Expression{kind: itemExpression}, nil
 		}
 	case *parse.VariableNode:
 		if node.Ident[0] == "$" && len(node.Ident) > 1 {
-			return &expression{operator: opField, path: node.Ident[1:]}, nil
+			return &Expression{kind: fieldExpression, path: node.Ident[1:]}, nil
 		}
 	case *parse.IdentifierNode:
 		return nil, refuse(node, fmt.Sprintf("%.60s is not a field; write it with a dot, as .%.60[1]s; %s", node, howToEscape))
@@ -224,26 +199,23 @@ func (c *compiler) operand(node parse.Node, inCondition bool) (*expression, erro
 	return nil, refuse(node, fmt.Sprintf("%.60s is not supported; %s; %s", node, whatIsAllowed, howToEscape))
 }
 
-func (c *compiler) command(command *parse.CommandNode, inCondition bool) (*expression, error) {
+func (c *compiler) command(command *parse.CommandNode, inCondition bool) (*Expression, error) {
 	head, operands := command.Args[0], command.Args[1:]
-	var function string
+	var called *function
 	if identifier, ok := head.(*parse.IdentifierNode); ok {
-		function = identifier.Ident
+		called = functions[identifier.Ident]
 	}
-	operator, known := functions[function]
 	switch {
-	case !known && len(operands) == 0:
+	case called == nil && len(operands) == 0:
 		return c.operand(head, inCondition)
-	case !known:
+	case called == nil:
 		return nil, refuse(head, fmt.Sprintf("%.60s is not a supported function; %s; %s", head, whatIsAllowed, howToEscape))
-	case operator != opOr && !inCondition:
+	case called.onlyInCondition && !inCondition:
 		return nil, refuse(head, fmt.Sprintf("%s works only in a condition; put it in an {{if}}", head))
-	case operator == opNot && len(operands) != 1:
-		return nil, refuse(head, "not takes one value, as in not .name")
-	case operator != opNot && len(operands) < 2, operator == opNe && len(operands) > 2:
-		return nil, refuse(head, fmt.Sprintf(`%s takes two values, as in %[1]s .plan "free"`, head))
+	case len(operands) < called.minArguments || len(operands) > called.maxArguments:
+		return nil, refuse(head, fmt.Sprintf("%s takes %s", head, called.takes))
 	}
-	call := &expression{operator: operator}
+	call := &Expression{kind: callExpression, function: called}
 	for _, operand := range operands {
 		argument, err := c.operand(operand, inCondition)
 		if err != nil {

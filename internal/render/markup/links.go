@@ -1,4 +1,4 @@
-package render
+package markup
 
 import (
 	"regexp"
@@ -7,6 +7,9 @@ import (
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"notifyctl/internal/render/link"
+	"notifyctl/internal/render/stencil"
 )
 
 // urlTail is wider than goldmark's own, which ends a URL at the first accent
@@ -21,15 +24,15 @@ var (
 	urlScheme     = regexp.MustCompile(`^([a-zA-Z][-+.a-zA-Z0-9]*):`)
 )
 
-// surroundings is what a node's ancestors mean for the text in it.
-type surroundings struct{ link, code, preformatted bool }
+// surroundings says which elements a text is inside.
+type surroundings struct{ inLink, inCode, inPre bool }
 
 // assignRoles gives each marker below parent its role. On the way it checks
 // links, makes links of bare URLs and drops the author's comments.
 func assignRoles(parent *html.Node, within surroundings) error {
-	within.link = within.link || parent.DataAtom == atom.A
-	within.code = within.code || parent.DataAtom == atom.Code
-	within.preformatted = within.preformatted || parent.DataAtom == atom.Pre
+	within.inLink = within.inLink || parent.DataAtom == atom.A
+	within.inCode = within.inCode || parent.DataAtom == atom.Code
+	within.inPre = within.inPre || parent.DataAtom == atom.Pre
 	for _, node := range slices.Collect(parent.ChildNodes()) {
 		switch node.Type {
 		case html.TextNode:
@@ -50,8 +53,8 @@ func assignRoles(parent *html.Node, within surroundings) error {
 
 func assignTextRoles(node *html.Node, within surroundings) {
 	text := node.Data
-	if within.preformatted {
-		text = withRole(text, roleVerbatim)
+	if within.inPre {
+		text = stencil.WithRole(text, stencil.Verbatim)
 	}
 	// The pattern is slow, and most text has no URL.
 	if !strings.Contains(text, ":") && !strings.Contains(strings.ToLower(text), "www.") {
@@ -60,16 +63,16 @@ func assignTextRoles(node *html.Node, within surroundings) {
 	}
 	done := 0
 	for _, match := range bareURL.FindAllStringIndex(text, -1) {
-		link := withURLRoles(trimURL(text[match[0]:match[1]]))
+		target := withURLRoles(link.TrimPunctuation(text[match[0]:match[1]]))
 		node.Parent.InsertBefore(&html.Node{Type: html.TextNode, Data: text[done:match[0]]}, node)
-		done = match[0] + len(link)
+		done = match[0] + len(target)
 
-		shown := &html.Node{Type: html.TextNode, Data: link}
+		shown := &html.Node{Type: html.TextNode, Data: target}
 		if within == (surroundings{}) {
-			if hasPrefixFold(link, "www.") {
-				link = "http://" + link
+			if HasPrefixFold(target, "www.") {
+				target = "http://" + target
 			}
-			anchor := element(atom.A, html.Attribute{Key: "href", Val: link})
+			anchor := element(atom.A, html.Attribute{Key: "href", Val: target})
 			anchor.AppendChild(shown)
 			shown = anchor
 		}
@@ -94,70 +97,42 @@ func withAttributeRoles(a html.Attribute) (string, error) {
 	switch {
 	case a.Key == "href" || a.Key == "src" || a.Key == "background":
 		return destination(strings.TrimSpace(a.Val))
-	case !hasMarker(a.Val):
+	case !stencil.HasMarker(a.Val):
 		return a.Val, nil
 	case a.Key == "style":
-		return withRole(a.Val, roleStyle), nil
+		return stencil.WithRole(a.Val, stencil.Style), nil
 	case slices.Contains(textAttributes, a.Key) || strings.HasPrefix(a.Key, "aria-") || strings.HasPrefix(a.Key, "data-"):
-		return withRole(a.Val, roleVerbatim), nil
+		return stencil.WithRole(a.Val, stencil.Verbatim), nil
 	}
 	return "", contentError{a.Val, "puts a field in the " + a.Key + " attribute, where a value would not stay text"}
 }
 
 // destination checks where a link or image points. Either the author's text
 // fixes the scheme, or the link starts with a value, which is checked for each recipient.
-func destination(link string) (string, error) {
-	if first := markerPattern.FindStringIndex(link); first != nil && first[0] == 0 {
-		return withRole(link[:first[1]], roleWholeLink) + withURLRoles(encodeLink(link[first[1]:])), nil
+func destination(target string) (string, error) {
+	if first := stencil.LeadingMarker(target); first != "" {
+		return stencil.WithRole(first, stencil.LinkStart) + withURLRoles(link.Encode(target[len(first):])), nil
 	}
-	if strings.HasPrefix(link, "#") {
-		return withURLRoles(encodeLink(link)), nil
+	if strings.HasPrefix(target, "#") {
+		return withURLRoles(link.Encode(target)), nil
 	}
-	scheme := urlScheme.FindStringSubmatch(link)
-	if scheme == nil && bareAddress.MatchString(link) {
-		return "", contentError{link, "is an e-mail address; start the link with mailto:"}
+	scheme := urlScheme.FindStringSubmatch(target)
+	if scheme == nil && bareAddress.MatchString(target) {
+		return "", contentError{target, "is an e-mail address; start the link with mailto:"}
 	}
-	if scheme == nil || hasMarker(scheme[1]) {
-		return "", contentError{link, "is not a full address, so it leads nowhere from a mail; start the link with https://"}
+	if scheme == nil || stencil.HasMarker(scheme[1]) {
+		return "", contentError{target, "is not a full address, so it leads nowhere from a mail; start the link with https://"}
 	}
 	if slices.Contains([]string{"javascript", "vbscript", "data", "file"}, strings.ToLower(scheme[1])) {
 		return "", contentError{scheme[0], "links do not work in a mail; use an https:// address"}
 	}
-	return withURLRoles(encodeLink(link)), nil
+	return withURLRoles(link.Encode(target)), nil
 }
 
-func withURLRoles(link string) string {
-	if !hasPrefixFold(link, "mailto:") {
-		return withRole(link, roleURLPart)
+func withURLRoles(target string) string {
+	if !HasPrefixFold(target, "mailto:") {
+		return stencil.WithRole(target, stencil.URLPart)
 	}
-	mailbox, _, _ := strings.Cut(link, "?")
-	return withRole(mailbox, roleMailbox) + withRole(link[len(mailbox):], roleURLPart)
-}
-
-// trimURL drops the punctuation that belongs to the sentence around a bare URL.
-func trimURL(link string) string {
-	parentheses := strings.Count(link, ")") - strings.Count(link, "(")
-	brackets := strings.Count(link, "]") - strings.Count(link, "[")
-	for {
-		link = strings.TrimRight(link, ".,:;!?'")
-		switch {
-		case parentheses > 0 && strings.HasSuffix(link, ")"):
-			parentheses--
-		case brackets > 0 && strings.HasSuffix(link, "]"):
-			brackets--
-		default:
-			return link
-		}
-		link = link[:len(link)-1]
-	}
-}
-
-func isWebLink(link string) bool {
-	scheme, rest, _ := strings.Cut(link, "://")
-	return (strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "http")) &&
-		rest != "" && rest[0] > ' ' && !strings.ContainsAny(rest[:1], `/\?#`)
-}
-
-func hasPrefixFold(text, prefix string) bool {
-	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
+	mailbox, _, _ := strings.Cut(target, "?")
+	return stencil.WithRole(mailbox, stencil.Mailbox) + stencil.WithRole(target[len(mailbox):], stencil.URLPart)
 }

@@ -1,28 +1,14 @@
-package render
+package markup
 
 import (
-	"errors"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"notifyctl/internal/render/limit"
 )
-
-func element(tag atom.Atom, attributes ...html.Attribute) *html.Node {
-	return &html.Node{Type: html.ElementNode, DataAtom: tag, Data: tag.String(), Attr: attributes}
-}
-
-func attribute(node *html.Node, key string) string {
-	for _, a := range node.Attr {
-		if a.Key == key {
-			return a.Val
-		}
-	}
-	return ""
-}
 
 // The HTML that mail clients show, and in which a value can be kept as text.
 var (
@@ -63,23 +49,39 @@ func isAnnotation(key string) bool {
 	return strings.HasPrefix(key, "aria-") || strings.HasPrefix(key, "data-") || strings.Contains(key, ":")
 }
 
-// contentError is a refusal of something in the rendered body, where lines are no longer known.
-type contentError struct{ excerpt, reason string }
-
-func (e contentError) Error() string {
-	return fmt.Sprintf("%.80q %s", markerPattern.ReplaceAllString(e.excerpt, "{{…}}"), e.reason)
-}
-
-// locate adds the line of source on which a contentError's excerpt first stands.
-func locate(err error, source string) error {
-	if refusal, ok := errors.AsType[contentError](err); ok && refusal.excerpt != "" {
-		opening := fmt.Sprintf("%.200s", refusal.excerpt)
-		pattern, compileErr := regexp.Compile(markerPattern.ReplaceAllString(regexp.QuoteMeta(opening), `\{\{.*?\}\}`))
-		if compileErr == nil {
-			if match := pattern.FindStringIndex(source); match != nil {
-				return fmt.Errorf("body line %d: %w", lineAt(source, match[0]), err)
-			}
+// checkTagCount refuses a page whose tree would be too large. A parser opens each unclosed <b> again
+// in every later paragraph, so that a few thousand tags can make millions of elements.
+func checkTagCount(page string) {
+	if tags := strings.Count(page, "<"); tags*tags < 4*limit.MaxElements {
+		return
+	}
+	var m limit.Meter
+	unclosed := map[atom.Atom]int{}
+	reopened := 0
+	tokenizer := html.NewTokenizer(strings.NewReader(page))
+	for kind := tokenizer.Next(); kind != html.ErrorToken; kind = tokenizer.Next() {
+		name, _ := tokenizer.TagName()
+		tag := atom.Lookup(name)
+		switch {
+		case kind == html.EndTagToken && unclosed[tag] > 0:
+			unclosed[tag]--
+			reopened--
+		case kind == html.EndTagToken || kind == html.TextToken:
+		case isFormatting(tag):
+			m.Count(1)
+			unclosed[tag]++
+			reopened++
+		default:
+			m.Count(1 + reopened)
 		}
 	}
-	return fmt.Errorf("body: %w", err)
+}
+
+func isFormatting(tag atom.Atom) bool {
+	switch tag {
+	case atom.B, atom.Big, atom.Code, atom.Em, atom.Font, atom.I, atom.Nobr, atom.S, atom.Small, atom.Strike, atom.Strong, atom.Tt, atom.U:
+		return true
+	default:
+		return false
+	}
 }
