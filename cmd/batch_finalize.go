@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/screen"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )

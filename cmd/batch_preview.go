@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/message"
 	"notifyctl/internal/printable"
-	"notifyctl/internal/screen"
 	"notifyctl/store"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"notifyctl/internal/screen"
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 	"notifyctl/store/queue"

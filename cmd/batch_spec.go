@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"notifyctl/internal/message"
-	"notifyctl/internal/messagefile"
+	"notifyctl/internal/message/messagefile"
+	"notifyctl/internal/message/segment"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
-	"notifyctl/internal/segment"
 	"notifyctl/store"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/printable"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/screen"
 	"notifyctl/store"
 )
 

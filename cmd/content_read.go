@@ -13,7 +13,7 @@ import (
 	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
-	"notifyctl/internal/textfile"
+	"notifyctl/internal/textio"
 )
 
 // The database's limit is lower, but counts no indentation.
@@ -35,7 +35,7 @@ func (a *app) readData(given string) (json.RawMessage, error) {
 }
 
 func parseData(r io.Reader) (data json.RawMessage, err error) {
-	text, err := textfile.Read(r, maxDataFileBytes)
+	text, err := textio.Read(r, maxDataFileBytes)
 	if err != nil {
 		return nil, err
 	}

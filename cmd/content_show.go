@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"notifyctl/channels"
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/compose"
 	"notifyctl/internal/printable"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
-	"notifyctl/internal/screen"
 	"notifyctl/store"
 )
 

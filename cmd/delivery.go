@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"notifyctl/channels"
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/compose"
-	"notifyctl/internal/screen"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )

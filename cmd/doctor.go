@@ -10,9 +10,9 @@ import (
 
 	"notifyctl/channels"
 	"notifyctl/channels/push"
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/compose"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/screen"
 	"notifyctl/store"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/drain"
-	"notifyctl/internal/screen"
 	"notifyctl/store"
 	"notifyctl/store/queue"
 )

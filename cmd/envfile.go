@@ -14,7 +14,7 @@ import (
 
 	"notifyctl/internal/printable"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/textfile"
+	"notifyctl/internal/textio"
 )
 
 const maxEnvFileBytes = 1 << 20
@@ -33,7 +33,7 @@ func readEnvFile(path string) (map[string]string, error) {
 		return nil, problem.Failure.Errorf("cannot read the env file: %w", err)
 	}
 	defer file.Close()
-	text, err := textfile.Read(file, maxEnvFileBytes)
+	text, err := textio.Read(file, maxEnvFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

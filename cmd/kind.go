@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/compose"
-	"notifyctl/internal/kindfile"
 	"notifyctl/internal/message"
+	"notifyctl/internal/message/kindfile"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/render"
-	"notifyctl/internal/screen"
 	"notifyctl/store"
 )
 

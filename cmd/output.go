@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/printable"
-	"notifyctl/internal/screen"
 )
 
 // show prints one result: as JSON, or through describe.

@@ -10,7 +10,7 @@ import (
 
 	"notifyctl/channels/push"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/textfile"
+	"notifyctl/internal/textio"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )
@@ -50,7 +50,7 @@ func (a *app) keyPair(path string) (push.KeyPair, error) {
 		return push.GenerateKeys()
 	}
 	return readInput(a, path, func(r io.Reader) (push.KeyPair, error) {
-		text, err := textfile.Read(r, maxPushInputBytes)
+		text, err := textio.Read(r, maxPushInputBytes)
 		if err != nil {
 			return push.KeyPair{}, err
 		}
@@ -60,7 +60,7 @@ func (a *app) keyPair(path string) (push.KeyPair, error) {
 
 // readSubscription checks only that it is JSON. The rules are the database's.
 func readSubscription(r io.Reader) ([]byte, error) {
-	text, err := textfile.Read(r, maxPushInputBytes)
+	text, err := textio.Read(r, maxPushInputBytes)
 	if err == nil && !json.Valid(text) {
 		err = errors.New("expected a browser's PushSubscription, as JSON")
 	}

@@ -16,10 +16,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/screen"
-	"notifyctl/internal/textfile"
+	"notifyctl/internal/textio"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )
@@ -84,7 +84,7 @@ func (t *textOrDigit) UnmarshalJSON(raw []byte) error {
 
 func readNotifications(r io.Reader, tenantOf func(named string) (string, error)) iter.Seq2[store.Notification, error] {
 	return func(yield func(store.Notification, error) bool) {
-		lines := bufio.NewScanner(textfile.Decode(r))
+		lines := bufio.NewScanner(textio.Decode(r))
 		lines.Buffer(nil, maxJSONLineBytes)
 		line := 1
 		for ; lines.Scan(); line++ {

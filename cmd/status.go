@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/health"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/screen"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/contactfile"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/screen"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )

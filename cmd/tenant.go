@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"notifyctl/internal/screen"
+	"notifyctl/cmd/internal/screen"
 	"notifyctl/store"
 )
 

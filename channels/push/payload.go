@@ -9,7 +9,7 @@ import (
 	"github.com/rivo/uniseg"
 
 	"notifyctl/channels"
-	"notifyctl/internal/plainjson"
+	"notifyctl/internal/textio"
 )
 
 const (
@@ -58,7 +58,7 @@ func buildPayload(message channels.Message, home string) ([]byte, error) {
 }
 
 func (n notification) encode() []byte {
-	encoded, err := plainjson.Marshal(payload{WebPush: declarativeMarker, Notification: n})
+	encoded, err := textio.JSON(payload{WebPush: declarativeMarker, Notification: n})
 	if err != nil {
 		panic(err) // Strings and an int always encode.
 	}

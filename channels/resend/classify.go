@@ -12,7 +12,7 @@ import (
 
 	"notifyctl/channels"
 	"notifyctl/channels/internal/httpcall"
-	"notifyctl/internal/wording"
+	"notifyctl/internal/rejection"
 )
 
 // refusal is the body of an error. Neither the status nor the name alone says whose fault it is.
@@ -54,7 +54,7 @@ func (c *call) classifyRefusal() channels.Result {
 		result.Outcome = channels.Unknown
 	case r.mentions("quota"):
 		result.Outcome = channels.Unavailable
-	case c.status == http.StatusTooManyRequests, wording.AboutRate(r.words()):
+	case c.status == http.StatusTooManyRequests, rejection.AboutRate(r.words()):
 		result.Outcome = channels.Throttled
 		result.RetryAfter = cmp.Or(result.RetryAfter, httpcall.RetryAfter(c.header.Get("Ratelimit-Reset")))
 	case c.status == http.StatusUnprocessableEntity:
@@ -104,7 +104,7 @@ func (c *call) refusal() refusal {
 	return r
 }
 
-func (r refusal) words() string { return wording.Plain(r.Name + " " + r.Message) }
+func (r refusal) words() string { return rejection.Plain(r.Name + " " + r.Message) }
 
 func (r refusal) mentions(phrase string) bool { return strings.Contains(r.words(), phrase) }
 

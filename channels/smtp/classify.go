@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"notifyctl/channels"
-	"notifyctl/internal/wording"
+	"notifyctl/internal/rejection"
 )
 
 // A reply that none of these matches is Refused, which fails nobody. So they need not be complete,
@@ -47,7 +47,7 @@ func readRefusal(f *failure, e envelope) refusal {
 	}
 	text := strings.Join(lines, " ")
 	r.quotesSender = e.senderIsIn(text)
-	r.words = wording.Plain(text)
+	r.words = rejection.Plain(text)
 	return r
 }
 
@@ -88,13 +88,13 @@ func (r refusal) result() channels.Result {
 	switch {
 	case r.namesBusyMailbox():
 		return channels.Result{Outcome: channels.TryLater}
-	case wording.AboutRate(r.words), r.detail == flooded:
+	case rejection.AboutRate(r.words), r.detail == flooded:
 		return channels.Result{Outcome: channels.Throttled}
 	case r.namesConnection():
 		return channels.Result{Outcome: channels.Refused}
-	case r.step == atMail, r.quotesSender, wording.BadSender(r.detail), aboutSender.MatchString(r.words):
+	case r.step == atMail, r.quotesSender, rejection.BadSender(r.detail), aboutSender.MatchString(r.words):
 		return channels.Result{Outcome: channels.Refused, NamesSender: true}
-	case wording.AboutUs(r.words):
+	case rejection.AboutUs(r.words):
 		return channels.Result{Outcome: channels.Refused}
 	case r.namesDeadAddress() && !r.permanent:
 		return channels.Result{Outcome: channels.TryLater}
@@ -102,14 +102,14 @@ func (r refusal) result() channels.Result {
 		return channels.Result{Outcome: channels.Rejected, Gone: r.step == atRcpt}
 	case r.permanent && r.namesMessage():
 		return channels.Result{Outcome: channels.Rejected, NamesContent: true}
-	case r.permanent && r.step == atRcpt && wording.AboutNobody(r.words):
+	case r.permanent && r.step == atRcpt && rejection.AboutNobody(r.words):
 		return channels.Result{Outcome: channels.Rejected}
 	}
 	return channels.Result{Outcome: channels.Refused}
 }
 
 func (r refusal) namesBusyMailbox() bool {
-	if r.step == atMail || r.quotesSender || wording.AboutUs(r.words) || r.namesDeadAddress() || r.namesMessage() {
+	if r.step == atMail || r.quotesSender || rejection.AboutUs(r.words) || r.namesDeadAddress() || r.namesMessage() {
 		return false
 	}
 	// After the dot, Microsoft 365 uses the other x.2.x for the mailbox that sends.
@@ -117,10 +117,10 @@ func (r refusal) namesBusyMailbox() bool {
 	return byCode || aboutBusyInbox.MatchString(r.words)
 }
 
-func (r refusal) namesDeadAddress() bool { return wording.DeadAddress(r.detail, r.words) }
+func (r refusal) namesDeadAddress() bool { return rejection.DeadAddress(r.detail, r.words) }
 
 func (r refusal) namesMessage() bool {
-	return wording.TooLarge(r.detail) || strings.HasPrefix(r.detail, "6.") || r.code == 552 && aboutSize.MatchString(r.words)
+	return rejection.TooLarge(r.detail) || strings.HasPrefix(r.detail, "6.") || r.code == 552 && aboutSize.MatchString(r.words)
 }
 
 // namesConnection reports whether the reply is plainly about a limit on connections, or on what one may carry.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
-	"notifyctl/internal/plainjson"
+	"notifyctl/internal/textio"
 )
 
 // payload is the request's body. Users' endpoints read it, so its names never change.
@@ -30,7 +30,7 @@ type data struct {
 
 func encodePayload(alert *channels.Alert) ([]byte, error) {
 	lines := slices.DeleteFunc([]string{alert.Title, alert.Text, alert.Link}, func(line string) bool { return line == "" })
-	return plainjson.Marshal(payload{
+	return textio.JSON(payload{
 		Type:      alert.Kind,
 		Timestamp: alert.Created.UTC().Format(time.RFC3339),
 		Text:      strings.Join(lines, "\n"),

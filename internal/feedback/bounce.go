@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"notifyctl/internal/wording"
+	"notifyctl/internal/rejection"
 )
 
 var (
@@ -21,7 +21,7 @@ var (
 	aboutOther = regexp.MustCompile(`sender|spam|block|blacklist|policy|reputation|dmarc|\bspf\b|dkim|authenticat|` +
 		`relay(ing)? (access )?(denied|not)|quota|\bfull\b|\bsize\b|too (large|big|many)|\brate\b|temporar|` +
 		`again later|timed? ?out|mail from|\b(helo|ehlo)\b|(^|\s)4\d\d[ -]`)
-	// aboutDestination adds to wording.AboutNobody what a relay may also say of our own account or host.
+	// aboutDestination adds to rejection.AboutNobody what a relay may also say of our own account or host.
 	aboutDestination = regexp.MustCompile(`(no such|unknown|invalid|non-?existent) (\w+ )?` +
 		`(user|recipient|mailbox|account|address|local.part)\b|` +
 		`(address|account|domain|domain name|host) (is |was )?(unknown|not ?found|(does not|doesn't) exist)|` +
@@ -78,22 +78,22 @@ func reply(prose string) string {
 
 // provesDead goes by the other server's words before the status, which is often a bare 5.0.0, or from Google 4.0.0.
 func provesDead(status, diagnostic string) bool {
-	words := wording.Plain(diagnostic)
+	words := rejection.Plain(diagnostic)
 	codes := captures(enhancedCode, words+"  "+strings.TrimPrefix(status, "4.0.0"))
 	// Google starts each line of a long reply with its codes, wherever that falls in the sentence.
-	words = wording.Plain(repeatedCodes.ReplaceAllString(words, " "))
+	words = rejection.Plain(repeatedCodes.ReplaceAllString(words, " "))
 	words = strings.ReplaceAll(words, "unknown address error", "") // Amazon SES says that of any failure
 	if aboutOther.MatchString(words) {
 		return false
 	}
-	dead := wording.AboutNobody(words) || aboutDestination.MatchString(words)
+	dead := rejection.AboutNobody(words) || aboutDestination.MatchString(words)
 	for _, code := range codes {
 		class, detail, _ := strings.Cut(code, ".")
 		isPolicyOrFull := strings.HasPrefix(detail, "7.") || detail == "2.2"
-		if class == "4" || isPolicyOrFull || wording.BadSender(detail) || wording.TooLarge(detail) {
+		if class == "4" || isPolicyOrFull || rejection.BadSender(detail) || rejection.TooLarge(detail) {
 			return false
 		}
-		dead = dead || wording.DeadAddress(detail, words)
+		dead = dead || rejection.DeadAddress(detail, words)
 	}
 	return dead
 }

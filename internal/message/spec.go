@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"notifyctl/internal/message/segment"
 	"notifyctl/internal/render"
-	"notifyctl/internal/segment"
 )
 
 // Spec is a batch's content and selection. Its JSON is stored, and its digest with it, so a new

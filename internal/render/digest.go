@@ -6,15 +6,15 @@ import (
 	"strconv"
 	"sync"
 
+	"notifyctl/internal/i18n"
 	"notifyctl/internal/render/tmpl"
-	"notifyctl/internal/words"
 )
 
 // Digest returns the template for a digest whose kind has none: the items' subjects, as links.
 var Digest = sync.OnceValue(func() *Template {
-	source := digestSource(words.For())
+	source := digestSource(i18n.For())
 	source.Translations = map[string]Source{}
-	for language, phrases := range words.All() {
+	for language, phrases := range i18n.All() {
 		source.Translations[language] = digestSource(phrases)
 	}
 	template, err := Compile(source)
@@ -24,15 +24,15 @@ var Digest = sync.OnceValue(func() *Template {
 	return template
 })
 
-func digestSource(phrases *words.Words) Source {
-	subject := words.Fill(phrases.DigestSubject, "count", "{{.count}}")
+func digestSource(phrases *i18n.Words) Source {
+	subject := i18n.Fill(phrases.DigestSubject, "count", "{{.count}}")
 	return Source{Subject: subject, Body: "## " + subject + `
 
 {{range .items}}
 - {{if .url}}[{{.subject}}]({{.url}}){{else}}{{.subject}}{{end}}
 {{end}}
 
-{{if .more}}` + words.Fill(phrases.DigestMore, "count", "{{.more}}") + "{{end}}"}
+{{if .more}}` + i18n.Fill(phrases.DigestMore, "count", "{{.more}}") + "{{end}}"}
 }
 
 // SampleItems makes up a few items for showing a digest's template. Without data, they get some that meets its needs.

@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"strings"
 
-	"notifyctl/internal/brand"
+	"notifyctl/internal/i18n"
 	"notifyctl/internal/printable"
+	"notifyctl/internal/render/brand"
 	"notifyctl/internal/render/layout"
 	"notifyctl/internal/render/limit"
 	"notifyctl/internal/render/link"
 	"notifyctl/internal/render/markup"
 	"notifyctl/internal/render/tmpl"
-	"notifyctl/internal/words"
 )
 
 // The fields that do not come from a contact. A contact's field of the same name wins, if [Values] lists it.
@@ -31,7 +31,7 @@ type message struct {
 	given  Text
 	// edition is nil for a plain template.
 	edition *edition
-	words   *words.Words
+	words   *i18n.Words
 	// path is the message's url.
 	path string
 
@@ -56,14 +56,14 @@ func (m *message) hasBadPath() bool {
 func (t *Template) uncheckedMessage(values Values, frame Frame) *message {
 	m := &message{values: values, frame: frame, given: t.given, edition: t.original, path: t.given.URL}
 	m.scope.Fields = m
-	if translation, ok := words.Pick(t.byLocale, values.Locale, frame.Brand.Locale); ok {
+	if translation, ok := i18n.Pick(t.byLocale, values.Locale, frame.Brand.Locale); ok {
 		m.edition = translation
 	}
 	if m.edition == nil {
-		m.words = words.For(values.Locale, frame.Brand.Locale)
+		m.words = i18n.For(values.Locale, frame.Brand.Locale)
 		return m
 	}
-	m.words = words.For(m.edition.locale, values.Locale, frame.Brand.Locale)
+	m.words = i18n.For(m.edition.locale, values.Locale, frame.Brand.Locale)
 	if m.path == "" && !m.edition.url.IsEmpty() {
 		m.path = m.edition.url.Path(&m.scope)
 	}
@@ -175,7 +175,7 @@ func (m *message) layout(locale string, rightToLeft bool) layout.Layout {
 	tenant := &m.frame.Brand
 	return layout.Layout{
 		Name: tenant.Name, LogoURL: tenant.LogoURL, Footer: tenant.Footer, Colors: brand.Colors(tenant.Color),
-		Words: m.words, UnsubscribeURL: m.frame.UnsubscribeURL, Language: words.Canonical(locale), RightToLeft: rightToLeft,
+		Words: m.words, UnsubscribeURL: m.frame.UnsubscribeURL, Language: i18n.Canonical(locale), RightToLeft: rightToLeft,
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"notifyctl/internal/i18n"
 	"notifyctl/internal/render/tmpl"
-	"notifyctl/internal/words"
 )
 
 // Template is a message that is ready for its recipients. It is safe for concurrent use.
@@ -74,7 +74,7 @@ func Compile(source Source) (*Template, error) {
 }
 
 func (t *Template) addEdition(e *edition) error {
-	tag := words.Canonical(e.locale)
+	tag := i18n.Canonical(e.locale)
 	if tag == "" {
 		return fmt.Errorf("%q is not a language tag; write one such as de or pt-BR", e.locale)
 	}

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/text/language"
 
-	"notifyctl/internal/brand"
+	"notifyctl/internal/i18n"
 	"notifyctl/internal/render"
-	"notifyctl/internal/words"
+	"notifyctl/internal/render/brand"
 	"notifyctl/store"
 )
 
@@ -33,7 +33,7 @@ type page struct {
 	store.MailChoices
 	// Either may be empty.
 	Sender, LogoURL string
-	Words           *words.Words
+	Words           *i18n.Words
 	Style           template.CSS
 
 	Heading, Text, Note, Introduction string
@@ -53,7 +53,7 @@ func newPage(choices store.MailChoices, look render.Brand, acceptLanguage string
 	style := fmt.Sprintf(":root { --fill: %s; --on-fill: %s; --link: %s; --dark-link: %s; }\n%s",
 		colors.Fill, colors.OnFill, colors.Link, colors.DarkLink, pageStyle)
 	return &page{
-		MailChoices: choices, Sender: look.Name, LogoURL: look.LogoURL, Words: words.For(locales...),
+		MailChoices: choices, Sender: look.Name, LogoURL: look.LogoURL, Words: i18n.For(locales...),
 		Style: template.CSS(style), // A palette is safe in any style.
 	}
 }

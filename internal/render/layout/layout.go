@@ -7,13 +7,13 @@ import (
 
 	"golang.org/x/net/html"
 
-	"notifyctl/internal/brand"
+	"notifyctl/internal/i18n"
 	"notifyctl/internal/printable"
+	"notifyctl/internal/render/brand"
 	"notifyctl/internal/render/limit"
 	"notifyctl/internal/render/link"
 	"notifyctl/internal/render/markup"
 	"notifyctl/internal/render/stencil"
-	"notifyctl/internal/words"
 )
 
 // The layout is one centred card, between the sender's logo and the footer. It is terse because every mail carries it.
@@ -47,7 +47,7 @@ type Layout struct {
 	// Name, LogoURL and Footer are the tenant's.
 	Name, LogoURL, Footer string
 	Colors                brand.Palette
-	Words                 *words.Words
+	Words                 *i18n.Words
 	UnsubscribeURL        string
 	// Language is a tag such as de-at.
 	Language string

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"unicode"
 
-	"notifyctl/internal/brand"
 	"notifyctl/internal/printable"
+	"notifyctl/internal/render/brand"
 	"notifyctl/internal/render/limit"
 	"notifyctl/internal/render/link"
 )

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"notifyctl/internal/plainjson"
 	"notifyctl/internal/render/limit"
+	"notifyctl/internal/textio"
 )
 
 // Value is what an expression evaluates to. The zero Value is a missing field.
@@ -80,7 +80,7 @@ func (v Value) String() string {
 		return v.text
 	}
 	// Encoding cannot fail for a value that was decoded from JSON.
-	encoded, _ := plainjson.Marshal(v.decoded)
+	encoded, _ := textio.JSON(v.decoded)
 	return string(encoded)
 }
 

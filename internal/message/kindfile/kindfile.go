@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"notifyctl/internal/textfile"
+	"notifyctl/internal/textio"
 	"notifyctl/internal/when"
 	"notifyctl/store"
 )
@@ -96,7 +96,7 @@ func Parse(r io.Reader) (store.Declarations, error) {
 }
 
 func decode(r io.Reader) (doc document, err error) {
-	text, err := textfile.Read(r, maxBytes)
+	text, err := textio.Read(r, maxBytes)
 	if err != nil {
 		return doc, err
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"notifyctl/internal/segment"
+	"notifyctl/internal/message/segment"
 )
 
 func TestConditions(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"iter"
 	"text/tabwriter"
 
-	"notifyctl/internal/plainjson"
 	"notifyctl/internal/printable"
+	"notifyctl/internal/textio"
 )
 
 // A listing is aligned this many rows at a time, so that it streams.
@@ -18,7 +18,7 @@ const alignedRows = 1000
 
 // JSON writes one value on one line.
 func JSON[T any](w io.Writer, value T) error {
-	line, err := plainjson.Marshal(value)
+	line, err := textio.JSON(value)
 	if err != nil {
 		return err
 	}

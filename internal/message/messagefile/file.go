@@ -11,7 +11,7 @@ import (
 	"notifyctl/internal/printable"
 	"notifyctl/internal/render"
 	"notifyctl/internal/render/limit"
-	"notifyctl/internal/textfile"
+	"notifyctl/internal/textio"
 )
 
 // File is a batch's or a template's file: its front matter and its body.
@@ -72,7 +72,7 @@ func parse(r io.Reader, keys []string) (File, error) {
 }
 
 func readLines(r io.Reader) ([]string, error) {
-	content, err := textfile.Read(r, limit.MaxSourceBytes)
+	content, err := textio.Read(r, limit.MaxSourceBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"notifyctl/internal/plainjson"
 	"notifyctl/internal/printable"
+	"notifyctl/internal/textio"
 )
 
 // formulaStart is where a spreadsheet would begin to calculate. In much of Europe it also splits cells at a semicolon.
@@ -48,7 +48,7 @@ func CSV[T any](w io.Writer, rows iter.Seq2[T, error]) error {
 }
 
 func csvCells[T any](row T, names []string) ([]string, error) {
-	encoded, err := plainjson.Marshal(row)
+	encoded, err := textio.JSON(row)
 	if err != nil {
 		return nil, err
 	}

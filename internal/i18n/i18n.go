@@ -1,5 +1,5 @@
-// Package words is the catalogue of what notifyctl itself says to recipients, and picks their language.
-package words
+// Package i18n is the catalogue of what notifyctl itself says to recipients, and picks their language.
+package i18n
 
 import "strings"
 

@@ -1,7 +1,8 @@
-// Package wording reads the little that other servers' refusals say plainly, whether a reply or a bounce carries them.
+// Package rejection classifies the text with which another server rejects mail, in a reply or in a bounce.
+// It recognises only wordings that leave no doubt.
 //
-// Words are as Plain returns them. A detail is an enhanced code of RFC 3463 without its class, such as 1.1.
-package wording
+// The functions take words as Plain returns them. A detail is an enhanced code of RFC 3463 without its class, such as 1.1.
+package rejection
 
 import (
 	"regexp"
@@ -14,7 +15,7 @@ var (
 
 	pace = regexp.MustCompile(`\brate([ _-]?limit|\b)|throttl|slow down|too (fast|quickly|frequent|busy|much mail)|` +
 		`too many (\w+ )?(requests|messages|e?-?mails)|per (second|minute)`)
-	// Waiting a moment mends neither a spent allowance nor a bad reputation.
+	// Slowing down does not help against a spent quota or a bad reputation.
 	noPace = regexp.MustCompile(`quota|daily|monthly|per (day|month)|(bounce|complaint|spam) rate`)
 
 	ourAccount = regexp.MustCompile(`\bauth|submission|outgoing|outbound|your account|\bsending\b|\brelay(ing)?( access| denied| not|$)`)
@@ -40,7 +41,8 @@ func AboutUs(words string) bool { return ourAccount.MatchString(words) }
 // AboutNobody reports whether the words say that the recipient does not exist.
 func AboutNobody(words string) bool { return nobody.MatchString(words) }
 
-// DeadAddress wants words with 2.1, which Google also gives for a mailbox that gets too much, and relays for a closed sender.
+// DeadAddress reports whether the detail says that the address does not exist. For 2.1 the words must agree, because
+// Google also gives that for a mailbox that gets too much mail, and relays give it for a sender's closed account.
 func DeadAddress(detail, words string) bool {
 	if detail == "2.1" {
 		return closure.MatchString(words) && !AboutUs(words)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"notifyctl/internal/message"
-	"notifyctl/internal/messagefile"
+	"notifyctl/internal/message/messagefile"
 	"notifyctl/internal/render"
 	"notifyctl/store"
 )

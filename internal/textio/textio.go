@@ -1,7 +1,9 @@
-// Package textfile reads the text files that people write.
-package textfile
+// Package textio reads text files as editors save them, and writes JSON that people can read.
+package textio
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 
@@ -21,4 +23,13 @@ func Read(r io.Reader, mostBytes int64) ([]byte, error) {
 		return nil, fmt.Errorf("the file is larger than %d KiB", mostBytes>>10)
 	}
 	return text, err
+}
+
+// JSON is json.Marshal without its escapes for <, > and &, which only a web page needs.
+func JSON[T any](value T) ([]byte, error) {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(line.Bytes(), []byte("\n")), err
 }

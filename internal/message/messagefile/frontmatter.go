@@ -11,8 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"notifyctl/internal/message/segment"
 	"notifyctl/internal/render"
-	"notifyctl/internal/segment"
 )
 
 // The keys that each sort of file may have.
