@@ -15,7 +15,7 @@ import (
 	"notifyctl/store/queue"
 )
 
-// memoryPace is notify.reserve_slots, a round trip away. These tests run in simulated time.
+// memoryPace is notify._reserve_slots, a round trip away. These tests run in simulated time.
 type memoryPace struct {
 	trip time.Duration
 

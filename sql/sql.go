@@ -1,18 +1,20 @@
-// Package sql embeds the schema: numbered migrations for the tables, and the
-// functions and views, which are edited in place and reapplied by migrate.
+// Package sql embeds the schema. The tables come from numbered migrations. The functions and views
+// are edited in place, in a folder for each job, and migrate applies them all again.
 //
-// Two idioms recur. `offset 0` keeps the planner from merging a subquery into its parent, so that it
-// stays one index probe for each row: the queue swings between empty and huge faster than its
-// statistics follow. For the same reason, functions on a hot path turn the other plans off.
+// Only what is in the folder api is public. Every other function and view begins with an underscore.
 package sql
 
 import (
 	"embed"
 	"io/fs"
+	"slices"
 )
 
-//go:embed migrations/*.sql functions/*.sql upgrade/*.sql
+//go:embed */*.sql
 var files embed.FS
+
+// folders hold the functions and views. A view may use the views of an earlier folder.
+var folders = []string{"input", "people", "policy", "queue", "batch", "admin", "api"}
 
 // Script is one SQL file.
 type Script struct {
@@ -23,8 +25,21 @@ type Script struct {
 // Migrations returns the migrations in order. The schema's version is how many have run.
 func Migrations() []Script { return read("migrations/*.sql") }
 
-// Functions returns the function files in the order in which they are applied.
-func Functions() []Script { return read("functions/*.sql") }
+// Functions returns the scripts that define the functions and views, in the order in which they are applied.
+// Functions may come in any order, because their bodies are not checked until they run. Views need them all.
+func Functions() []Script {
+	var functions, views []Script
+	for _, folder := range folders {
+		for _, script := range read(folder + "/*.sql") {
+			if script.Name == folder+"/views.sql" {
+				views = append(views, script)
+			} else {
+				functions = append(functions, script)
+			}
+		}
+	}
+	return slices.Concat(functions, views)
+}
 
 // Lock returns the script that opens an upgrade.
 func Lock() Script { return read("upgrade/lock.sql")[0] }

@@ -44,7 +44,7 @@ type Preview struct {
 	Sample        []Person         `json:"sample"`
 }
 
-// audienceSlice is a row of notify.preview and notify.queue_batch.
+// audienceSlice is a row of notify._preview and notify._queue_batch.
 type audienceSlice struct {
 	Verdict         string
 	Lacking         []string
@@ -56,7 +56,7 @@ type audienceSlice struct {
 
 // Preview counts an audience. It writes nothing.
 func (s *Store) Preview(ctx context.Context, spec message.Spec) (Preview, error) {
-	parts, err := pg.All[audienceSlice](ctx, s.pool, `select * from notify.preview($1)`, spec.Canonical())
+	parts, err := pg.All[audienceSlice](ctx, s.pool, `select * from notify._preview($1)`, spec.Canonical())
 	if err != nil {
 		return Preview{}, err
 	}
@@ -72,7 +72,7 @@ func (s *Store) Uncertain(ctx context.Context, batch int64) (int64, error) {
 	if batch == 0 {
 		return 0, nil
 	}
-	return pg.Value[int64](ctx, s.pool, `select notify.uncertain_recipients($1)`, batch)
+	return pg.Value[int64](ctx, s.pool, `select notify._uncertain_recipients($1)`, batch)
 }
 
 func summarize(spec message.Spec, parts []audienceSlice) Preview {
@@ -145,7 +145,7 @@ type Addressee struct {
 
 // Addressees lists an audience by address. It writes nothing.
 func (s *Store) Addressees(ctx context.Context, spec message.Spec) iter.Seq2[Addressee, error] {
-	return pg.Stream[Addressee](ctx, s.pool, `select * from notify.preview_list($1)`, spec.Canonical())
+	return pg.Stream[Addressee](ctx, s.pool, `select * from notify._preview_list($1)`, spec.Canonical())
 }
 
 // TenantOf returns the tenant of one of a preview's sample, who in a batch to all tenants may be anyone's.

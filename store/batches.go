@@ -66,13 +66,13 @@ type Batch struct {
 
 const selectBatches = `select id, tenant, subject, kind, key, status, target, pending, sent, failed, skipped, cancelled,
 	fingerprint, last_error, created_by, finalized_by, created_at, finalized_at, starts_at, started_at, paused_at, cancelled_at,
-	finished_at, paused_reason, canary, held_until, local_start from notify.batches `
+	finished_at, paused_reason, canary, held_until, local_start from notify._batches `
 
 // Batch returns one batch, with exact counts.
 func (s *Store) Batch(ctx context.Context, id int64) (Batch, error) {
 	batch, err := pg.One[Batch](ctx, s.pool, selectBatches+`where id = $1`, id)
 	if errors.Is(err, pgx.ErrNoRows) {
-		err = pg.Exec(ctx, s.pool, `select notify.unknown_batch($1)`, id)
+		err = pg.Exec(ctx, s.pool, `select notify._unknown_batch($1)`, id)
 	}
 	return batch, err
 }
@@ -89,18 +89,18 @@ func (s *Store) BatchSpec(ctx context.Context, id int64) (message.Spec, error) {
 }
 
 func batchSpec(ctx context.Context, db pg.Database, id int64) (message.Spec, error) {
-	return pg.Value[message.Spec](ctx, db, `select notify.batch_spec($1)`, id)
+	return pg.Value[message.Spec](ctx, db, `select notify._batch_spec($1)`, id)
 }
 
 // BatchTenant returns whose a batch is.
 func (s *Store) BatchTenant(ctx context.Context, id int64) (string, error) {
-	return pg.Value[string](ctx, s.pool, `select notify.batch_tenant($1)`, id)
+	return pg.Value[string](ctx, s.pool, `select notify._batch_tenant($1)`, id)
 }
 
 // CreateBatch stores a draft, unless its key names an earlier batch with the same spec.
 func (s *Store) CreateBatch(ctx context.Context, spec message.Spec, key, actor string) (Enqueued, error) {
 	// The key is tried first, so that a pipeline run again does not depend on today's audience.
-	earlier, err := pg.Value[*int64](ctx, s.pool, `select notify.batch_by_key($1, $2, $3)`, spec.Tenant, pg.OrNull(key), spec.Hash())
+	earlier, err := pg.Value[*int64](ctx, s.pool, `select notify._batch_by_key($1, $2, $3)`, spec.Tenant, pg.OrNull(key), spec.Hash())
 	if err != nil {
 		return Enqueued{}, err
 	} else if earlier != nil {
@@ -115,13 +115,13 @@ func (s *Store) CreateBatch(ctx context.Context, spec message.Spec, key, actor s
 	}
 	var made Enqueued
 	err = pg.Transaction(ctx, s.pool, func(tx pgx.Tx) (err error) {
-		made, err = pg.One[Enqueued](ctx, tx, `select * from notify.create_batch($1, $2, $3, $4, $5)`,
+		made, err = pg.One[Enqueued](ctx, tx, `select * from notify._create_batch($1, $2, $3, $4, $5)`,
 			spec.Canonical(), spec.Hash(), pg.OrNull(key), preview.Target, actor)
 		if err != nil || !made.Created || len(spec.Attachments) == 0 {
 			return err
 		}
 		files := message.Content{Attachments: spec.Attached()}
-		return pg.Exec(ctx, tx, `insert into notify.content (id, format, secret, key_id) values ($1, $2, $3, notify.held_key($4))`,
+		return pg.Exec(ctx, tx, `insert into notify.content (id, format, secret, key_id) values ($1, $2, $3, notify._held_key($4))`,
 			-made.ID, message.ContentFormat, s.Keys.Seal(secrets.Contents, files.Encode()), s.Keys.Newest())
 	})
 	return made, err
@@ -153,11 +153,11 @@ func (s *Store) Finalize(ctx context.Context, id int64, how Finalization) (queue
 			IsDraft  bool
 			Spec     message.Spec
 			StartsAt time.Time
-		}](ctx, tx, `select state = 'draft', spec, greatest($2, now()) from notify.lock_batch($1)`, id, pg.OrNull(how.At.Instant))
+		}](ctx, tx, `select state = 'draft', spec, greatest($2, now()) from notify._lock_batch($1)`, id, pg.OrNull(how.At.Instant))
 		if err != nil || !locked.IsDraft {
 			return err
 		}
-		parts, err := pg.All[audienceSlice](ctx, tx, `select * from notify.queue_batch($1, $2, $3, $4)`,
+		parts, err := pg.All[audienceSlice](ctx, tx, `select * from notify._queue_batch($1, $2, $3, $4)`,
 			id, locked.StartsAt, how.Spread, how.Canary)
 		if err != nil {
 			return err
@@ -183,37 +183,37 @@ func (s *Store) Finalize(ctx context.Context, id int64, how Finalization) (queue
 		if err != nil || how.At.Local == "" {
 			return err
 		}
-		return pg.Exec(ctx, tx, `select notify.start_by_zone($1, $2::text::timestamp, null)`, id, how.At.Local)
+		return pg.Exec(ctx, tx, `select notify._start_by_zone($1, $2::text::timestamp, null)`, id, how.At.Local)
 	})
 	return queued, err
 }
 
 // RescheduleBatch moves a batch that has not started.
 func (s *Store) RescheduleBatch(ctx context.Context, id int64, at when.Start) error {
-	return pg.Exec(ctx, s.pool, `select notify.reschedule_batch($1, $2, $3::text::timestamp)`, id, pg.OrNull(at.Instant), pg.OrNull(at.Local))
+	return pg.Exec(ctx, s.pool, `select notify._reschedule_batch($1, $2, $3::text::timestamp)`, id, pg.OrNull(at.Instant), pg.OrNull(at.Local))
 }
 
 // PauseBatch holds a batch's unsent deliveries.
 func (s *Store) PauseBatch(ctx context.Context, id int64) error {
-	return pg.Exec(ctx, s.pool, `select notify.set_batch_state($1, 'paused')`, id)
+	return pg.Exec(ctx, s.pool, `select notify._set_batch_state($1, 'paused')`, id)
 }
 
 // ResumeBatch reverses PauseBatch.
 func (s *Store) ResumeBatch(ctx context.Context, id int64) error {
-	return pg.Exec(ctx, s.pool, `select notify.set_batch_state($1, 'active')`, id)
+	return pg.Exec(ctx, s.pool, `select notify._set_batch_state($1, 'active')`, id)
 }
 
 // CancelBatch stops a batch for good. Sweep then ends its deliveries.
 func (s *Store) CancelBatch(ctx context.Context, id int64) error {
-	return pg.Exec(ctx, s.pool, `select notify.set_batch_state($1, 'cancelled')`, id)
+	return pg.Exec(ctx, s.pool, `select notify._set_batch_state($1, 'cancelled')`, id)
 }
 
 // DeleteBatch removes a draft.
 func (s *Store) DeleteBatch(ctx context.Context, id int64) error {
-	return pg.Exec(ctx, s.pool, `select notify.delete_batch($1)`, id)
+	return pg.Exec(ctx, s.pool, `select notify._delete_batch($1)`, id)
 }
 
 // RetryBatch queues a batch's failed deliveries again, or one contact's, and returns how many.
 func (s *Store) RetryBatch(ctx context.Context, id int64, contact string) (int64, error) {
-	return pg.Value[int64](ctx, s.pool, `select notify.retry_batch($1, $2)`, id, pg.OrNull(contact))
+	return pg.Value[int64](ctx, s.pool, `select notify._retry_batch($1, $2)`, id, pg.OrNull(contact))
 }

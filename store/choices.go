@@ -27,7 +27,7 @@ type KindChoice struct {
 
 // MailChoices looks up an unsubscribe token without acting on it.
 func (s *Store) MailChoices(ctx context.Context, token string) (MailChoices, error) {
-	return pg.Value[MailChoices](ctx, s.pool, `select notify.mail_choices($1)`, token)
+	return pg.Value[MailChoices](ctx, s.pool, `select notify._mail_choices($1)`, token)
 }
 
 // Unsubscribe redeems a token.
@@ -37,5 +37,5 @@ func (s *Store) Unsubscribe(ctx context.Context, token string) error {
 
 // ChooseMail turns a kind's e-mail on or off for a token's holder. No kind means all.
 func (s *Store) ChooseMail(ctx context.Context, token, kind string, wanted bool) error {
-	return pg.Exec(ctx, s.pool, `select notify.choose_mail($1, $2, $3)`, token, pg.OrNull(kind), wanted)
+	return pg.Exec(ctx, s.pool, `select notify._choose_mail($1, $2, $3)`, token, pg.OrNull(kind), wanted)
 }

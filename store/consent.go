@@ -11,7 +11,7 @@ import (
 // SetUnsubscribed records or lifts an address's opt-out from a tenant's optional e-mail. Lifting covers those from
 // single kinds too. It returns the address as it is stored.
 func (s *Store) SetUnsubscribed(ctx context.Context, tenant, address string, unsubscribed bool) (string, error) {
-	return pg.Value[string](ctx, s.pool, `select notify.normal_address($2) from notify.set_unsubscribed($1, $2, $3)`,
+	return pg.Value[string](ctx, s.pool, `select notify._normal_address($2) from notify.set_unsubscribed($1, $2, $3)`,
 		tenant, address, unsubscribed)
 }
 
@@ -20,7 +20,7 @@ func (s *Store) Mailable(ctx context.Context, address string) (string, error) {
 	checked, err := pg.One[struct {
 		Address string
 		Blocked bool
-	}](ctx, s.pool, `select a, b.reason is not null from notify.valid_address($1) a, notify.consent_block(0, a, null, false) b`, address)
+	}](ctx, s.pool, `select a, b.reason is not null from notify._valid_address($1) a, notify._consent_block(0, a, null, false) b`, address)
 	if checked.Blocked {
 		return "", problem.Refusal.Errorf("that address is suppressed").Then("use another, or lift it with `notifyctl suppression remove`")
 	}
@@ -42,7 +42,7 @@ func (s *Store) SetPreference(ctx context.Context, tenant string, p Preference) 
 // ResetPreferences forgets all of a contact's choices.
 func (s *Store) ResetPreferences(ctx context.Context, tenant, contact string) error {
 	return pg.Exec(ctx, s.pool, `
-		with person as (select ref from notify.find_contact($1, $2)),
+		with person as (select ref from notify._find_contact($1, $2)),
 			forgotten as (delete from notify.preference where contact_ref = (select ref from person))
 		select from person`, tenant, contact)
 }

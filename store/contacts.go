@@ -41,7 +41,7 @@ func (s *Store) Contacts(ctx context.Context, tenant, group string) iter.Seq2[Co
 		return pg.Stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c
 			where c.tenant_id = (select id from notify.tenant where name = $1) order by c.id`, tenant)
 	}
-	groups, err := pg.Value[[]int32](ctx, s.pool, `select notify.with_subgroups(array[notify.find_group($1, $2)])`, tenant, group)
+	groups, err := pg.Value[[]int32](ctx, s.pool, `select notify._with_subgroups(array[notify._find_group($1, $2)])`, tenant, group)
 	if err != nil {
 		return pg.FailedStream[Contact](err)
 	}
@@ -57,23 +57,23 @@ func (s *Store) Contact(ctx context.Context, tenant, id string) (ContactDetail, 
 			(select count(*) from notify.subscription s where s.contact_ref = c.ref and s.expires_at > now()),
 			(select coalesce(jsonb_object_agg(k.name, p.channels), '{}')
 				from notify.preference p join notify.kind k on k.id = p.kind_id where p.contact_ref = c.ref),
-			notify.zone_of(c.ref, c.tenant_id),
-			case when notify.known_zone(c.attributes ->> 'time_zone') is null then c.attributes ->> 'time_zone' end,
+			notify._zone_of(c.ref, c.tenant_id),
+			case when notify._known_zone(c.attributes ->> 'time_zone') is null then c.attributes ->> 'time_zone' end,
 			array(select k.name from notify.kind_opt_out o join notify.kind k on k.id = o.kind_id
 				where o.tenant_id = c.tenant_id and o.address = c.email order by 1)
-		from notify.find_contact($1, $2) c`, tenant, id)
+		from notify._find_contact($1, $2) c`, tenant, id)
 }
 
 // FieldValues returns a contact's values for a template's fields, as finalize would freeze them.
 func (s *Store) FieldValues(ctx context.Context, tenant, id string, fields []string) ([]string, error) {
 	return pg.Value[[]string](ctx, s.pool, `
-		select array(select notify.field_value(f, c.id, c.email, c.name, c.attributes) from unnest($3::text[]) f)
-		from notify.find_contact($1, $2) c`, tenant, id, fields)
+		select array(select notify._field_value(f, c.id, c.email, c.name, c.attributes) from unnest($3::text[]) f)
+		from notify._find_contact($1, $2) c`, tenant, id, fields)
 }
 
 // RemoveContact cancels a contact's queued mail and erases their data.
 func (s *Store) RemoveContact(ctx context.Context, tenant, id string) error {
-	if err := pg.Exec(ctx, s.pool, `select notify.remove_contact($1, c.id) from notify.find_contact($1, $2) c`, tenant, id); err != nil {
+	if err := pg.Exec(ctx, s.pool, `select notify.remove_contact($1, c.id) from notify._find_contact($1, $2) c`, tenant, id); err != nil {
 		return err
 	}
 	// One step finishes what an application's transaction must leave to the next drain.
@@ -85,5 +85,5 @@ func (s *Store) checkContact(ctx context.Context, tenant, contact string) error 
 	if contact == "" {
 		return nil
 	}
-	return pg.Exec(ctx, s.pool, `select notify.find_contact($1, $2)`, tenant, contact)
+	return pg.Exec(ctx, s.pool, `select notify._find_contact($1, $2)`, tenant, contact)
 }

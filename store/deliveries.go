@@ -42,7 +42,7 @@ type Delivery struct {
 const selectDeliveries = `select id, (select name from notify.tenant where id = d.tenant_id),
 	(select id as contact from notify.contact where ref = d.contact_ref), channel::text, address, status, reason, attempts,
 	(select name from notify.kind where id = d.kind_id), key, notification_id, batch_id, maybe_duplicate, provider_id, provider_status,
-	created_at, due_at, expires_at, finished_at from notify.delivery_rows d `
+	created_at, due_at, expires_at, finished_at from notify._delivery_rows d `
 
 // Try is one unsuccessful try of a delivery.
 type Try struct {
@@ -82,7 +82,7 @@ func (s *Store) Story(ctx context.Context, id int64) (story Story, err error) {
 		Trail
 		Person, Origin int64
 	}](ctx, s.pool, `select coalesce(tries, '[]'), attempt_key::text, provider_detail, provider_at, contact_ref, origin
-		from notify.delivery_rows where id = $1 and id_span @> $1::bigint`, id)
+		from notify._delivery_rows where id = $1 and id_span @> $1::bigint`, id)
 	if err != nil {
 		return story, err
 	}
@@ -153,7 +153,7 @@ func (s *Store) Matching(ctx context.Context, filter Filter, statuses ...queue.S
 		return nil, err
 	}
 	where = where.and("status = any (?)", statuses).andWhereFound(statuses...)
-	query := `select array(select id from notify.delivery_rows ` + where.String() + ` order by id)`
+	query := `select array(select id from notify._delivery_rows ` + where.String() + ` order by id)`
 	err = pg.WithoutJIT(ctx, s.pool, func(tx pgx.Tx) (err error) {
 		ids, err = pg.Value[[]int64](ctx, tx, query, where.args...)
 		return err
@@ -164,7 +164,7 @@ func (s *Store) Matching(ctx context.Context, filter Filter, statuses ...queue.S
 // Retry queues failed deliveries again, and returns how many it could.
 func (s *Store) Retry(ctx context.Context, ids []int64) (total int64, err error) {
 	for step := range slices.Chunk(ids, queue.StepRows) {
-		revived, err := pg.Value[int64](ctx, s.pool, `select notify.revive($1)`, step)
+		revived, err := pg.Value[int64](ctx, s.pool, `select notify._revive($1)`, step)
 		total += revived
 		if err != nil {
 			return total, err
@@ -176,12 +176,12 @@ func (s *Store) Retry(ctx context.Context, ids []int64) (total int64, err error)
 // Cancel marks unfinished deliveries and their fallbacks as cancelled, and returns how many. Sweep
 // then ends them. Each step is short, since a drain may be waiting to record one of its rows.
 func (s *Store) Cancel(ctx context.Context, ids []int64) (total int64, err error) {
-	fallbacks, err := pg.Value[[]int64](ctx, s.pool, `select notify.fallbacks_of($1)`, ids)
+	fallbacks, err := pg.Value[[]int64](ctx, s.pool, `select notify._fallbacks_of($1)`, ids)
 	for left := append(fallbacks, ids...); err == nil && len(left) > 0; {
 		step := left[:min(len(left), queue.StepRows)]
 		var marked int64
 		var locked []int64
-		err = pg.Translate(s.pool.QueryRow(ctx, `select * from notify.request_cancel($1)`, step).Scan(&marked, &locked))
+		err = pg.Translate(s.pool.QueryRow(ctx, `select * from notify._request_cancel($1)`, step).Scan(&marked, &locked))
 		total, left = total+marked, append(left[len(step):], locked...)
 		if len(locked) == len(step) {
 			time.Sleep(10 * time.Millisecond)

@@ -22,7 +22,7 @@ type Feedback struct {
 
 // RecordEvent takes feedback on the mail with this id at its provider, and reports whether that is one of ours.
 func (s *Store) RecordEvent(ctx context.Context, providerID string, f Feedback) (bool, error) {
-	return pg.Value[bool](ctx, s.pool, `select notify.record_event($1, $2, $3, $4, $5)`, providerID, f.Type, f.Dead, f.Detail, pg.OrNull(f.At))
+	return pg.Value[bool](ctx, s.pool, `select notify._record_event($1, $2, $3, $4, $5)`, providerID, f.Type, f.Dead, f.Detail, pg.OrNull(f.At))
 }
 
 // Answered is what a report by mail says of the mail that it answers.
@@ -45,7 +45,7 @@ func (s *Store) RecordReport(ctx context.Context, answered Answered, f Feedback)
 		return 0, err
 	}
 	var id int64
-	candidates := pg.Stream[candidate](ctx, s.pool, `select * from notify.reported_deliveries($1, $2)`, answered.Addresses, answered.Token)
+	candidates := pg.Stream[candidate](ctx, s.pool, `select * from notify._reported_deliveries($1, $2)`, answered.Addresses, answered.Token)
 	for c, err := range candidates {
 		if err != nil {
 			return 0, err
@@ -58,7 +58,7 @@ func (s *Store) RecordReport(ctx context.Context, answered Answered, f Feedback)
 	if id == 0 {
 		return 0, nil
 	}
-	return id, pg.Exec(ctx, s.pool, `select notify.record_feedback($1, $2, $3, $4, $5)`, id, f.Type, f.Dead, f.Detail, pg.OrNull(f.At))
+	return id, pg.Exec(ctx, s.pool, `select notify._record_feedback($1, $2, $3, $4, $5)`, id, f.Type, f.Dead, f.Detail, pg.OrNull(f.At))
 }
 
 // IsBeingSent reports whether a run holds the delivery with one of these Message-IDs. A bounce can be quicker than its record.
@@ -72,10 +72,10 @@ func (s *Store) IsBeingSent(ctx context.Context, references []string) (bool, err
 		}
 	}
 	return pg.Value[bool](ctx, s.pool, `
-		select exists (select from notify.work where id = any ($1) and claimed) or notify.bundles_with($1) <> '{}'`, ids)
+		select exists (select from notify._work where id = any ($1) and claimed) or notify._bundles_with($1) <> '{}'`, ids)
 }
 
 // HasHeardFeedback reports whether a webhook, a report by mail or the provider's list has ever told of a mail.
 func (s *Store) HasHeardFeedback(ctx context.Context) (bool, error) {
-	return pg.Value[bool](ctx, s.pool, `select notify.has_heard_feedback()`)
+	return pg.Value[bool](ctx, s.pool, `select notify._has_heard_feedback()`)
 }

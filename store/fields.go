@@ -18,7 +18,7 @@ type RecipientValues struct {
 
 // ValuesAtRisk lists the deliverable contacts of an audience, unless no contact has a value of more than safeBytes. It writes nothing.
 func (s *Store) ValuesAtRisk(ctx context.Context, spec message.Spec, safeBytes int) iter.Seq2[RecipientValues, error] {
-	return pg.Stream[RecipientValues](ctx, s.pool, `select * from notify.preview_values($1, $2)`, spec.Canonical(), safeBytes)
+	return pg.Stream[RecipientValues](ctx, s.pool, `select * from notify._preview_values($1, $2)`, spec.Canonical(), safeBytes)
 }
 
 // ContactFields returns those of a batch's fields that come from its contacts. In Markdown, a name such
@@ -43,5 +43,5 @@ func (s *Store) ContactFields(ctx context.Context, spec message.Spec, used []str
 
 // hasAttribute looks at all contacts that a batch could select.
 func hasAttribute(ctx context.Context, db pg.Database, spec message.Spec, name string) (bool, error) {
-	return pg.Value[bool](ctx, db, `select notify.has_attribute(case when not $2 then $1 end, $3)`, spec.Tenant, spec.AllTenants, name)
+	return pg.Value[bool](ctx, db, `select notify._has_attribute(case when not $2 then $1 end, $3)`, spec.Tenant, spec.AllTenants, name)
 }

@@ -26,7 +26,7 @@ func (f Filter) isNarrow() bool {
 	return f.ID != 0 || f.Contact != "" || f.Email != "" || f.Key != ""
 }
 
-// conditions are those of a query on notify.delivery_rows.
+// conditions are those of a query on notify._delivery_rows.
 type conditions struct {
 	tests []string
 	args  []any
@@ -65,14 +65,14 @@ func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
 		c = c.and("tenant_id = ?", tenant)
 	}
 	if f.Kind != "" {
-		kind, err := pg.Value[int32](ctx, s.pool, `select id from notify.find_kind($1)`, f.Kind)
+		kind, err := pg.Value[int32](ctx, s.pool, `select id from notify._find_kind($1)`, f.Kind)
 		if err != nil {
 			return c, err
 		}
 		c = c.and("kind_id = ?", kind)
 	}
 	if f.Channel != "" {
-		if err := pg.Exec(ctx, s.pool, `select notify.find_channel($1)`, f.Channel); err != nil {
+		if err := pg.Exec(ctx, s.pool, `select notify._find_channel($1)`, f.Channel); err != nil {
 			return c, err
 		}
 		c = c.and("channel = ?", f.Channel)
@@ -88,14 +88,14 @@ func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
 		if err != nil {
 			return c, err
 		}
-		c = c.and("contact_ref = any (?) and ref_span && notify.as_spans(?)", refs)
+		c = c.and("contact_ref = any (?) and ref_span && notify._as_spans(?)", refs)
 	}
 	if f.Email != "" {
-		ids, err := pg.Value[[]int64](ctx, s.pool, `select notify.deliveries_to(notify.normal_address($1))`, f.Email)
+		ids, err := pg.Value[[]int64](ctx, s.pool, `select notify._deliveries_to(notify._normal_address($1))`, f.Email)
 		if err != nil {
 			return c, err
 		}
-		c = c.and("channel = 'email' and id = any (?) and id_span && notify.as_spans(?)", ids)
+		c = c.and("channel = 'email' and id = any (?) and id_span && notify._as_spans(?)", ids)
 	}
 	if f.ID != 0 {
 		c = c.and("id = ? and id_span @> ?::bigint", f.ID)

@@ -39,13 +39,13 @@ func (s *Store) Groups(ctx context.Context, tenant string) iter.Seq2[Group, erro
 
 // Group returns one group in full.
 func (s *Store) Group(ctx context.Context, tenant, name string) (GroupDetail, error) {
-	id, err := pg.Value[int32](ctx, s.pool, `select notify.find_group($1, $2)`, tenant, name)
+	id, err := pg.Value[int32](ctx, s.pool, `select notify._find_group($1, $2)`, tenant, name)
 	if err != nil {
 		return GroupDetail{}, err
 	}
 	return pg.One[GroupDetail](ctx, s.pool, `select `+groupColumns+`,
 			(select count(distinct contact_ref) from notify.membership
-				where group_id = any ((select notify.with_subgroups(array[$1::integer]))::integer[])),
+				where group_id = any ((select notify._with_subgroups(array[$1::integer]))::integer[])),
 			array(select p.name from notify.subgroup s join notify.contact_group p on p.id = s.parent_id where s.child_id = g.id order by 1)
 		from notify.contact_group g where g.id = $1`, id)
 }
@@ -69,5 +69,5 @@ func (s *Store) RemoveFromGroup(ctx context.Context, tenant, group string, membe
 
 // DeleteGroup removes the group itself. Its contacts and nested groups stay.
 func (s *Store) DeleteGroup(ctx context.Context, tenant, group string) error {
-	return pg.Exec(ctx, s.pool, `select notify.delete_group($1, $2)`, tenant, group)
+	return pg.Exec(ctx, s.pool, `select notify._delete_group($1, $2)`, tenant, group)
 }

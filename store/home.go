@@ -9,7 +9,7 @@ import (
 
 // CheckHome refuses a database that was restored from a dump or made from a template, and not adopted since.
 func (s *Store) CheckHome(ctx context.Context) error {
-	isHome, err := pg.Value[bool](ctx, s.pool, `select notify.is_home()`, pg.InOneTrip)
+	isHome, err := pg.Value[bool](ctx, s.pool, `select notify._is_home()`, pg.InOneTrip)
 	if err != nil || isHome {
 		return err
 	}
@@ -19,7 +19,7 @@ func (s *Store) CheckHome(ctx context.Context) error {
 
 // Adopt makes this database the live one.
 func (s *Store) Adopt(ctx context.Context) error {
-	return pg.Exec(ctx, s.pool, `select notify.adopt()`)
+	return pg.Exec(ctx, s.pool, `select notify._adopt()`)
 }
 
 // CheckWritable refuses a replica, and a database or role that is set to be read-only.

@@ -81,7 +81,7 @@ func (r *Rejects) refuse(skipInvalid bool) error {
 func (s *Store) Import(ctx context.Context, file *contactfile.Reader, options ImportOptions) (Imported, error) {
 	result := Imported{DryRun: options.DryRun, Rejects: Rejects{InvalidRows: []BadRow{}}}
 	err := pg.TransactionUnless(ctx, s.pool, options.DryRun, func(tx pgx.Tx) error {
-		const check = `select * from notify.import_check($1, $2)`
+		const check = `select * from notify._import_check($1, $2)`
 		if err := stage(ctx, tx, file, &result.Rejects, check, options.Tenant, pg.OrNull(options.Kind)); err != nil {
 			return err
 		} else if err := result.refuse(options.SkipInvalid); err != nil {
@@ -105,7 +105,7 @@ func (s *Store) Import(ctx context.Context, file *contactfile.Reader, options Im
 
 // stage copies the file into the database and has the query check take out its bad rows.
 func stage(ctx context.Context, tx pgx.Tx, file *contactfile.Reader, result *Rejects, check string, args ...any) error {
-	if err := pg.Exec(ctx, tx, `select notify.import_begin()`); err != nil {
+	if err := pg.Exec(ctx, tx, `select notify._import_begin()`); err != nil {
 		return err
 	}
 	var unreadable error
@@ -143,7 +143,7 @@ func merge(ctx context.Context, tx pgx.Tx, columns contactfile.Columns, options 
 	return tx.QueryRow(ctx, `
 		select added, changed, existing - changed, addresses_changed, repeated, unsubscribed, suppressed, joined, removed, members_before,
 			addresses_taken
-		from notify.import_merge($1, $2, $3, coalesce($4::text[], '{}'), $5, $6, $7)`,
+		from notify._import_merge($1, $2, $3, coalesce($4::text[], '{}'), $5, $6, $7)`,
 		options.Tenant, columns.Email, columns.Name, columns.Attributes, pg.OrNull(options.Group), options.Sync, pg.OrNull(options.Kind),
 	).Scan(&r.Added, &r.Changed, &r.Unchanged, &r.AddressesChanged, &r.Repeated, &r.Unsubscribed, &r.Suppressed, &r.Joined,
 		&r.Removed, &r.MembersBefore, &r.AddressesTaken)

@@ -70,10 +70,10 @@ type KindSync struct {
 
 // SyncKinds declares an application's channels, and makes these its active kinds.
 func (s *Store) SyncKinds(ctx context.Context, file Declarations) (KindSync, error) {
-	if err := pg.Exec(ctx, s.pool, `select notify.reserve_channel_names($1)`, file.Channels); err != nil {
+	if err := pg.Exec(ctx, s.pool, `select notify._reserve_channel_names($1)`, file.Channels); err != nil {
 		return KindSync{}, err
 	}
-	return pg.One[KindSync](ctx, s.pool, `select $1::text, * from notify.sync_kinds($1, $2, $3)`, file.App, file.Channels, file.Kinds)
+	return pg.One[KindSync](ctx, s.pool, `select $1::text, * from notify._sync_kinds($1, $2, $3)`, file.App, file.Channels, file.Kinds)
 }
 
 // KindChange is what a sync does to one kind: it is added, changed or deactivated.
@@ -88,7 +88,7 @@ type KindChange struct {
 
 // KindChanges checks a file, and says what syncing it would change. It writes nothing.
 func (s *Store) KindChanges(ctx context.Context, file Declarations) ([]KindChange, error) {
-	return pg.All[KindChange](ctx, s.pool, `select * from notify.kind_changes($1, $2, $3)`, file.App, file.Channels, file.Kinds)
+	return pg.All[KindChange](ctx, s.pool, `select * from notify._kind_changes($1, $2, $3)`, file.App, file.Channels, file.Kinds)
 }
 
 // DeclaredChannels lists the declared channels that an active kind uses.
@@ -117,10 +117,10 @@ type KindTemplate struct {
 func (s *Store) KindTemplate(ctx context.Context, kind string, wantDigest bool, content message.Content) (KindTemplate, error) {
 	template, err := pg.One[KindTemplate](ctx, s.pool, `
 		select t.source, t.fields, t.needs, 'email' <> all (k.required), is_digest
-		from notify.find_kind($1) k cross join lateral (select $5 or k.template_id is null) chosen (is_digest)
+		from notify._find_kind($1) k cross join lateral (select $5 or k.template_id is null) chosen (is_digest)
 		join notify.template t on t.id = case when is_digest then k.digest_template_id else k.template_id end,
-			notify.require_no(coalesce(notify.data_problem($2), notify.locale_problem($3), notify.link_problem($4),
-				case when $2 is not null or not is_digest then notify.needs_problem($1, t.needs, $2, $4) end))`,
+			notify._require_no(coalesce(notify._data_problem($2), notify._locale_problem($3), notify._link_problem($4),
+				case when $2 is not null or not is_digest then notify._needs_problem($1, t.needs, $2, $4) end))`,
 		kind, []byte(content.Data), pg.OrNull(content.Locale), pg.OrNull(content.URL), wantDigest)
 	if errors.Is(err, pgx.ErrNoRows) {
 		key := "template"

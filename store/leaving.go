@@ -14,7 +14,7 @@ func (s *Store) ExportAddress(ctx context.Context, address, tenant string) (json
 	if err != nil {
 		return nil, err
 	}
-	return pg.Value[json.RawMessage](ctx, s.pool, `select notify.export_address($1, $2)`, address, pg.OrNull(id))
+	return pg.Value[json.RawMessage](ctx, s.pool, `select notify._export_address($1, $2)`, address, pg.OrNull(id))
 }
 
 // Erased is what EraseAddress found.
@@ -30,7 +30,7 @@ func (s *Store) EraseAddress(ctx context.Context, address, tenant string) (Erase
 	if err != nil {
 		return Erased{}, err
 	}
-	erased, err := pg.One[Erased](ctx, s.pool, `select * from notify.erase_address($1, $2)`, address, pg.OrNull(id))
+	erased, err := pg.One[Erased](ctx, s.pool, `select * from notify._erase_address($1, $2)`, address, pg.OrNull(id))
 	if err != nil {
 		return erased, err
 	}
@@ -50,13 +50,13 @@ func (s *Store) Holdings(ctx context.Context, tenant string) (Holdings, error) {
 		select $1::text, (select count(*) from notify.contact where tenant_id = t),
 			(select count(*) from notify.history where tenant_id = t) + (select count(*) from notify.queue where tenant_id = t)
 				+ (select coalesce(sum(size - taken), 0) from notify.page where tenant_id = t)
-		from notify.find_tenant($1) t`, tenant)
+		from notify._find_tenant($1) t`, tenant)
 }
 
 // RemoveTenant erases a tenant in small steps, and tells progress how many contacts and deliveries each took.
 // It reports false if it left something to the next drain, which also finishes a removal that was cut short.
 func (s *Store) RemoveTenant(ctx context.Context, tenant string, progress func(rows int64)) (done bool, err error) {
-	id, err := pg.Value[queue.TenantID](ctx, s.pool, `select notify.begin_tenant_removal($1)`, tenant)
+	id, err := pg.Value[queue.TenantID](ctx, s.pool, `select notify._begin_tenant_removal($1)`, tenant)
 	if err == nil {
 		err = s.Queue.EraseTenant(ctx, id, func(rows int64) bool {
 			progress(rows)

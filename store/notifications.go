@@ -44,7 +44,7 @@ func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notificatio
 		if err := pg.Exec(ctx, tx, planAsSendDoes); err != nil {
 			return err
 		}
-		if err := pg.Exec(ctx, tx, `select notify.held_key($1)`, s.Keys.Newest()); err != nil {
+		if err := pg.Exec(ctx, tx, `select notify._held_key($1)`, s.Keys.Newest()); err != nil {
 			return err
 		}
 		batch, size := &pgx.Batch{}, 0
@@ -61,7 +61,7 @@ func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notificatio
 				digest := sha256.Sum256(file.Content)
 				names, types, digests = append(names, file.Name), append(types, file.Type), append(digests, digest[:])
 			}
-			batch.Queue(`select * from notify.enqueue($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
+			batch.Queue(`select * from notify._enqueue($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
 				$15, $16, array(select notify.attachment(n, d, nullif(t, ''))
 					from unnest($17::text[], $18::text[], $19::bytea[]) a (n, t, d)),
 				$20, $21, $22, $23)`,

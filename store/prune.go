@@ -20,7 +20,7 @@ func (s *Store) Prunable(ctx context.Context, age time.Duration) (Pruned, error)
 	return pg.One[Pruned](ctx, s.pool, `
 		with old as (select id, spec is not null as listed from notify.batch where finished_at < now() - $1::interval)
 		select (select count(*) from notify.history h where batch_id in (select id from old))
-				+ (select count(*) from notify.history h, notify.is_prunable(h.contact_ref, h.origin, now() - $1::interval) p
+				+ (select count(*) from notify.history h, notify._is_prunable(h.contact_ref, h.origin, now() - $1::interval) p
 					where h.batch_id is null and h.finished_at < now() - $1::interval and p.whole),
 			(select count(*) from old where listed), now() - $1::interval`, age)
 }
@@ -47,7 +47,7 @@ func (s *Store) Prune(ctx context.Context, age time.Duration, progress func(deli
 	}
 	for _, batch := range batches {
 		for deleted := int64(queue.StepRows); deleted == queue.StepRows; removed(deleted) {
-			deleted, err = pg.Value[int64](ctx, s.pool, `select notify.prune_batch($1, $2, $3)`, batch.ID, result.Before, queue.StepRows)
+			deleted, err = pg.Value[int64](ctx, s.pool, `select notify._prune_batch($1, $2, $3)`, batch.ID, result.Before, queue.StepRows)
 			if err != nil {
 				return result, err
 			}
@@ -60,7 +60,7 @@ func (s *Store) Prune(ctx context.Context, age time.Duration, progress func(deli
 		step, err := pg.One[struct {
 			LastID  *int64
 			Deleted int64
-		}](ctx, s.pool, `select * from notify.prune_notifications($1, $2, $3)`, result.Before, *after, queue.StepRows)
+		}](ctx, s.pool, `select * from notify._prune_notifications($1, $2, $3)`, result.Before, *after, queue.StepRows)
 		if err != nil {
 			return result, err
 		}

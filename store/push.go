@@ -35,7 +35,7 @@ func (s *Store) VAPIDKey(ctx context.Context) (VAPIDKey, error) {
 
 // StoreVAPIDKey returns the public key in use afterwards. A pair that was not imported yields to one already there.
 func (s *Store) StoreVAPIDKey(ctx context.Context, key VAPIDKey, imported bool) (string, error) {
-	return pg.Value[string](ctx, s.pool, `select notify.store_vapid_key($1, $2, notify.held_key($3), $4)`,
+	return pg.Value[string](ctx, s.pool, `select notify._store_vapid_key($1, $2, notify._held_key($3), $4)`,
 		key.Public, s.Keys.Seal(secrets.VAPIDKeys, []byte(key.Private)), s.Keys.Newest(), imported)
 }
 
@@ -57,7 +57,7 @@ const selectBrowsers = `select id, contact, label, created_at, expires_at from n
 
 // Subscribe gives a contact the browser that this PushSubscription JSON describes.
 func (s *Store) Subscribe(ctx context.Context, tenant, contact, label string, subscription []byte) (Browser, error) {
-	id, err := pg.Value[int64](ctx, s.pool, `select notify.add_subscription($1, $2, $3, $4, $5, notify.held_key($6))`,
+	id, err := pg.Value[int64](ctx, s.pool, `select notify._add_subscription($1, $2, $3, $4, $5, notify._held_key($6))`,
 		tenant, contact, subscription, pg.OrNull(label), s.Keys.Seal(secrets.Subscriptions, subscription), s.Keys.Newest())
 	if pg.HasCode(err, "22P02") {
 		return Browser{}, problem.Input.Errorf("the subscription is not valid JSON")
@@ -75,7 +75,7 @@ func (s *Store) UnsubscribeEndpoint(ctx context.Context, tenant, contact, endpoi
 // UnsubscribeBrowser reports whether the contact had the browser with this id.
 func (s *Store) UnsubscribeBrowser(ctx context.Context, tenant, contact string, id int64) (bool, error) {
 	removed, err := pg.Affected(ctx, s.pool,
-		`delete from notify.subscription where id = $3 and contact_ref = (select ref from notify.find_contact($1, $2))`,
+		`delete from notify.subscription where id = $3 and contact_ref = (select ref from notify._find_contact($1, $2))`,
 		tenant, contact, id)
 	return removed > 0, err
 }

@@ -18,7 +18,7 @@ type Results struct {
 
 // BatchResults reads all of a batch's deliveries, so listings leave them out.
 func (s *Store) BatchResults(ctx context.Context, id int64) (Results, error) {
-	return pg.One[Results](ctx, s.pool, `select * from notify.batch_results($1)`, id)
+	return pg.One[Results](ctx, s.pool, `select * from notify._batch_results($1)`, id)
 }
 
 // Stats counts deliveries that have ended. At most one of Tenant, Kind and Day is set.
@@ -38,7 +38,7 @@ func (s *Store) Stats(ctx context.Context, period time.Duration, by, tenant stri
 	return pg.All[Stats](ctx, s.pool, `
 		select case $2 when 'tenant' then name end, case $2 when 'kind' then name end, case $2 when 'day' then name end,
 			sent, failed, skipped, cancelled, delivered, bounced, complained, unsubscribed
-		from notify.stats($1, $2, $3)`, period, by, pg.OrNull(tenant))
+		from notify._stats($1, $2, $3)`, period, by, pg.OrNull(tenant))
 }
 
 // Total counts the deliveries of a channel that ever had an outcome.

@@ -77,7 +77,7 @@ type DrainState struct {
 
 // DrainState returns the state of the drains, the channels and the first twenty unfinished batches.
 func (s *Store) DrainState(ctx context.Context) (DrainState, error) {
-	return pg.Value[DrainState](ctx, s.pool, `select notify.drain_state($1)`, StuckAfter)
+	return pg.Value[DrainState](ctx, s.pool, `select notify._drain_state($1)`, StuckAfter)
 }
 
 // QueuedWithoutOrigin counts the deliveries that a drain put back for this reason, and whose tenant still has no app_url.

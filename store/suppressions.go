@@ -26,19 +26,19 @@ const suppressionColumns = `address, reason, created_at, batch_id`
 
 // Suppress adds an address. One that is already there keeps its reason, unless that is a complaint.
 func (s *Store) Suppress(ctx context.Context, address, reason string) (Suppression, error) {
-	err := pg.Exec(ctx, s.pool, `select notify.suppress(array[notify.valid_address($1)], array[$2], null)
-		from notify.require_no(notify.name_problem('the reason', $2))`, address, reason)
+	err := pg.Exec(ctx, s.pool, `select notify._suppress(array[notify._valid_address($1)], array[$2], null)
+		from notify._require_no(notify._name_problem('the reason', $2))`, address, reason)
 	if err != nil {
 		return Suppression{}, err
 	}
 	return pg.One[Suppression](ctx, s.pool,
-		`select `+suppressionColumns+` from notify.suppression where address = notify.normal_address($1)`, address)
+		`select `+suppressionColumns+` from notify.suppression where address = notify._normal_address($1)`, address)
 }
 
 // Unsuppress removes an address.
 func (s *Store) Unsuppress(ctx context.Context, address string) (Suppression, error) {
 	removed, err := pg.One[Suppression](ctx, s.pool,
-		`delete from notify.suppression where address = notify.normal_address($1) returning `+suppressionColumns, address)
+		`delete from notify.suppression where address = notify._normal_address($1) returning `+suppressionColumns, address)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return removed, problem.Input.Errorf("that address is not suppressed").
 			Then("`notifyctl suppression list` shows the addresses that are")
@@ -54,7 +54,7 @@ type Undone struct {
 
 // UndoSuppressions lifts those that a batch's bounces caused.
 func (s *Store) UndoSuppressions(ctx context.Context, batch int64) (Undone, error) {
-	return pg.One[Undone](ctx, s.pool, `select * from notify.undo_suppressions($1)`, batch)
+	return pg.One[Undone](ctx, s.pool, `select * from notify._undo_suppressions($1)`, batch)
 }
 
 // Suppressions lists the suppressed addresses in order.
@@ -76,8 +76,8 @@ type Blocked struct {
 func (s *Store) SyncSuppressions(ctx context.Context, page []Blocked) (added int64, err error) {
 	unknown, err := pg.All[Blocked](ctx, s.pool, `
 		select a, b.event, b.provider_id
-		from jsonb_to_recordset($1) b (address text, event text, provider_id text), notify.normal_address(b.address) a
-		where notify.address_problem(a) is null and not exists (
+		from jsonb_to_recordset($1) b (address text, event text, provider_id text), notify._normal_address(b.address) a
+		where notify._address_problem(a) is null and not exists (
 			select from notify.suppression s where s.address = a and (s.reason <> 'complained' or b.event = 'complained'))`,
 		append([]Blocked{}, page...))
 	if err != nil {
@@ -110,17 +110,17 @@ func (s *Store) ImportSuppressions(
 ) (SuppressionImport, error) {
 	result := SuppressionImport{DryRun: options.DryRun, Rejects: Rejects{InvalidRows: []BadRow{}}}
 	err := pg.TransactionUnless(ctx, s.pool, options.DryRun, func(tx pgx.Tx) error {
-		if err := pg.Exec(ctx, tx, `select notify.require_no(notify.name_problem('the reason', $1))`, reason); err != nil {
+		if err := pg.Exec(ctx, tx, `select notify._require_no(notify._name_problem('the reason', $1))`, reason); err != nil {
 			return err
 		}
-		if err := stage(ctx, tx, file, &result.Rejects, `select * from notify.import_check_addresses()`); err != nil {
+		if err := stage(ctx, tx, file, &result.Rejects, `select * from notify._import_check_addresses()`); err != nil {
 			return err
 		} else if err := result.refuse(options.SkipInvalid); err != nil {
 			return err
 		}
 		return tx.QueryRow(ctx, `
 			select added, listed - added from (
-				select notify.suppress(array_agg(email), array_agg($1::text), null) as added, count(distinct email) as listed
+				select notify._suppress(array_agg(email), array_agg($1::text), null) as added, count(distinct email) as listed
 				from pg_temp.import_row where email is not null) counts`, reason).Scan(&result.Added, &result.Unchanged)
 	})
 	return result, err

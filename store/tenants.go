@@ -39,7 +39,7 @@ const (
 
 // ImpliedTenant is the tenant of a command that names none.
 func (s *Store) ImpliedTenant(ctx context.Context) (string, error) {
-	tenant, err := pg.Value[string](ctx, s.pool, `select notify.implied_tenant()`)
+	tenant, err := pg.Value[string](ctx, s.pool, `select notify._implied_tenant()`)
 	// The database's own hint is for callers in SQL.
 	if cause, ok := errors.AsType[pg.ServerError](err); ok && problem.KindOf(err) == problem.Input {
 		err = problem.Input.Errorf("%w", cause).Then("pass --tenant or set NOTIFY_TENANT; `notifyctl tenant list` shows them")
@@ -49,7 +49,7 @@ func (s *Store) ImpliedTenant(ctx context.Context) (string, error) {
 
 // HasTenant reports whether there is a tenant of this name.
 func (s *Store) HasTenant(ctx context.Context, name string) (bool, error) {
-	return pg.Value[bool](ctx, s.pool, `select notify.has_tenant($1)`, name)
+	return pg.Value[bool](ctx, s.pool, `select notify._has_tenant($1)`, name)
 }
 
 // findTenant returns 0 for no name, which listings read as every tenant.
@@ -57,7 +57,7 @@ func (s *Store) findTenant(ctx context.Context, name string) (queue.TenantID, er
 	if name == "" {
 		return 0, nil
 	}
-	return pg.Value[queue.TenantID](ctx, s.pool, `select notify.find_tenant($1)`, name)
+	return pg.Value[queue.TenantID](ctx, s.pool, `select notify._find_tenant($1)`, name)
 }
 
 // Tenants lists the tenants by name.
@@ -67,7 +67,7 @@ func (s *Store) Tenants(ctx context.Context) iter.Seq2[Tenant, error] {
 
 // Tenant returns one tenant.
 func (s *Store) Tenant(ctx context.Context, name string) (Tenant, error) {
-	return pg.One[Tenant](ctx, s.pool, selectTenants+`where id = (select notify.find_tenant($1))`, name)
+	return pg.One[Tenant](ctx, s.pool, selectTenants+`where id = (select notify._find_tenant($1))`, name)
 }
 
 // SetTenant changes a tenant's identity. An empty value clears one.
@@ -88,7 +88,7 @@ func (s *Store) PauseTenant(ctx context.Context, name string, paused bool) error
 // Identity returns how one tenant's mail is signed. Without a name it is the default tenant's, if there is one.
 func (s *Store) Identity(ctx context.Context, tenant string) (queue.Identity, error) {
 	id, err := pg.Value[queue.TenantID](ctx, s.pool, `
-		select case when $1 <> '' then notify.find_tenant($1) else coalesce((select id from notify.tenant where name = 'default'), 0) end`,
+		select case when $1 <> '' then notify._find_tenant($1) else coalesce((select id from notify.tenant where name = 'default'), 0) end`,
 		tenant)
 	if err != nil {
 		return queue.Identity{}, err

@@ -43,7 +43,7 @@ func (c Content) Text() render.Text {
 //
 // Each field is ended by a NUL, which PostgreSQL's text cannot hold; decoding JSON would take a third of a
 // drain's time. Format 1 has the six of textFields. Format 2 adds the locale, the data, and for each
-// attachment its name, its type, its length and then its bytes. notify.enqueue writes the same.
+// attachment its name, its type, its length and then its bytes. notify._enqueue writes the same.
 // Format 3 is a digest, which has no text and lists its items in a column.
 const ContentFormat, DigestFormat = 3, 3
 

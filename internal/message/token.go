@@ -7,7 +7,7 @@ import (
 	"encoding/binary"
 )
 
-// Tokens makes unsubscribe tokens, which notify.read_token reads back.
+// Tokens makes unsubscribe tokens, which notify._read_token reads back.
 //
 // A token is tag || ciphertext in base64url, in the manner of SIV. The plain text is the tenant's
 // id (4 bytes), then for a kind a NUL and the first 8 bytes of its name's SHA-256, and then the address.

@@ -1,8 +1,8 @@
 -- Takes every lock that an upgrade needs, in the order in which applications take theirs: a
--- documented view, then the tenants, then the rest.
+-- documented view, then the tenants, then the other tables.
 --
--- Each view becomes an empty one with the same columns. That frees the tables to change, while
--- applications' own views and the grants on them stay.
+-- Each documented view becomes an empty one with the same columns. That frees the private views to be
+-- dropped, while applications' own views and the grants on them stay.
 do $$
 declare
     documented constant name[] := '{deliveries,kinds,preferences,browsers,batch_status}';
@@ -14,8 +14,8 @@ begin
                 'collate ' || nullif(a.attcollation, 0)::regcollation, a.attname), ', ' order by a.attnum)
             from pg_attribute a where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped) as columns
         from pg_class c
-        where c.relnamespace = 'notify'::regnamespace and c.relkind in ('r', 'v')
-        order by c.relname = any (documented) desc, c.relname = 'tenant' desc, c.relkind desc
+        where c.relnamespace = 'notify'::regnamespace and (c.relkind = 'r' or c.relkind = 'v' and c.relname = any (documented))
+        order by c.relkind = 'v' desc, c.relname = 'tenant' desc
     loop
         if relation.relkind = 'v' then
             execute format('create or replace view %s as select %s where false', relation.name, relation.columns);
@@ -24,10 +24,12 @@ begin
         end if;
     end loop;
 
-    for relation in
-        select oid::regclass as name from pg_class
-        where relnamespace = 'notify'::regnamespace and relkind = 'v' and relname <> all (documented)
-    loop
-        execute format('drop view %s', relation.name);
-    end loop;
+    execute (
+        select coalesce('drop view ' || string_agg(oid::regclass::text, ', '), '') from pg_class
+        where relnamespace = 'notify'::regnamespace and relkind = 'v' and starts_with(relname, '_'));
+
+    -- Migration 002 drops a column that this view of version 1 reads, and calls that are under way need the view.
+    if pg_get_viewdef(to_regclass('notify.work')) like '%r.keyed%' then
+        execute 'create or replace view notify.work as ' || replace(pg_get_viewdef('notify.work'::regclass), 'r.keyed', 'false');
+    end if;
 end $$;

@@ -117,8 +117,7 @@ func lockOut(ctx context.Context, tx pgx.Tx) error {
 
 // dropRetired removes the functions that an upgrade left behind, once no call can be inside one.
 func (s Schema) dropRetired(ctx context.Context) error {
-	anyRetired, err := pg.Value[bool](ctx, s.pool, `select exists (
-		select from pg_proc where pronamespace = 'notify'::regnamespace and obj_description(oid, 'pg_proc') = 'retired')`)
+	anyRetired, err := pg.Value[bool](ctx, s.pool, `select exists (select from notify._retired())`)
 	if err != nil || !anyRetired {
 		return err
 	}
@@ -129,5 +128,5 @@ func (s Schema) dropRetired(ctx context.Context) error {
 	if err != nil || len(open) > 0 {
 		return err
 	}
-	return pg.Exec(ctx, s.pool, `select notify.drop_retired()`)
+	return pg.Exec(ctx, s.pool, `select notify._drop_retired()`)
 }

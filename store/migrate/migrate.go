@@ -91,8 +91,8 @@ func migrate(ctx context.Context, tx pgx.Tx, options Options) (Migration, error)
 		}
 	}
 	return result, pg.Exec(ctx, tx, `
-		select notify.grant_role(name, 'app') from unnest($1::text[]) name
-		union all select notify.grant_role(name, 'reader') from unnest($2::text[]) name`, options.AppRoles, options.ReaderRoles)
+		select notify._grant_role(name, 'app') from unnest($1::text[]) name
+		union all select notify._grant_role(name, 'reader') from unnest($2::text[]) name`, options.AppRoles, options.ReaderRoles)
 }
 
 func upgrade(ctx context.Context, tx pgx.Tx, from int, built schemaState) (err error) {
@@ -109,6 +109,9 @@ func upgrade(ctx context.Context, tx pgx.Tx, from int, built schemaState) (err e
 	if err != nil {
 		return err
 	}
+	if err := pg.Exec(ctx, tx, `set local check_function_bodies = off`); err != nil {
+		return err
+	}
 	for _, script := range slices.Concat(sql.Migrations()[from:], sql.Functions(), []sql.Script{sql.Retire()}) {
 		if err := pg.Exec(ctx, tx, script.Text); err != nil {
 			return cannotUpgrade(script, err)
@@ -118,7 +121,7 @@ func upgrade(ctx context.Context, tx pgx.Tx, from int, built schemaState) (err e
 	return pg.Exec(ctx, tx, fmt.Sprintf(`
 		alter table notify.installation alter schema_version set default %[1]d;
 		update notify.installation set schema_version = %[1]d, functions_digest = '%[2]s';
-		select notify.seed(), notify.renew_grants()`, built.Version, built.FunctionsDigest))
+		select notify._seed(), notify._renew_grants()`, built.Version, built.FunctionsDigest))
 }
 
 func cannotUpgrade(script sql.Script, err error) error {

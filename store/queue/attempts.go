@@ -25,19 +25,19 @@ type Attempt struct {
 // OpenAttempt commits a request before it goes out. It reports false, and commits nothing,
 // if the run no longer holds all of the deliveries.
 func (r *Run) OpenAttempt(ctx context.Context, provider Provider, a Attempt, ids []int64, payload []byte) (bool, error) {
-	return pg.Value[bool](ctx, r.pool, `select notify.open_attempt($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+	return pg.Value[bool](ctx, r.pool, `select notify._open_attempt($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
 		r.ID, provider.Channel, provider.Name(), a.KeyScope, a.Key, a.Partial, ids, r.keys.Seal(secrets.Attempts, payload), r.keys.Newest())
 }
 
 // DoubtAttempt marks an attempt's deliveries as possibly sent, before they go again where its key does not hold.
 func (r *Run) DoubtAttempt(ctx context.Context, provider Provider, key, why string) error {
-	return pg.Exec(ctx, r.pool, `select notify.doubt_attempt($1, $2, $3)`, key, provider.IsBackup, why)
+	return pg.Exec(ctx, r.pool, `select notify._doubt_attempt($1, $2, $3)`, key, provider.IsBackup, why)
 }
 
 // DissolveAttempt ends an attempt and keeps its deliveries claimed. It reports false if
 // another run has taken the attempt over.
 func (r *Run) DissolveAttempt(ctx context.Context, key string) (bool, error) {
-	return pg.Value[bool](ctx, r.pool, `select notify.dissolve_attempt($1, $2)`, r.ID, key)
+	return pg.Value[bool](ctx, r.pool, `select notify._dissolve_attempt($1, $2)`, r.ID, key)
 }
 
 // Replay is an open attempt whose time has come again.
@@ -62,7 +62,7 @@ func (r *Run) TakeReplay(ctx context.Context, providers []string, mostDeliveries
 		Payload          []byte
 		KeyID            *seal.KeyID
 	}](ctx, r.pool, `select key::text, key_scope, partial, replays, server_errors, age, any_free, all_free, ids, payload, payload_key
-		from notify.take_attempt($1, $2, $3)`, r.ID, providers, mostDeliveries)
+		from notify._take_attempt($1, $2, $3)`, r.ID, providers, mostDeliveries)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	} else if err != nil {
@@ -84,6 +84,6 @@ func (r *Run) members(ctx context.Context, ids []int64) ([]Claim, error) {
 	for i, id := range ids {
 		members[i].ID, places[id] = id, i
 	}
-	rows, _ := r.pool.Query(ctx, `select * from notify.describe_members($1)`, ids)
+	rows, _ := r.pool.Query(ctx, `select * from notify._describe_members($1)`, ids)
 	return members, readClaims(rows, func(claim *Claim) { members[places[claim.ID]] = *claim })
 }

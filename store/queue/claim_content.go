@@ -117,7 +117,7 @@ func (q *Queue) Kept(ctx context.Context, id int64) (*Claim, error) {
 	err := q.pool.QueryRow(ctx, `
 		select d.tenant_id, -d.tenant_id, c.id is not null, coalesce(c.id, 0), coalesce(c.template_id, 0), coalesce(c.format, 0),
 			concat(p.attributes ->> 'locale')
-		from notify.delivery_rows d
+		from notify._delivery_rows d
 		left join notify.content c on c.id = d.notification_id
 		left join notify.contact p on p.ref = d.contact_ref
 		where d.id = $1 and d.id_span @> $1::bigint and d.notification_id is not null`, id,

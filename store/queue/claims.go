@@ -126,7 +126,7 @@ func (r *Run) takeFromQueue(ctx context.Context, selection Selection, quotas []Q
 	if len(lanes) == 0 {
 		return claims, nil
 	}
-	rows, _ := r.pool.Query(ctx, `select * from notify.take($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+	rows, _ := r.pool.Query(ctx, `select * from notify._take($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
 		r.ID, selection.Channel, selection.Urgent, selection.Doubts, sizes, firsts, lasts, lanes, dueAts, ids, selection.InlineBytes)
 	err := readClaims(rows, func(claim *Claim) { claims = append(claims, *claim) })
 	return claims, err
@@ -156,5 +156,5 @@ func readClaims(rows pgx.Rows, each func(*Claim)) error {
 
 // Recheck returns those of the claims that may no longer be sent.
 func (r *Run) Recheck(ctx context.Context, ids []int64) ([]int64, error) {
-	return pg.Value[[]int64](ctx, r.pool, `select array(select notify.recheck($1))`, ids)
+	return pg.Value[[]int64](ctx, r.pool, `select array(select notify._recheck($1))`, ids)
 }

@@ -32,7 +32,7 @@ func (r *Run) takeFromPages(
 			break
 		}
 		setAside := map[TenantID]int{}
-		rows, _ := r.pool.Query(ctx, `select * from notify.take_from_pages($1, $2, $3, $4, $5)`,
+		rows, _ := r.pool.Query(ctx, `select * from notify._take_from_pages($1, $2, $3, $4, $5)`,
 			r.ID, batches, sizes, selection.InlineBytes, selection.MayBundle)
 		var part pagePart
 		_, err = pgx.ForEachRow(rows, part.columns(), func() error {

@@ -51,7 +51,7 @@ func (q *Queue) LoadDigests(ctx context.Context, claims []*Claim) error {
 		&digestID, &count, &it.NotificationID, (*int32)(&it.Template), &it.Bytes, &it.fieldValues, &it.contentFormat,
 		&it.content.Bytes, &it.content.KeyID,
 	}
-	rows, _ := q.pool.Query(ctx, `select * from notify.digest_items($1, $2, $3)`, ids, listedItems, digestBytes/len(ids))
+	rows, _ := q.pool.Query(ctx, `select * from notify._digest_items($1, $2, $3)`, ids, listedItems, digestBytes/len(ids))
 	_, err := pgx.ForEachRow(rows, columns, func() error {
 		loaded := digests[digestID]
 		loaded.count, loaded.items = count, append(loaded.items, it)

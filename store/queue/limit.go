@@ -32,7 +32,7 @@ func (r *Run) ration(ctx context.Context, quotas []Quota, claims []Claim) error 
 	var batch pgx.Batch
 	// Each call locks its tenant's count, so all runs go in the same order.
 	for _, tenant := range slices.Sorted(maps.Keys(sendable)) {
-		batch.Queue(`select unnest(notify.ration($1, $2))`, tenant, sendable[tenant]).Query(func(rows pgx.Rows) error {
+		batch.Queue(`select unnest(notify._ration($1, $2))`, tenant, sendable[tenant]).Query(func(rows pgx.Rows) error {
 			var id int64
 			_, err := pgx.ForEachRow(rows, []any{&id}, func() error {
 				held[id] = true

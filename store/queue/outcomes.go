@@ -61,7 +61,7 @@ type Outcomes struct {
 // long as the run claims nothing in between.
 func (r *Run) Record(ctx context.Context, provider Provider, o Outcomes) (leased bool, err error) {
 	return pg.DespiteDeadlocks(func() (bool, error) {
-		return pg.Value[bool](ctx, r.pool, `select notify.record($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		return pg.Value[bool](ctx, r.pool, `select notify._record($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
 			r.ID, provider.Name(), provider.IsBackup, asRanges(o.SentIDs), o.SentIDs, o.ProviderIDs,
 			o.Setbacks, o.Attempts, asRanges(o.Cleared))
 	})

@@ -33,7 +33,7 @@ type Memory struct {
 
 // Recall returns what earlier runs left for this provider.
 func (q *Queue) Recall(ctx context.Context, p Provider) (Memory, error) {
-	return pg.One[Memory](ctx, q.pool, `select * from notify.recall_provider($1, $2)`, p.Name(), p.Channel)
+	return pg.One[Memory](ctx, q.pool, `select * from notify._recall_provider($1, $2)`, p.Name(), p.Channel)
 }
 
 // Grant is the shared pace's answer. Wait is the time until its next free slot, granted or not.
@@ -53,7 +53,7 @@ func (q *Queue) ReserveSlots(ctx context.Context, p Provider, spacing time.Durat
 	}
 	defer conn.Release()
 	grant := Grant{Connecting: time.Since(began)}
-	row := conn.QueryRow(ctx, `select granted, (extract(epoch from wait) * 1e9)::bigint from notify.reserve_slots($1, $2, $3, $4)`,
+	row := conn.QueryRow(ctx, `select granted, (extract(epoch from wait) * 1e9)::bigint from notify._reserve_slots($1, $2, $3, $4)`,
 		pg.InOneTrip, p.Name(), spacing, slots, lookahead)
 	err = row.Scan(&grant.Granted, (*int64)(&grant.Wait))
 	return grant, pg.Translate(err)
@@ -88,10 +88,10 @@ type Report struct {
 
 // Report stores a report, for status and for the next run.
 func (q *Queue) Report(ctx context.Context, p Provider, report Report) error {
-	return pg.Exec(ctx, q.pool, `select notify.report_provider($1, $2)`, p.Name(), report)
+	return pg.Exec(ctx, q.pool, `select notify._report_provider($1, $2)`, p.Name(), report)
 }
 
 // StartFallbacks gives a time to the fallbacks of all that is due on a channel which is unavailable.
 func (q *Queue) StartFallbacks(ctx context.Context, channel Channel) error {
-	return pg.Exec(ctx, q.pool, `select notify.start_channel_fallbacks($1)`, channel)
+	return pg.Exec(ctx, q.pool, `select notify._start_channel_fallbacks($1)`, channel)
 }

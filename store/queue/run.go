@@ -15,7 +15,7 @@ type Run struct {
 
 // StartRun registers a drain.
 func (q *Queue) StartRun(ctx context.Context, lease time.Duration) (*Run, error) {
-	id, err := pg.Value[int64](ctx, q.pool, `select notify.start_run($1, $2)`, pg.InOneTrip, lease, q.keys.Newest())
+	id, err := pg.Value[int64](ctx, q.pool, `select notify._start_run($1, $2)`, pg.InOneTrip, lease, q.keys.Newest())
 	return &Run{Queue: q, ID: id}, err
 }
 
@@ -35,12 +35,12 @@ func (q *Queue) RoundTrip(ctx context.Context) (time.Duration, error) {
 
 // Renew extends the lease. It reports false if that has lapsed.
 func (r *Run) Renew(ctx context.Context, lease time.Duration) (bool, error) {
-	return pg.Value[bool](ctx, r.pool, `select notify.extend_lease($1, $2)`, r.ID, lease)
+	return pg.Value[bool](ctx, r.pool, `select notify._extend_lease($1, $2)`, r.ID, lease)
 }
 
 // Finish hands back every claim as not sent. Call it only when every outcome is recorded.
 func (r *Run) Finish(ctx context.Context) error {
-	return pg.Exec(ctx, r.pool, `select notify.finish_run($1)`, pg.InOneTrip, r.ID)
+	return pg.Exec(ctx, r.pool, `select notify._finish_run($1)`, pg.InOneTrip, r.ID)
 }
 
 // Abandon ends the lease, so that others take the claims over at once, as after a crash.

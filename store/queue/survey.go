@@ -65,7 +65,7 @@ func (s *Survey) of(channel Channel) *Work {
 // Release takes a step of the release stage. It returns how many deliveries ended there, and whether more is due.
 func (r *Run) Release(ctx context.Context) (ended int, more bool, err error) {
 	step, err := pg.DespiteDeadlocks(func() (releaseStep, error) {
-		return pg.One[releaseStep](ctx, r.pool, `select * from notify.release($1)`, StepRows)
+		return pg.One[releaseStep](ctx, r.pool, `select * from notify._release($1)`, StepRows)
 	})
 	return step.Ended, step.Released == StepRows, err
 }
@@ -79,12 +79,12 @@ func (r *Run) Survey(ctx context.Context) (Survey, error) {
 		survey := Survey{Channels: map[Channel]*Work{}}
 		var step releaseStep
 		var batch pgx.Batch
-		batch.Queue(`select notify.recover_runs()`)
-		const release = `select released, ended, (select min(id) from notify.queue where with_backup) is not null from notify.release($1)`
+		batch.Queue(`select notify._recover_runs()`)
+		const release = `select released, ended, (select min(id) from notify.queue where with_backup) is not null from notify._release($1)`
 		batch.Queue(release, StepRows).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&step.Released, &step.Ended, &survey.BackupDoubts) })
-		batch.Queue(`select * from notify.survey()`).Query(survey.readHeads)
-		batch.Queue(`select * from notify.replays_due()`).Query(survey.readReplays)
+		batch.Queue(`select * from notify._survey()`).Query(survey.readHeads)
+		batch.Queue(`select * from notify._replays_due()`).Query(survey.readReplays)
 		if err := r.pool.SendBatch(ctx, &batch).Close(); err != nil {
 			return Survey{}, pg.Translate(err)
 		}
@@ -126,5 +126,5 @@ type DueWork struct {
 
 // DueWork lists the due work, largest first.
 func (q *Queue) DueWork(ctx context.Context) ([]DueWork, error) {
-	return pg.All[DueWork](ctx, q.pool, `select * from notify.due_work()`)
+	return pg.All[DueWork](ctx, q.pool, `select * from notify._due_work()`)
 }

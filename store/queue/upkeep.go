@@ -13,11 +13,11 @@ const StepRows, stepErasures = 2000, 200
 // It works in steps, for as long as between returns true.
 func (q *Queue) Sweep(ctx context.Context, between func() bool) error {
 	for {
-		erased, err := pg.Value[int](ctx, q.pool, `select notify.finish_erasures($1)`, stepErasures)
+		erased, err := pg.Value[int](ctx, q.pool, `select notify._finish_erasures($1)`, stepErasures)
 		if err != nil {
 			return err
 		}
-		more, err := pg.Value[bool](ctx, q.pool, `select notify.sweep($1)`, StepRows)
+		more, err := pg.Value[bool](ctx, q.pool, `select notify._sweep($1)`, StepRows)
 		if err == nil && !more && erased < stepErasures {
 			return q.finishRemovals(ctx, between)
 		} else if err != nil || !between() {
@@ -41,7 +41,7 @@ func (q *Queue) EraseTenant(ctx context.Context, id TenantID, between func(rows 
 		step, err := pg.One[struct {
 			Erased int64
 			More   bool
-		}](ctx, q.pool, `select * from notify.erase_tenant($1, $2)`, id, StepRows)
+		}](ctx, q.pool, `select * from notify._erase_tenant($1, $2)`, id, StepRows)
 		if err != nil || !between(step.Erased) || !step.More {
 			return err
 		}

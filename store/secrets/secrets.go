@@ -86,7 +86,7 @@ func (k *Keys) Use(ctx context.Context, ring *seal.Keyring) error {
 			k.ring = ring
 			return nil
 		}
-		if err := pg.Exec(ctx, k.pool, `select notify.record_key($1, $2)`, ring.Newest(), ring.IDs()); err != nil {
+		if err := pg.Exec(ctx, k.pool, `select notify._record_key($1, $2)`, ring.Newest(), ring.IDs()); err != nil {
 			return err
 		}
 	}
@@ -151,7 +151,7 @@ func (k *Keys) resealStep(ctx context.Context, table Table, condition string, be
 	}
 	// A row that has changed since it was read, or that an application has locked, waits for the next pass.
 	resealed, err = pg.Affected(ctx, k.pool, fmt.Sprintf(`
-		update notify.%[1]s t set secret = new.secret, key_id = (select notify.held_key($4))
+		update notify.%[1]s t set secret = new.secret, key_id = (select notify._held_key($4))
 		from unnest($1::bigint[], $2::xid[], $3::bytea[]) new (id, version, secret),
 			lateral (select l.ctid from notify.%[1]s l where l.id = new.id and l.xmin = new.version for update skip locked) locked
 		where t.ctid = locked.ctid`, table), ids, versions, sealed, k.ring.Newest())
@@ -181,7 +181,7 @@ func (k *Keys) reseal(ctx context.Context, tables []Table, condition string, bet
 
 // SealPending seals what applications wrote through SQL, in steps, for as long as between returns true.
 func (k *Keys) SealPending(ctx context.Context, between func() bool) error {
-	anyInClear, err := pg.Value[bool](ctx, k.pool, `select notify.any_in_clear()`, pg.InOneTrip)
+	anyInClear, err := pg.Value[bool](ctx, k.pool, `select notify._any_in_clear()`, pg.InOneTrip)
 	if err != nil || !anyInClear {
 		return err
 	}

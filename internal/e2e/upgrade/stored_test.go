@@ -138,8 +138,9 @@ func TestAnOpenTransactionDelaysOnlyTheUpgrade(t *testing.T) {
 
 func TestAViewOnInternalsStopsTheUpgradeByName(t *testing.T) {
 	t.Parallel()
-	app, _ := version1(t)
-	app.SQL(`create view public.peek as select id from notify.work`)
+	app := apptest.New(t)
+	app.SQL(`create view public.peek as select id from notify._work`)
+	app.SeemOtherBuild()
 	before := schemaOf(app)
 	apptest.Contains(t, app.Exit(1, "migrate").Stderr, "nothing changed", "view peek")
 	wantLines(t, "the schema", schemaOf(app), before)

@@ -1,4 +1,4 @@
-// Package segment reads the conditions of `where`. They become data, which notify.audience evaluates.
+// Package segment reads the conditions of `where`. They become data, which notify._audience evaluates.
 package segment
 
 import (

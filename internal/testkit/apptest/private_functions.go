@@ -9,19 +9,19 @@ import "time"
 // Adopt is `adopt --yes`.
 func (a *App) Adopt() {
 	a.T.Helper()
-	a.SQL(`select notify.adopt()`)
+	a.SQL(`select notify._adopt()`)
 }
 
 // DeclareKinds is `kind sync`, for a JSON array of kinds without templates.
 func (a *App) DeclareKinds(application, kinds string) {
 	a.T.Helper()
-	a.SQL(`select notify.sync_kinds($1, null, $2)`, application, kinds)
+	a.SQL(`select notify._sync_kinds($1, null, $2)`, application, kinds)
 }
 
 // RecordEvent stores what a webhook reports of the mail with this provider's id.
 func (a *App) RecordEvent(providerID, event string, isPermanent bool, detail string) {
 	a.T.Helper()
-	a.SQL(`select notify.record_event($1, $2, $3, $4, now())`, providerID, event, isPermanent, detail)
+	a.SQL(`select notify._record_event($1, $2, $3, $4, now())`, providerID, event, isPermanent, detail)
 }
 
 // SchemaVersion counts the migrations that were applied.
@@ -35,26 +35,26 @@ func (a *App) SchemaVersion() int {
 // NormalAddress is an address as it is stored.
 func (a *App) NormalAddress(typed string) string {
 	a.T.Helper()
-	return Value[string](a, `select notify.normal_address($1)`, typed)
+	return Value[string](a, `select notify._normal_address($1)`, typed)
 }
 
 // ReadToken returns a token's tenant number, a space, its address and its kind. It is empty for a token that is not ours.
 func (a *App) ReadToken(token string) string {
 	a.T.Helper()
 	return Value[string](a, `select coalesce((select tenant_id || ' ' || address || coalesce(k.name, '')
-		from notify.read_token($1) left join notify.kind k on k.id = kind_id), '')`, token)
+		from notify._read_token($1) left join notify.kind k on k.id = kind_id), '')`, token)
 }
 
 // QuietEnd is when the quiet hours end that include a moment, or nil if it is outside them.
 func (a *App) QuietEnd(from, until, zone string, at time.Time) *time.Time {
 	a.T.Helper()
-	return Value[*time.Time](a, `select notify.quiet_end($1, $2, $3, $4)`, from, until, zone, at)
+	return Value[*time.Time](a, `select notify._quiet_end($1, $2, $3, $4)`, from, until, zone, at)
 }
 
 // NextClockTime is when a zone's clocks next show a time on a weekday. Monday is 1.
 func (a *App) NextClockTime(clock string, weekday int, zone string, after time.Time) time.Time {
 	a.T.Helper()
-	return Value[time.Time](a, `select notify.next_clock_time($1, $2, $3, $4)`, clock, weekday, zone, after)
+	return Value[time.Time](a, `select notify._next_clock_time($1, $2, $3, $4)`, clock, weekday, zone, after)
 }
 
 // Single steps of a drain or a command, for races that a process is too quick to lose.
@@ -62,58 +62,58 @@ func (a *App) NextClockTime(clock string, weekday int, zone string, after time.T
 // Release is one step of releasing waiting work. It returns how many it released.
 func (a *App) Release(atMost int) int {
 	a.T.Helper()
-	return Value[int](a, `select released from notify.release($1)`, atMost)
+	return Value[int](a, `select released from notify._release($1)`, atMost)
 }
 
 // RouteBatch gives a small batch's recipients their deliveries, and sends nothing.
 func (a *App) RouteBatch(batch string) {
 	a.T.Helper()
-	a.SQL(`select notify.release(1000), notify.unpack_pages(null, array[$1::bigint], '{1000}', 0, false), notify.release(1000)`, batch)
+	a.SQL(`select notify._release(1000), notify._unpack_pages(null, array[$1::bigint], '{1000}', 0, false), notify._release(1000)`, batch)
 }
 
 // Fail ends a queued delivery as if its provider had refused it.
 func (a *App) Fail(delivery int64) {
 	a.T.Helper()
-	a.SQL(`select notify.end_deliveries(array[$1::bigint], 'failed', 'refused')`, delivery)
+	a.SQL(`select notify._end_deliveries(array[$1::bigint], 'failed', 'refused')`, delivery)
 }
 
 // MarkCancelled is the first step of `batch cancel`, which ends no delivery.
 func (a *App) MarkCancelled(batch string) {
 	a.T.Helper()
-	a.SQL(`select notify.set_batch_state($1, 'cancelled')`, batch)
+	a.SQL(`select notify._set_batch_state($1, 'cancelled')`, batch)
 }
 
 // RequestCancel is the first step of `delivery cancel`. Any goroutine may call it.
 func (a *App) RequestCancel(delivery int64) error {
-	_, err := a.DB.Exec(a.T.Context(), `select notify.request_cancel(array[$1::bigint])`, delivery)
+	_, err := a.DB.Exec(a.T.Context(), `select notify._request_cancel(array[$1::bigint])`, delivery)
 	return err
 }
 
 // BeginClaim claims a batch's first 50 recipients in an open transaction.
 func (a *App) BeginClaim(batch string) *Transaction {
 	a.T.Helper()
-	return a.Begin(`select from notify.take_from_pages(notify.start_run('1 minute', 1), '{` + batch + `}', '{50}', 1000, true)`)
+	return a.Begin(`select from notify._take_from_pages(notify._start_run('1 minute', 1), '{` + batch + `}', '{50}', 1000, true)`)
 }
 
 // ClaimWithLapsedLease lets a run whose lease is over try to take due mail and open attempts, and returns how many it got.
 func (a *App) ClaimWithLapsedLease() (deliveries, attempts int) {
 	a.T.Helper()
-	run := Value[int64](a, `select id from notify.start_run('-1 second', 0)`)
-	deliveries = Value[int](a, `select count(*) from notify.survey() s,
-		notify.take($1, 'email', false, '{none}', '{10}', '{1}', '{1}', array[s.lane], array[s.due_at], array[s.id], 0)`, run)
-	attempts = Value[int](a, `select count(*) from notify.take_attempt($1, '{email}', 100)`, run)
+	run := Value[int64](a, `select id from notify._start_run('-1 second', 0)`)
+	deliveries = Value[int](a, `select count(*) from notify._survey() s,
+		notify._take($1, 'email', false, '{none}', '{10}', '{1}', '{1}', array[s.lane], array[s.due_at], array[s.id], 0)`, run)
+	attempts = Value[int](a, `select count(*) from notify._take_attempt($1, '{email}', 100)`, run)
 	return deliveries, attempts
 }
 
 // LockChains holds the lock under which drains move fallback chains on, in an open transaction.
 func (a *App) LockChains() *Transaction {
 	a.T.Helper()
-	return a.Begin(`select notify.lock_chains()`)
+	return a.Begin(`select notify._lock_chains()`)
 }
 
 // FinalizeForNextYear freezes a draft's audience inside the transaction.
 func (tx *Transaction) FinalizeForNextYear(batch string) {
 	tx.app.T.Helper()
-	tx.SQL(`select count(*) from notify.queue_batch($1, now() + interval '1 year', '0', 0)`, batch)
+	tx.SQL(`select count(*) from notify._queue_batch($1, now() + interval '1 year', '0', 0)`, batch)
 	tx.SQL(`update notify.batch set state = 'active', starts_at = now() + interval '1 year' where id = $1`, batch)
 }

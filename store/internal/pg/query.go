@@ -85,7 +85,7 @@ func Stream[T any](ctx context.Context, db Database, sql string, args ...any) it
 	}
 }
 
-// WithoutJIT is for queries on notify.delivery_rows, whose cost the planner overrates: compiling one can take a second.
+// WithoutJIT is for queries on notify._delivery_rows, whose cost the planner overrates: compiling one can take a second.
 func WithoutJIT(ctx context.Context, pool *pgxpool.Pool, work func(tx pgx.Tx) error) error {
 	return Translate(pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: `begin; set local jit = off`}, work))
 }

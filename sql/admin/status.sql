@@ -1,0 +1,71 @@
+-- What `status` reports.
+
+create or replace function notify._due_work()
+returns table (tenant text, channel text, due bigint, oldest_seconds double precision, oldest_notification_seconds double precision)
+language sql stable security definer set search_path = pg_catalog, pg_temp set jit = off as $$
+    select d.tenant, d.channel::text, sum(d.due)::bigint,
+        extract(epoch from now() - min(d.oldest))::double precision,
+        coalesce(extract(epoch from now() - min(d.oldest) filter (where d.lane < 0)), 0)::double precision
+    from notify._due_lanes d where not d.is_held
+    group by d.tenant, d.channel
+    order by 3 desc, 1, 2
+$$;
+
+-- The tenants whose batches have had work due for this long, while none of their deliveries ended.
+-- A tenant's batches go one after another, so they are judged together.
+create or replace function notify._stalled_tenants(patience interval) returns setof text
+language plpgsql stable as $$
+begin
+    -- Planning a query on notify._due_lanes takes longer than running it.
+    if not exists (select from notify.batch where finished_at is null and state = 'active' and starts_at < now() - patience) then
+        return;
+    end if;
+    return query
+    select t.name collate "default" from notify.tenant t
+    where t.name in (select d.tenant from notify._due_lanes d where d.lane > 0 and not d.is_held and d.oldest < now() - patience)
+        and not exists (
+            select from notify.batch b
+            where b.tenant_id = t.id and b.state <> 'draft' and (b.finished_at > now() - patience or b.finished_at is null and exists (
+                select from notify.history h where h.batch_id = b.id and h.finished_at > now() - patience offset 0)))
+    order by t.name;
+end $$;
+
+create or replace function notify._describe_held_tenants() returns jsonb[]
+language sql stable as $$
+    with held as materialized (select tenant, sum(due) as due from notify._due_lanes where is_held group by 1)
+    select array(
+        select jsonb_build_object('tenant', t.name, 'daily_limit', t.daily_limit, 'until', t.day_ends_at, 'held', coalesce(held.due, 0))
+        from notify._held_tenants t left join held on held.tenant = t.name order by t.name)
+$$;
+
+create or replace function notify._drain_state(patience interval) returns jsonb
+language sql stable security definer set search_path = pg_catalog, pg_temp set jit = off set timezone = 'UTC' as $$
+    select jsonb_build_object(
+        'now', now(),
+        'last_drain_at', (select last_drain_at from notify.installation),
+        'is_copy', not notify._is_home(),
+        'running_drains', (select cardinality(live) from notify._leases),
+        'open_attempts', (select count(*) from notify.attempt),
+        'paused_tenants', array(select name from notify.tenant where paused order by name),
+        'held_tenants', case when exists (select from notify._held_tenants) then notify._describe_held_tenants() else '{}' end,
+        'active_batches', array(select to_jsonb(b) from notify._batches b where b.id = any (array(
+            select id from notify.batch where finished_at is null and state in ('active', 'paused') order by starts_at, id limit 20))
+            order by b.starts_at, b.id),
+        'braked_batches', array(
+            select jsonb_build_object('id', b.id, 'tenant', t.name, 'reason', b.braked_for)
+            from notify.batch b join notify.tenant t on t.id = b.tenant_id
+            where b.finished_at is null and b.state = 'paused' and b.braked_for is not null order by b.id),
+        'stalled_tenants', array(select notify._stalled_tenants(patience)),
+        'totals', array(
+            select to_jsonb(t) from (select channel, outcome, sum(count) as count from notify.tally group by 1, 2 order by 1, 2) t),
+        'refused_senders', array(
+            select jsonb_build_object('tenant', t.name, 'reason', r.reason, 'since', r.since)
+            from notify.refused_sender r join notify.tenant t on t.id = r.tenant_id
+            where exists (select from notify.queue q, notify.provider p
+                    where p.name = r.provider and q.channel = p.channel and q.tenant_id = t.id and q.tries is not null offset 0)
+            order by t.name),
+        'channels', array(
+            select s.state || jsonb_build_object('channel', s.channel, 'backup', (
+                select b.state from notify._provider_states b where b.channel = s.channel and b.provider <> s.provider and b.used))
+            from notify._provider_states s where s.provider = s.channel::text order by s.channel))
+$$;

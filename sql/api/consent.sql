@@ -1,0 +1,61 @@
+-- Opt-outs and preferences.
+
+-- For an application's own settings page. channels are those that are tried: the required ones, and then the chain.
+create or replace function notify.settings(tenant text, contact text)
+returns table (kind text, label text, description text, required text[], channels text[], blocked text)
+language plpgsql stable security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+    person constant notify.contact := notify._find_contact(tenant, contact);
+begin
+    return query
+    select k.name collate "default", k.label, k.description, k.required::text[],
+        (k.required || array(select wanted from unnest(chain.channels) wanted where wanted <> all (k.required)))::text[], block.reason
+    from notify.kind k, notify._chain(person.ref, k.id, k.recommended) chain,
+        notify._email_block(person.tenant_id, person.email, k.id, 'email' <> all (k.required)) block
+    where k.active order by k.name;
+end $$;
+
+-- channels is the chain in order. Empty turns the kind off, and null goes back to its recommendation.
+create or replace function notify.set_preference(tenant text, contact text, kind text, channels text[])
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+    person notify.contact := notify._find_contact(tenant, contact);
+    chosen integer := (notify._find_kind(kind)).id;
+begin
+    if channels is null then
+        delete from notify.preference where contact_ref = person.ref and kind_id = chosen;
+    else
+        insert into notify.preference values (person.ref, chosen, notify._valid_channels(kind, channels))
+        on conflict (contact_ref, kind_id) do update set channels = excluded.channels;
+    end if;
+    if 'email' = any (channels) then
+        delete from notify.kind_opt_out where (tenant_id, address, kind_id) = (person.tenant_id, person.email, chosen);
+    end if;
+end $$;
+
+create or replace function notify.set_unsubscribed(tenant text, email text, unsubscribed boolean default true)
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+    normal text := notify._valid_address(email);
+begin
+    if unsubscribed is null then
+        perform notify._bad_input('unsubscribed must be true or false');
+    elsif unsubscribed then
+        perform notify._stop_mail(notify._ensure_tenant(tenant), array[normal], null);
+    else
+        delete from notify.opt_out where tenant_id = (select t.id from notify.tenant t where t.name = tenant) and address = normal;
+        delete from notify.kind_opt_out where tenant_id = (select t.id from notify.tenant t where t.name = tenant) and address = normal;
+    end if;
+end $$;
+
+create or replace function notify.unsubscribe(token text) returns void
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+    holder record := notify._token_holder(token);
+begin
+    perform notify._stop_mail(holder.tenant_id, array[holder.address], holder.kind_id);
+end $$;

@@ -1,0 +1,91 @@
+-- Contacts and groups.
+
+-- A null argument leaves the stored value alone and an empty one clears it. Attributes merge,
+-- and a null or empty attribute is removed.
+create or replace function notify.upsert_contact(
+    tenant text, contact text, email text default null, name text default null, attributes jsonb default null)
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+    address text := notify._normal_address(email);
+    cleared text[];
+begin
+    perform notify._require_no(notify._contact_problem(contact, address, name, attributes));
+    cleared := array(select a.key from jsonb_each_text(attributes) a where coalesce(a.value, '') = '');
+    insert into notify.contact as c (tenant_id, id, email, name, attributes)
+    values (notify._ensure_tenant(tenant), contact, address, coalesce(name, ''), coalesce(attributes, '{}') - cleared)
+    on conflict (tenant_id, id) do update set
+        email = case when upsert_contact.email is null then c.email else excluded.email end,
+        name = coalesce(upsert_contact.name, c.name),
+        attributes = (c.attributes || excluded.attributes) - cleared;
+end $$;
+
+-- Returns whether there was such a contact, so that a delete trigger never fails.
+create or replace function notify.remove_contact(tenant text, contact text) returns boolean
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off
+set enable_bitmapscan = off as $$
+declare
+    most_to_look_at constant integer := 500;
+    removed notify.contact;
+    pending notify.erasure;
+begin
+    delete from notify.contact c
+    where c.tenant_id = (select t.id from notify.tenant t where t.name = tenant) and c.id = contact
+    returning c.* into removed;
+    if not found then
+        return false;
+    end if;
+    perform notify._erase_belongings(removed.ref, removed.tenant_id);
+
+    -- Earlier mail to the bare address is this person's too, unless another contact has the address.
+    pending := row (removed.ref, removed.tenant_id, removed.email, nextval('notify.delivery_id'), null);
+    if not exists (
+        select from notify._delivery_rows
+        where contact_ref = 0 and batch_id is null and address = removed.email and tenant_id = removed.tenant_id
+    ) then
+        pending.address := null;
+    end if;
+    insert into notify.erasure values (pending.*);
+    -- No index finds a contact by address, as that would slow imports down. In a large tenant, the sweep looks instead.
+    if pending.address is not null and (
+        select count(*) > most_to_look_at or bool_or(c.email = pending.address)
+        from (select email from notify.contact where tenant_id = removed.tenant_id limit most_to_look_at + 1) c)
+    then
+        pending.address := null;
+    end if;
+    perform notify._erase_deliveries(pending);
+    return true;
+end $$;
+
+create or replace function notify.add_to_group(tenant text, group_name text, contact text default null, subgroup text default null)
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+    parent integer := notify._ensure_group(tenant, group_name);
+begin
+    if contact is not null then
+        insert into notify.membership (group_id, contact_ref)
+        values (parent, (notify._find_contact(tenant, contact)).ref) on conflict do nothing;
+    end if;
+    if subgroup is not null then
+        insert into notify.subgroup values (parent, notify._find_group(tenant, subgroup)) on conflict do nothing;
+    end if;
+end $$;
+
+create or replace function notify.remove_from_group(tenant text, group_name text, contact text default null, subgroup text default null)
+returns void language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+    parent integer := notify._find_group(tenant, group_name);
+    member bigint;
+begin
+    if contact is not null then
+        member := (notify._find_contact(tenant, contact)).ref;
+        delete from notify.membership where group_id = parent and contact_ref = member;
+    end if;
+    if subgroup is not null then
+        member := notify._find_group(tenant, subgroup);
+        delete from notify.subgroup where parent_id = parent and child_id = member;
+    end if;
+end $$;

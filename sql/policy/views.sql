@@ -1,0 +1,16 @@
+-- Sets that the rules ask about.
+
+-- The check before sending asks this first, so that other kinds cost it nothing.
+create or replace view notify._quiet_kinds as
+select id from notify.kind where quiet_from is not null;
+
+-- The tenants that have reached their daily limit.
+create or replace view notify._held_tenants as
+select t.id, t.name, t.daily_limit, u.day_ends_at from notify.tenant t join notify.daily_use u on u.tenant_id = t.id
+where t.daily_limit is not null and u.used >= t.daily_limit and u.day_ends_at > now();
+
+-- Opt-outs from all optional mail, which have no kind, and from single kinds.
+create or replace view notify._all_opt_outs as
+select tenant_id, address, null::integer as kind_id, created_at from notify.opt_out
+union all
+select tenant_id, address, kind_id, created_at from notify.kind_opt_out;
