@@ -28,6 +28,14 @@ begin
         select coalesce('drop view ' || string_agg(oid::regclass::text, ', '), '') from pg_class
         where relnamespace = 'notify'::regnamespace and relkind = 'v' and starts_with(relname, '_'));
 
+    -- The other private views are those of versions 1 and 2. They are retired, as retire.sql does with functions.
+    for relation in
+        select oid::regclass as name from pg_class
+        where relnamespace = 'notify'::regnamespace and relkind = 'v' and relname <> all (documented)
+    loop
+        execute format('comment on view %s is %L', relation.name, 'retired');
+    end loop;
+
     -- Migration 002 drops a column that this view of version 1 reads, and calls that are under way need the view.
     if pg_get_viewdef(to_regclass('notify.work')) like '%r.keyed%' then
         execute 'create or replace view notify.work as ' || replace(pg_get_viewdef('notify.work'::regclass), 'r.keyed', 'false');

@@ -1,4 +1,4 @@
--- Marks the functions and views that this transaction has not defined again. Calls that are under way may
+-- Marks the functions that this transaction has not defined again. Calls that are under way may
 -- still need them, so notify._drop_retired removes them later.
 do $$
 declare
@@ -6,13 +6,6 @@ declare
     earlier record;
     grantee regrole;
 begin
-    for earlier in
-        select c.oid::regclass as name from pg_class c join pg_rewrite r on r.ev_class = c.oid
-        where c.relnamespace = 'notify'::regnamespace and age(r.xmin) > 0 and obj_description(c.oid, 'pg_class') is null
-    loop
-        execute format('comment on view %s is %L', earlier.name, 'retired');
-    end loop;
-
     for earlier in
         select oid::regprocedure as signature from pg_proc
         where pronamespace = 'notify'::regnamespace and oid <> all (stale) and obj_description(oid, 'pg_proc') is not null
