@@ -253,3 +253,13 @@ func TestAnAttemptThatHasNotLeftYetYieldsToACancel(t *testing.T) {
 	apptest.Equal(t, "mails sent after the cancel", resend.Count(), 0)
 	apptest.Equal(t, "cancelled", apptest.JSON[struct{ Cancelled int }](app, "batch", "show", batch).Cancelled, 200)
 }
+
+func TestAReplayUnderAnotherAccountsKeyIsMarked(t *testing.T) {
+	app, resend := withResend(t)
+	leaveOpen(app, resend)
+	other := app.UseResend(fakeresend.Config{APIKey: "re_another_team"})
+	app.Advance("1 minute")
+	runDrain(app)
+	wantOnce(app, atResend(other), statuses{queue.Sent: 3})
+	wantDeliveries(app, 3, `maybe_duplicate`)
+}

@@ -2,7 +2,9 @@ package faults
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"notifyctl/internal/testkit/apptest"
@@ -113,4 +115,94 @@ func TestAPushHostThatHangsHoldsUpNoOther(t *testing.T) {
 	app.Until("the others have left", func() bool { return prompt.Requests() == 10 })
 	wantDeliveries(app, 0, `tenant = 'stuck' and attempts > 0`) // None has timed out yet.
 	kill(process)
+}
+
+func TestAnAddressErasedDuringItsBackOffStopsNobody(t *testing.T) {
+	app, relay := withRelay(t)
+	app.SQL(`select notify.upsert_contact('club', 'u1', 'old@club.example')`)
+	app.SQL(`select notify.send(tenant => 'club', contact => 'u1', subject => 's', body => 'b')`)
+	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.Reply(452, "4.2.2 mailbox full")))
+	runDrain(app, "--limit", "1")
+	relay.SetHook(nil)
+	app.SQL(`select notify.upsert_contact('club', 'u1', '')`)
+	app.OK("contact", "remove", "--email", "old@club.example", "--yes")
+	app.Advance("1 minute")
+	app.QueueNotifications("shop", 3)
+	apptest.Equal(t, "sent", runDrain(app).Sent, 3)
+	wantDeliveries(app, 1, `status = 'skipped' and reason = 'no_address'`)
+}
+
+func TestRetriesOfAFewBadRecipientsDoNotHoldTheirTenant(t *testing.T) {
+	app, relay := withRelay(t)
+	app.QueueNotifications("club", 40)
+	app.OK("tenant", "set", "club", "--from-address", "news@sender.example")
+	relay.SetHook(func(e fakesmtp.Event) fakesmtp.Action {
+		if e.Step == fakesmtp.RcptTo && (strings.Contains(e.To, "5@") || strings.Contains(e.To, "8@")) {
+			return fakesmtp.Reply(451, "4.3.0 Temporary lookup failure")
+		}
+		return fakesmtp.Action{}
+	})
+	for range 2 {
+		runDrain(app, "--limit", "40", "--rate", "100", "--max-attempts", "2")
+		app.Advance("1 minute")
+	}
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 32, queue.Failed: 8})
+}
+
+func TestWhoChoseAnotherChannelDoesNotWaitForTheMailer(t *testing.T) {
+	app, relay := withRelay(t)
+	app.OK("kind", "sync", app.Write("kinds.yaml", "app: club\nchannels: [{name: chat}]\nkinds: [{key: news, label: News, recommended: [email]}]\n"))
+	app.UseEndpoint("chat")
+	app.Import("club", 200)
+	app.SQL(`select notify.set_preference('club', 'u200', 'club.news', '{chat}')`)
+	app.OK("batch", "finalize", app.Draft("club", "--group", "members", "--kind", "club.news"), "--yes")
+	relay.Close()
+	app.Exit(1, "drain", "--max-time", "3s")
+	wantDeliveries(app, 1, `channel = 'chat' and status = 'sent'`)
+}
+
+func denyTenant(tenant string) func(fakesmtp.Event) fakesmtp.Action {
+	return func(e fakesmtp.Event) fakesmtp.Action {
+		if e.Step == fakesmtp.RcptTo && strings.HasSuffix(e.To, "@"+tenant+".example") {
+			return fakesmtp.RelayDenied()
+		}
+		return fakesmtp.Action{}
+	}
+}
+
+func TestRecipientsThatTheRelayDeniesDoNotHideTheirTenantsOtherMail(t *testing.T) {
+	app, relay := withRelay(t)
+	relay.SetHook(denyTenant("denied"))
+	app.QueueBatch("club", 10)
+	app.SQL(`select count(notify.send(tenant => 'club', email => n || '@denied.example', subject => 'Hello')) from generate_series(1, 25) n`)
+	runDrain(app, "--concurrency", "1")
+	wantStatuses(app, statuses{queue.Sent: 10, queue.Pending: 25})
+	wantDeliveries(app, 25, "status = 'pending' and attempts > 0")
+}
+
+func TestOneTenantsBadAddressesDoNotHoldUpAnother(t *testing.T) {
+	app := unpaced(t)
+	resend := app.UseResend(fakeresend.Config{NoPermissive: true})
+	var bad []string
+	for n := range 300 {
+		bad = append(bad, apptest.Address("stale", n+1))
+	}
+	resend.Refuse(bad...)
+	app.QueueBatch("stale", len(bad))
+	var arrive sync.Once
+	resend.SetHook(func(request fakeresend.Request) fakeresend.Fault {
+		if len(request.Mails) == 1 {
+			arrive.Do(func() { app.QueueNotifications("bakery", 1) })
+		}
+		return fakeresend.None
+	})
+
+	process := app.Start("drain", "--rate", "20", "--concurrency", "1")
+	app.Until("the newcomer's mail has left", func() bool { return resend.Count() == 1 })
+	kill(process)
+	accepted := resend.Mails()[0].Key
+	// Finding the hundred culprits of the first request alone takes 199.
+	if place := slices.IndexFunc(resend.Calls(), func(call fakeresend.Call) bool { return call.Key == accepted }); place >= 100 {
+		t.Errorf("the newcomer's mail was request %d", place+1)
+	}
 }

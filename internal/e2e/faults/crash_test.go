@@ -106,3 +106,55 @@ func TestAPostgreSQLCrashLosesNothing(t *testing.T) {
 	wantStatuses(app, statuses{queue.Sent: 500})
 	apptest.Equal(t, "repeats over Resend", audit(app, append(atRelay(relay), atResend(resend)...))-repeats, 0)
 }
+
+func TestAnAcceptanceThatCouldNotBeWrittenIsMarked(t *testing.T) {
+	app, relay := withRelay(t)
+	app.QueueNotifications("club", 40)
+	mend := app.RefuseHistory("u0000015@%", "P0001")
+	app.Exit(1, "drain", "--lease", "5s", "--rate", "20")
+	mend()
+	app.Advance("1 minute")
+	runDrain(app)
+	wantDeliveries(app, 40, `status = 'sent'`)
+	apptest.Equal(t, "some were repeated, all marked", audit(app, atRelay(relay)) > 0, true)
+}
+
+func TestACrashPutsInDoubtOnlyWhatMayHaveLeft(t *testing.T) {
+	const people = 1500
+	app := unpaced(t)
+	relay := app.UseSMTP(fakesmtp.Config{Latency: 20 * time.Millisecond})
+	queueBurst(app, "club", people)
+	process := app.Start("drain", "--concurrency", "10")
+	app.Until("the drain is at full speed", func() bool { return relay.Count() > 500 })
+	kill(process)
+	app.Advance("1 minute")
+	app.OK("batch", "cancel", "1")
+
+	rest := apptest.JSON[struct{ Target, Uncertain int }](app, "batch", "preview", "--rest-of", "1")
+	if neither := people - relay.Count() - rest.Target; neither > 60 || rest.Uncertain < neither || rest.Uncertain == 0 {
+		t.Errorf("%d people get neither mail, and %d are called uncertain", neither, rest.Uncertain)
+	}
+	audit(app, atRelay(relay))
+	apptest.Contains(t, app.OK("batch", "preview", "--rest-of", "1"), "Left out")
+}
+
+func TestRunsThatDieBeforeAnythingLeavesCostNothing(t *testing.T) {
+	app, relay := withRelay(t)
+	app.QueueNotifications("club", 3)
+	for range 13 {
+		greeting := newGate(t)
+		relay.SetHook(func(e fakesmtp.Event) fakesmtp.Action {
+			if e.Step == fakesmtp.RcptTo {
+				greeting.pass()
+			}
+			return fakesmtp.Action{}
+		})
+		process := app.Start("drain")
+		greeting.await(app, process)
+		kill(process)
+		app.Advance("1 minute")
+	}
+	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, mailboxFull()))
+	tryOnce(app, 0, 3)
+	wantDeliveries(app, 3, `status = 'pending' and attempts = 1 and not maybe_duplicate`)
+}

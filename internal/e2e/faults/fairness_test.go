@@ -11,7 +11,6 @@ import (
 	"notifyctl/drain"
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/store/queue"
 )
 
 // queueBurst is QueueBatch without the import, which is slow under the race detector.
@@ -131,40 +130,25 @@ func TestAWindowShrinksWhenTheWorkTurnsSlow(t *testing.T) {
 	wantDeliveries(app, 0, `status = 'pending' and attempts > 0 or maybe_duplicate`)
 }
 
-func TestPerTenantCapsEachTenantsShareOfARun(t *testing.T) {
-	app, resend := withResend(t)
-	app.QueueNotifications("large", 50)
-	app.QueueNotifications("small", 3)
-
-	runDrain(app, "--per-tenant", "5")
-	apptest.Equal(t, "shares", fmt.Sprint(countByTenant(atResend(resend))), "map[large:5 small:3]")
-	runDrain(app)
-	wantOnce(app, atResend(resend), statuses{queue.Sent: 53})
+func TestARoutedBatchLetsLaterWorkBeReleased(t *testing.T) {
+	app, _ := withRelay(t)
+	app.OK("kind", "sync", app.Write("kinds.yaml", "app: club\nkinds:\n  - {key: news, label: News, recommended: [push, email]}\n"))
+	app.Import("club", 300)
+	app.OK("batch", "finalize", app.Draft("club", "--group", "members", "--kind", "club.news"), "--yes")
+	later := apptest.Value[int64](app,
+		`select notify.send(tenant => 'shop', email => 'x@shop.example', subject => 's', body => 'b', send_at => now() + '1 minute')`)
+	app.Advance("1 minute")
+	apptest.Equal(t, "released", app.Release(50), 50)
+	apptest.Equal(t, "ready", app.InQueue(later).Ready, true)
 }
 
-func TestWindowBoundsWhatARunHolds(t *testing.T) {
-	app, resend := withResend(t)
-	app.QueueNotifications("club", 40)
-	runDrain(app, "--window", "4")
-
-	byRequest := map[string]int{}
-	for _, mail := range resend.Mails() {
-		// The next window is claimed when half of the last is left.
-		if byRequest[mail.Key]++; byRequest[mail.Key] > 6 {
-			t.Fatal("a request held more than a window and a half")
-		}
-	}
-	wantOnce(app, atResend(resend), statuses{queue.Sent: 40})
-}
-
-func TestDryRunShowsTheSharesAndWritesNothing(t *testing.T) {
-	app, resend := withResend(t)
-	app.QueueNotifications("large", 50)
-	app.QueueNotifications("small", 3)
-	before := app.RowVersions()
-
-	plan := apptest.JSON[struct{ Tenants []drain.Share }](app, "drain", "--dry-run", "--limit", "20")
-	apptest.Equal(t, "shares", fmt.Sprint(plan.Tenants), "[{large 50 17} {small 3 3}]")
-	apptest.Equal(t, "row versions", app.RowVersions(), before)
-	apptest.Equal(t, "requests", len(resend.Calls()), 0)
+func TestStatusNoticesABatchThatStandsWhileOtherMailMoves(t *testing.T) {
+	app, _ := withRelay(t)
+	app.QueueBatch("club", 5)
+	app.Advance("3 hours")
+	app.QueueNotifications("club", 3)
+	runDrain(app, "--per-tenant", "3")
+	apptest.Contains(t, app.Exit(1, "status").Stdout, "the batches of tenant club have work due")
+	runDrain(app, "--per-tenant", "3")
+	app.OK("status")
 }

@@ -3,6 +3,7 @@ package faults
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
@@ -105,4 +106,15 @@ func TestARunThatCannotRecordStopsSendingAndEndsByMaxTime(t *testing.T) {
 	if repeats := audit(app, atRelay(relay)); repeats > repeatsPerCrash {
 		t.Errorf("%d repeats, want at most %d", repeats, repeatsPerCrash)
 	}
+}
+
+func TestAChannelThatStallsBeforeItsFirstLookDoesNotPanic(t *testing.T) {
+	app, relay := withRelay(t)
+	app.QueueNotifications("club", 2)
+	stall := app.LockTable(apptest.Providers)
+	process := app.Start("drain")
+	time.Sleep(time.Second)
+	stall.Commit()
+	wantExit(app, process, 0)
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 2})
 }

@@ -1,16 +1,13 @@
 package faults
 
 import (
-	"fmt"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
-	"notifyctl/internal/testkit/pgtest"
 	"notifyctl/store/queue"
 )
 
@@ -54,167 +51,124 @@ func TestAPauseHoldsThroughAnOutageAndResumingRepeatsNothing(t *testing.T) {
 	wantDeliveries(app, 0, `maybe_duplicate`)
 }
 
-func TestAReplayUnderAnotherAccountsKeyIsMarked(t *testing.T) {
+func TestAnOutageOfServerErrorsFailsNobody(t *testing.T) {
 	app, resend := withResend(t)
-	leaveOpen(app, resend)
-	other := app.UseResend(fakeresend.Config{APIKey: "re_another_team"})
-	app.Advance("1 minute")
-	runDrain(app)
-	wantOnce(app, atResend(other), statuses{queue.Sent: 3})
-	wantDeliveries(app, 3, `maybe_duplicate`)
+	app.QueueNotifications("club", 1)
+	resend.SetHook(fakeresend.Always(fakeresend.Error500))
+	for range 6 {
+		app.Exit(1, "drain", "--limit", "1", "--max-attempts", "1", "--max-time", "1s")
+		app.Advance("1 hour")
+	}
+	wantDeliveries(app, 1, `status = 'pending' and attempts = 0 and maybe_duplicate`)
+	resend.SetHook(nil)
+	apptest.Equal(t, "sent", runDrain(app).Sent, 1)
 }
 
-func withBackup(t *testing.T) (*apptest.App, *fakeresend.Server, *fakesmtp.Server) {
-	app, resend := withResend(t)
-	backup := fakesmtp.Start(fakesmtp.Config{})
-	t.Cleanup(backup.Close)
-	app.Env["NOTIFY_BACKUP_MAILER"], app.Env["NOTIFY_BACKUP_RATE"] = backup.URL, "0"
-	return app, resend, backup
+// failAllNight runs drains over twelve hours, and expects each to exit 1 with the cause.
+func failAllNight(app *apptest.App, cause string) {
+	app.T.Helper()
+	for range 3 {
+		apptest.Contains(app.T, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "30", "--max-time", "1500ms").Stderr, cause)
+		app.Advance("4 hours")
+	}
+	apptest.Contains(app.T, app.Exit(1, "status", "--json").Stdout, cause)
+	wantDeliveries(app, 0, `status <> 'sent' and (status <> 'pending' or attempts > 0 or maybe_duplicate)`)
 }
 
-func TestTheBackupCarriesNotificationsWhileTheKeyIsRefused(t *testing.T) {
-	app, resend, backup := withBackup(t)
-	app.QueueNotifications("early", 2)
-	runDrain(app)
-	apptest.Equal(t, "connections to a backup that is not needed", backup.Connections(), 0)
+func TestAnUnavailableResendFailsNobody(t *testing.T) {
+	t.Parallel()
+	for cause, fault := range map[string]fakeresend.Fault{
+		"API key is invalid": fakeresend.BadKey, "domain is not verified": fakeresend.UnverifiedDomain, "Resend 302": fakeresend.Redirect,
+	} {
+		t.Run(cause, func(t *testing.T) {
+			app, resend := withResend(t)
+			app.QueueNotifications("club", 5)
+			resend.SetHook(fakeresend.Always(fault))
+			failAllNight(app, cause)
 
-	app.QueueBatch("club", 20)
-	app.QueueNotifications("shop", 30)
-	resend.SetHook(fakeresend.Always(fakeresend.BadKey))
-	apptest.Contains(t, app.Exit(1, "drain").Stderr, "email is unavailable")
-	apptest.Equal(t, "by the backup", fmt.Sprint(countByTenant(atRelay(backup))), "map[shop:30]")
-	apptest.Contains(t, app.Exit(1, "status").Stdout, "email is unavailable")
+			resend.SetHook(nil)
+			runDrain(app)
+			wantOnce(app, atResend(resend), statuses{queue.Sent: 5})
+			apptest.Equal(t, "keys", keysUsed(resend), len(resend.Calls()))
+			app.OK("status")
+		})
+	}
+}
+
+func TestMailWaitsOutASpentQuota(t *testing.T) {
+	app, resend := withResend(t)
+	app.QueueNotifications("club", 30)
+	runDrain(app, "--limit", "10")
+	resend.SetHook(fakeresend.Always(fakeresend.QuotaSpent))
+	failAllNight(app, "quota")
 
 	resend.SetHook(nil)
-	runDrain(app)
-	wantOnce(app, append(atResend(resend), atRelay(backup)...), statuses{queue.Sent: 52})
-	app.OK("status")
+	apptest.Equal(t, "sent once the quota is back", runDrain(app).Sent, 20)
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 30})
 }
 
-func TestMailInDoubtStaysWithTheMailerThatMayHaveIt(t *testing.T) {
-	app, resend, backup := withBackup(t)
-	leaveOpen(app, resend)
-	app.Advance("1 minute")
-	resend.SetHook(fakeresend.Always(fakeresend.BadKey))
-	app.QueueNotifications("shop", 6)
-	held := holdAfter(app, backup, 2)
-	process := app.Start("drain", "--concurrency", "1")
-	held.await(app, process)
-	kill(process)
-	held.open()
+func TestAnUnavailableRelayFailsNobody(t *testing.T) {
+	t.Parallel()
+	for cause, spoil := range map[string]func(*apptest.App, *fakesmtp.Server) *apptest.App{
+		"535": func(app *apptest.App, relay *fakesmtp.Server) *apptest.App {
+			return app.With("NOTIFY_MAILER", strings.Replace(relay.URL, "secret", "wrong", 1))
+		},
+		"connection refused": func(app *apptest.App, _ *fakesmtp.Server) *apptest.App {
+			return app.With("NOTIFY_MAILER", "smtp://127.0.0.1:1")
+		},
+		"Not your domain": func(app *apptest.App, relay *fakesmtp.Server) *apptest.App {
+			relay.SetHook(fakesmtp.Always(fakesmtp.MailFrom, fakesmtp.Reply(550, "5.7.1 Not your domain")))
+			return app
+		},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			app := unpaced(t)
+			relay := app.UseSMTP(fakesmtp.Config{Username: "club", Password: "secret"})
+			app.QueueNotifications("club", 5)
+			failAllNight(spoil(app, relay), cause)
+
+			relay.SetHook(nil)
+			runDrain(app)
+			wantOnce(app, atRelay(relay), statuses{queue.Sent: 5})
+		})
+	}
+}
+
+func TestANightOfRelayAccessDeniedFailsNobody(t *testing.T) {
+	app, relay := withRelay(t)
+	app.QueueNotifications("club", 3)
+	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.RelayDenied()))
+	for range 12 {
+		apptest.Contains(t, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "3").Stderr, "email is unavailable: 554 5.7.1 Relay access denied")
+		app.Advance("1 hour")
+	}
+
+	relay.SetHook(nil)
+	runDrain(app)
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 3})
+}
+
+func TestASenderThatResendRefusesFailsNobody(t *testing.T) {
+	app, resend := withResend(t)
+	app.QueueNotifications("club", 40)
+	resend.SetHook(fakeresend.Always(fakeresend.InvalidFrom))
+	apptest.Contains(t, app.Exit(1, "drain").Stderr, "`from`")
+	wantStatuses(app, statuses{queue.Pending: 40})
 
 	resend.SetHook(nil)
 	drainToEnd(app)
-	wantStatuses(app, statuses{queue.Sent: 9})
-	byBackup := map[string]bool{}
-	for _, r := range atRelay(backup) {
-		byBackup[r.to] = true
-	}
-	for _, r := range atResend(resend) {
-		if byBackup[r.to] {
-			t.Errorf("%s got it from both mailers", r.to)
-		}
-	}
-	audit(app, append(atResend(resend), atRelay(backup)...))
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 40})
 }
 
-func TestASilentMailerIsNotCertainlyDown(t *testing.T) {
-	app, resend, backup := withBackup(t)
-	app.QueueNotifications("shop", 40)
-	resend.SetHook(fakeresend.Always(fakeresend.AcceptThen504))
-	app.Exit(1, "drain", "--window", "1", "--max-time", "1s")
-	apptest.Equal(t, "by the backup", backup.Count(), 0)
-}
-
-func TestACopyDoesNotSendUntilItIsAdopted(t *testing.T) {
-	original, resend := withResend(t)
-	original.QueueNotifications("club", 2)
-	restored := apptest.On(t, pgtest.NewDatabase(t))
-	restored.Restore(original.Dump())
-	restored.Env = original.With("DATABASE_URL", restored.Env["DATABASE_URL"]).Env
-
-	apptest.Contains(t, restored.Exit(1, "drain").Stderr, "notifyctl adopt --yes")
-	restored.OK("migrate")
-	apptest.Contains(t, restored.Exit(1, "doctor").Stdout, "is a copy")
-	restored.Exit(3, "adopt")
-	restored.Exit(1, "drain")
-	apptest.Equal(t, "requests", len(resend.Calls()), 0)
-
-	restored.OK("adopt", "--yes")
-	restored.VacuumFull()
-	apptest.Equal(t, "sent", runDrain(restored).Sent, 2)
-}
-
-func TestACrashPutsInDoubtOnlyWhatMayHaveLeft(t *testing.T) {
-	const people = 1500
-	app := unpaced(t)
-	relay := app.UseSMTP(fakesmtp.Config{Latency: 20 * time.Millisecond})
-	queueBurst(app, "club", people)
-	process := app.Start("drain", "--concurrency", "10")
-	app.Until("the drain is at full speed", func() bool { return relay.Count() > 500 })
-	kill(process)
-	app.Advance("1 minute")
-	app.OK("batch", "cancel", "1")
-
-	rest := apptest.JSON[struct{ Target, Uncertain int }](app, "batch", "preview", "--rest-of", "1")
-	if neither := people - relay.Count() - rest.Target; neither > 60 || rest.Uncertain < neither || rest.Uncertain == 0 {
-		t.Errorf("%d people get neither mail, and %d are called uncertain", neither, rest.Uncertain)
-	}
-	audit(app, atRelay(relay))
-	apptest.Contains(t, app.OK("batch", "preview", "--rest-of", "1"), "Left out")
-}
-
-func TestRunsThatDieBeforeAnythingLeavesCostNothing(t *testing.T) {
+func TestARelayThatRefusesAllIsOnlyProbed(t *testing.T) {
 	app, relay := withRelay(t)
-	app.QueueNotifications("club", 3)
-	for range 13 {
-		greeting := newGate(t)
-		relay.SetHook(func(e fakesmtp.Event) fakesmtp.Action {
-			if e.Step == fakesmtp.RcptTo {
-				greeting.pass()
-			}
-			return fakesmtp.Action{}
-		})
-		process := app.Start("drain")
-		greeting.await(app, process)
-		kill(process)
-		app.Advance("1 minute")
+	app.QueueNotifications("club", 300)
+	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.Defer()))
+	apptest.Contains(t, app.Exit(1, "drain", "--concurrency", "1").Stderr, "email is unavailable: 451")
+
+	wantDeliveries(app, 300, `status = 'pending' and attempts = 0`)
+	// Fourteen show that it is down, and three seconds hold sixteen probes.
+	if tried := apptest.Value[int](app, `select count(reason) from notify.deliveries`); tried < 14 || tried > 40 {
+		t.Errorf("the run tried %d deliveries, want 14 to 40", tried)
 	}
-	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, mailboxFull()))
-	tryOnce(app, 0, 3)
-	wantDeliveries(app, 3, `status = 'pending' and attempts = 1 and not maybe_duplicate`)
-}
-
-func TestTheDrainsRecordsAreDurableWhateverTheDefault(t *testing.T) {
-	app, _ := withRelay(t)
-	app.SQL(`do $$ begin execute format('alter database %I set synchronous_commit = off', current_database()); end $$;
-		create table public.commits (setting text)`)
-	app.AtCommit(`insert into public.commits values (current_setting('synchronous_commit'))`, apptest.History, apptest.Attempts)
-	app.QueueNotifications("relay", 1)
-	runDrain(app)
-	app.UseResend(fakeresend.Config{})
-	app.QueueNotifications("resend", 1)
-	runDrain(app)
-	apptest.Equal(t, "the setting at each commit", strings.Join(apptest.Column[string](app, `table public.commits`), " "), "on on on")
-}
-
-// The rate allows one request in the whole run, so skipping would never get there if it took slots.
-func TestSkippingIsNotPaced(t *testing.T) {
-	app, relay := withRelay(t)
-	app.QueueNotifications("club", 3000)
-	app.ExpireQueue()
-	app.SQL(`select notify.send('club', email => 'reset@club.example', subject => 'Reset your password')`)
-	runDrain(app, "--rate", "0.01")
-	wantOnce(app, atRelay(relay), statuses{queue.Sent: 1, queue.Skipped: 3000})
-}
-
-func TestAChannelThatStallsBeforeItsFirstLookDoesNotPanic(t *testing.T) {
-	app, relay := withRelay(t)
-	app.QueueNotifications("club", 2)
-	stall := app.LockTable(apptest.Providers)
-	process := app.Start("drain")
-	time.Sleep(time.Second)
-	stall.Commit()
-	wantExit(app, process, 0)
-	wantOnce(app, atRelay(relay), statuses{queue.Sent: 2})
 }

@@ -1,12 +1,10 @@
 package faults
 
 import (
-	"strings"
 	"testing"
 
 	"notifyctl/drain"
 	"notifyctl/internal/testkit/apptest"
-	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/store/queue"
 )
@@ -22,115 +20,6 @@ func faultFor(address string, step fakesmtp.Step, action fakesmtp.Action) func(f
 }
 
 func mailboxFull() fakesmtp.Action { return fakesmtp.Reply(452, "4.2.2 Mailbox full") }
-
-// failAllNight runs drains over twelve hours, and expects each to exit 1 with the cause.
-func failAllNight(app *apptest.App, cause string) {
-	app.T.Helper()
-	for range 3 {
-		apptest.Contains(app.T, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "30", "--max-time", "1500ms").Stderr, cause)
-		app.Advance("4 hours")
-	}
-	apptest.Contains(app.T, app.Exit(1, "status", "--json").Stdout, cause)
-	wantDeliveries(app, 0, `status <> 'sent' and (status <> 'pending' or attempts > 0 or maybe_duplicate)`)
-}
-
-func TestAnUnavailableResendFailsNobody(t *testing.T) {
-	t.Parallel()
-	for cause, fault := range map[string]fakeresend.Fault{
-		"API key is invalid": fakeresend.BadKey, "domain is not verified": fakeresend.UnverifiedDomain, "Resend 302": fakeresend.Redirect,
-	} {
-		t.Run(cause, func(t *testing.T) {
-			app, resend := withResend(t)
-			app.QueueNotifications("club", 5)
-			resend.SetHook(fakeresend.Always(fault))
-			failAllNight(app, cause)
-
-			resend.SetHook(nil)
-			runDrain(app)
-			wantOnce(app, atResend(resend), statuses{queue.Sent: 5})
-			apptest.Equal(t, "keys", keysUsed(resend), len(resend.Calls()))
-			app.OK("status")
-		})
-	}
-}
-
-func TestMailWaitsOutASpentQuota(t *testing.T) {
-	app, resend := withResend(t)
-	app.QueueNotifications("club", 30)
-	runDrain(app, "--limit", "10")
-	resend.SetHook(fakeresend.Always(fakeresend.QuotaSpent))
-	failAllNight(app, "quota")
-
-	resend.SetHook(nil)
-	apptest.Equal(t, "sent once the quota is back", runDrain(app).Sent, 20)
-	wantOnce(app, atResend(resend), statuses{queue.Sent: 30})
-}
-
-func TestAnUnavailableRelayFailsNobody(t *testing.T) {
-	t.Parallel()
-	for cause, spoil := range map[string]func(*apptest.App, *fakesmtp.Server) *apptest.App{
-		"535": func(app *apptest.App, relay *fakesmtp.Server) *apptest.App {
-			return app.With("NOTIFY_MAILER", strings.Replace(relay.URL, "secret", "wrong", 1))
-		},
-		"connection refused": func(app *apptest.App, _ *fakesmtp.Server) *apptest.App {
-			return app.With("NOTIFY_MAILER", "smtp://127.0.0.1:1")
-		},
-		"Not your domain": func(app *apptest.App, relay *fakesmtp.Server) *apptest.App {
-			relay.SetHook(fakesmtp.Always(fakesmtp.MailFrom, fakesmtp.Reply(550, "5.7.1 Not your domain")))
-			return app
-		},
-	} {
-		t.Run(cause, func(t *testing.T) {
-			app := unpaced(t)
-			relay := app.UseSMTP(fakesmtp.Config{Username: "club", Password: "secret"})
-			app.QueueNotifications("club", 5)
-			failAllNight(spoil(app, relay), cause)
-
-			relay.SetHook(nil)
-			runDrain(app)
-			wantOnce(app, atRelay(relay), statuses{queue.Sent: 5})
-		})
-	}
-}
-
-func TestANightOfRelayAccessDeniedFailsNobody(t *testing.T) {
-	app, relay := withRelay(t)
-	app.QueueNotifications("club", 3)
-	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.RelayDenied()))
-	for range 12 {
-		apptest.Contains(t, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "3").Stderr, "email is unavailable: 554 5.7.1 Relay access denied")
-		app.Advance("1 hour")
-	}
-
-	relay.SetHook(nil)
-	runDrain(app)
-	wantOnce(app, atRelay(relay), statuses{queue.Sent: 3})
-}
-
-func TestASenderThatResendRefusesFailsNobody(t *testing.T) {
-	app, resend := withResend(t)
-	app.QueueNotifications("club", 40)
-	resend.SetHook(fakeresend.Always(fakeresend.InvalidFrom))
-	apptest.Contains(t, app.Exit(1, "drain").Stderr, "`from`")
-	wantStatuses(app, statuses{queue.Pending: 40})
-
-	resend.SetHook(nil)
-	drainToEnd(app)
-	wantOnce(app, atResend(resend), statuses{queue.Sent: 40})
-}
-
-func TestARelayThatRefusesAllIsOnlyProbed(t *testing.T) {
-	app, relay := withRelay(t)
-	app.QueueNotifications("club", 300)
-	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, fakesmtp.Defer()))
-	apptest.Contains(t, app.Exit(1, "drain", "--concurrency", "1").Stderr, "email is unavailable: 451")
-
-	wantDeliveries(app, 300, `status = 'pending' and attempts = 0`)
-	// Fourteen show that it is down, and three seconds hold sixteen probes.
-	if tried := apptest.Value[int](app, `select count(reason) from notify.deliveries`); tried < 14 || tried > 40 {
-		t.Errorf("the run tried %d deliveries, want 14 to 40", tried)
-	}
-}
 
 func TestRejectionsNeverEndTheRun(t *testing.T) {
 	app, relay := withRelay(t)

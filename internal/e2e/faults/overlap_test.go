@@ -141,21 +141,3 @@ func TestARunWhoseLeaseHasLapsedClaimsNothing(t *testing.T) {
 	apptest.Equal(t, "claims", claims, 0)
 	apptest.Equal(t, "attempts", attempts, 0)
 }
-
-func TestSIGTERMRecordsWhatIsInFlightAndHandsTheRestBack(t *testing.T) {
-	app, relay := withRelay(t)
-	app.QueueNotifications("club", 300)
-	held := holdAfter(app, relay, 20)
-	process := app.Start("drain", "--lease", "1h")
-	held.await(app, process)
-	signal(app, process, syscall.SIGTERM)
-	relay.SetHook(slowDots(200 * time.Millisecond))
-	held.open()
-	wantExit(app, process, 0)
-	wantOnce(app, atRelay(relay), statuses{queue.Sent: relay.Count(), queue.Pending: 300 - relay.Count()})
-
-	relay.SetHook(nil)
-	runDrain(app)
-	wantOnce(app, atRelay(relay), statuses{queue.Sent: 300})
-	wantDeliveries(app, 300, `attempts = 1 and not maybe_duplicate`)
-}

@@ -134,3 +134,13 @@ func TestARunWaitsOutAShortRetryAfter(t *testing.T) {
 		t.Errorf("want a second's wait and a fresh key, got %+v", calls)
 	}
 }
+
+// The rate allows one request in the whole run, so skipping would never get there if it took slots.
+func TestSkippingIsNotPaced(t *testing.T) {
+	app, relay := withRelay(t)
+	app.QueueNotifications("club", 3000)
+	app.ExpireQueue()
+	app.SQL(`select notify.send('club', email => 'reset@club.example', subject => 'Reset your password')`)
+	runDrain(app, "--rate", "0.01")
+	wantOnce(app, atRelay(relay), statuses{queue.Sent: 1, queue.Skipped: 3000})
+}

@@ -53,3 +53,12 @@ func TestAFloodOfUrgentMailTakesTurnsAndHalfOfThePace(t *testing.T) {
 		t.Errorf("of 300 mails, the urgent ones were %v", shares)
 	}
 }
+
+func TestARetriedDeliveryStaysUrgent(t *testing.T) {
+	app, relay := withRelay(t)
+	app.SQL(`select notify.send(tenant => 'club', email => 'x@club.example', subject => 's', body => 'b', urgent => true)`)
+	relay.SetHook(fakesmtp.Always(fakesmtp.Dot, fakesmtp.Reply(554, "5.6.0 bad content")))
+	runDrain(app)
+	app.OK("delivery", "retry", "1")
+	apptest.Equal(t, "urgent", app.InQueue(1).Urgent, true)
+}

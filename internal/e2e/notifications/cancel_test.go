@@ -3,7 +3,6 @@ package notifications
 import (
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"testing"
 
@@ -228,11 +227,18 @@ func TestRacingReplacesLeaveOneVersion(t *testing.T) {
 	apptest.Equal(t, "mails", len(s.Mails()), counts[queue.Sent])
 }
 
-func expectText(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
+func TestCancellingChainsDoesNotStopARunningDrain(t *testing.T) {
+	t.Parallel()
+	s := newPushShop(t)
+	s.contact("ann", 1)
+	s.SQL(`select count(notify.send(contact => 'ann', kind => $1, subject => 'Runaway')) from generate_series(1, 3000)`, pushFirst)
+	running := s.Start("drain", "--push-rate", "200")
+	s.untilPushes(10)
+	s.OK("delivery", "cancel", "--kind", pushFirst, "--yes")
+	s.succeeds(running.Wait())
+
+	s.drain()
+	s.expectStored(apptest.Queue, 0)
+	s.expectMailTo()
+	apptest.Equal(t, "pushes", s.push.Count(), s.Statuses()[queue.Sent])
 }

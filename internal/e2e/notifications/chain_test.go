@@ -1,6 +1,7 @@
 package notifications
 
 import (
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -188,5 +189,59 @@ func TestMailAloneNeedsNoPushSetting(t *testing.T) {
 	id := s.send("ada", pushFirst)
 	apptest.Equal(t, "the drain's complaints", s.Exit(0, "drain").Stderr, "")
 	s.expect(id, "email sent")
+	s.OK("status")
+}
+
+func TestASharedAddressGoesToWhoeverHasNoOtherChannel(t *testing.T) {
+	t.Parallel()
+	s := newPushShop(t)
+	s.contact("home", 1)
+	s.SQL(`select notify.upsert_contact('default', 'partner', 'home@example.org')`)
+	s.OK("batch", "finalize", s.Draft("default", "--all", "--kind", pushFirst), "--expect-count", "2")
+	s.drain()
+	s.expectMailTo("home")
+	apptest.Equal(t, "pushes", s.push.Count(), 1)
+}
+
+func TestARetriedFallbackDoesNotWaitForItsFirstStepAgain(t *testing.T) {
+	t.Parallel()
+	s := newPushShop(t)
+	resend := s.UseResend(fakeresend.Config{})
+	s.contact("ann", 1)[0].SetAction(fakepush.Action{Status: 429, RetryAfter: "20000"})
+	resend.Refuse("ann@example.org")
+	id := s.send("ann", pushFirst)
+	s.drain()
+	s.Advance("6 minutes")
+	s.drain()
+	s.expect(id, "push pending", "email failed")
+
+	resend.Refuse()
+	s.OK("delivery", "retry", "--status", "failed", "--yes")
+	s.drain()
+	s.expect(id, "push skipped fallback_not_needed", "email sent")
+}
+
+func TestAFirstStepIsNotRetriedOnceItsFallbackIsDue(t *testing.T) {
+	t.Parallel()
+	s := newPushShop(t)
+	s.UseResend(fakeresend.Config{}).SetHook(fakeresend.Always(fakeresend.BadKey))
+	s.contact("ann", 1)[0].SetStatus(403)
+	id := s.send("ann", pushFirst)
+	s.Exit(1, "drain")
+	s.refuses(s.Run("delivery", "retry", fmt.Sprint(id)), 3, "another channel took over")
+	s.expect(id, "push failed", "email pending")
+}
+
+func TestAnOutageThatLeavesOnlyFutureWorkIsOver(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.UseResend(fakeresend.Config{}).SetHook(fakeresend.Always(fakeresend.BadKey))
+	s.SQL(`select notify.send(email => 'ann@example.org', subject => 'Now', expires_at => now() + '10 minutes'),
+		notify.send(email => 'bo@example.org', subject => 'Later', send_at => now() + '30 days')`)
+	s.Exit(1, "drain")
+	s.Exit(1, "status")
+
+	s.Advance("1 hour")
+	apptest.Equal(t, "skipped", s.drain().Skipped, 1)
 	s.OK("status")
 }

@@ -111,28 +111,3 @@ func TestExpiryAndSuppressionAfterEnqueue(t *testing.T) {
 	s.expect(lapsed, "push skipped subscription_retired", "email sent")
 	s.expectStored(apptest.Subscriptions, 2)
 }
-
-func TestContactRemovedWhileAPushIsInFlight(t *testing.T) {
-	t.Parallel()
-	for _, end := range []string{"commit", "rollback"} {
-		t.Run(end, func(t *testing.T) {
-			t.Parallel()
-			s := newPushShop(t)
-			s.contact("ada", 1)
-			id := s.send("ada", receipt)
-			release := s.holdPushes()
-			running := s.Start("drain")
-			s.untilPushes(1)
-			s.Until("the mail is sent", func() bool { return s.Statuses()["sent"] == 1 })
-
-			open := s.begin(`select notify.remove_contact('default', 'ada')`)
-			release()
-			s.succeeds(running.Wait())
-			open.do(end)
-			s.drain()
-			s.expect(id, "email sent", "push sent")
-			s.expectStored(apptest.Contents, 0)
-			s.expectRows("notify.deliveries where address is not null", map[string]int{"commit": 0, "rollback": 2}[end])
-		})
-	}
-}

@@ -41,13 +41,13 @@ func TestADigestListsItsItemsAndEachLeadsToIt(t *testing.T) {
 	s.Advance("1 minute")
 	s.drain()
 	s.expectSubjects("Urgent", "With a file", "2 neue Benachrichtigungen")
-	expectText(t, s.Mails()[2].HTML, `href="https://app.club.example/posts/1"`, "Bob *wrote*", "Eve wrote")
+	apptest.Contains(t, s.Mails()[2].HTML, `href="https://app.club.example/posts/1"`, "Bob *wrote*", "Eve wrote")
 	apptest.Equal(t, "pushes", s.push.Requests(), 3)
 
 	s.expect(first, "email skipped digested")
 	carriers := apptest.JSON[store.Story](s.App, "delivery", "show", fmt.Sprint(first)).Digest
 	apptest.Equal(t, "deliveries of the digest", len(carriers), 2)
-	expectText(t, s.OK("delivery", "show", fmt.Sprint(first)), fmt.Sprintf("delivery %d, email ada@example.org: sent", carriers[0].ID))
+	apptest.Contains(t, s.OK("delivery", "show", fmt.Sprint(first)), fmt.Sprintf("delivery %d, email ada@example.org: sent", carriers[0].ID))
 
 	s.Advance("10 minutes")
 	s.drain()
@@ -70,10 +70,10 @@ func TestADigestTemplateGetsTheCountAndFiftyItems(t *testing.T) {
 	s.drain()
 	s.expectSubjects("60 for Ada")
 	text := s.Mails()[0].Text
-	expectText(t, text, "Bob wrote to Ada (1)\n- Bob wrote to Ada (2)", "(50)")
+	apptest.Contains(t, text, "Bob wrote to Ada (1)\n- Bob wrote to Ada (2)", "(50)")
 	apptest.Equal(t, "items", strings.Count(text, "Bob wrote"), 50)
 	digest := s.id(`select id from notify.deliveries where status = 'sent'`)
-	expectText(t, s.OK("delivery", "show", fmt.Sprint(digest), "--content"), "60 for Ada", "(50)")
+	apptest.Contains(t, s.OK("delivery", "show", fmt.Sprint(digest), "--content"), "60 for Ada", "(50)")
 	s.OK("contact", "remove", "ada")
 	s.expectStored(apptest.Contents, 0)
 

@@ -121,29 +121,6 @@ func TestOneRecipientOfAWaitingBatchCanBeFoundAndCancelled(t *testing.T) {
 	s.expectStored(apptest.Pages, 0)
 }
 
-func TestErasureWinsARaceWithWhoeverStillWritesForTheContact(t *testing.T) {
-	t.Parallel()
-	s := newPushShop(t)
-	s.contact("racer", 0)
-	s.contact("other", 0)
-	draft := s.Draft("default", "--all")
-	racing := s.Begin()
-	racing.SQL(
-		`select notify.push_subscribe('default', 'racer', $1, 'racer phone'), notify.set_preference('default', 'racer', $2, '{}'),
-		notify.send('default', 'racer', subject => 'For racer', key => 'racer-1', send_at => now() + interval '1 year')`,
-		s.push.NewBrowser().JSON(), pushOnly)
-	racing.FinalizeForNextYear(draft)
-	s.SQL(`select notify.remove_contact('default', 'racer')`)
-	s.drain()
-	racing.Commit()
-
-	s.drain()
-	apptest.Equal(t, "finding them in a dump", holds(s.dump(), "racer"), false)
-	s.expectStored(apptest.Subscriptions, 0)
-	s.expectStored(apptest.Preferences, 0)
-	s.expectStored(apptest.Contents, 0)
-}
-
 func TestWithAFileMailerNothingLeavesOnAnyChannel(t *testing.T) {
 	t.Parallel()
 	s := newPushShop(t)

@@ -36,7 +36,7 @@ func TestTheDailyLimitHoldsMailUntilTheNextDay(t *testing.T) {
 	apptest.Equal(t, "due", report.Due, 0)
 	apptest.Equal(t, "held", report.HeldTenants[0].Held, 331)
 	apptest.Equal(t, "until", report.HeldTenants[0].Until.UTC().Format("15:04"), "18:15")
-	expectText(t, s.OK("status"), "daily limit of 220; 331 e-mails held")
+	apptest.Contains(t, s.OK("status"), "daily limit of 220; 331 e-mails held")
 
 	s.OK("tenant", "set", "acme", "--daily-limit", "230")
 	s.drain()

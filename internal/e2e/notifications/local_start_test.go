@@ -42,7 +42,7 @@ func TestABatchStartsOnEachRecipientsOwnClock(t *testing.T) {
 	s.Advance("30 minutes")
 	s.drain()
 	s.expectRows(`notify.deliveries where status = 'sent'`, 1199)
-	expectText(t, s.OK("status"), "0 due")
+	apptest.Contains(t, s.OK("status"), "0 due")
 	s.Advance("5 hours")
 	apptest.Equal(t, "sent to the west", s.drain().Sent, 1)
 }

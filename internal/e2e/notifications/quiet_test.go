@@ -110,7 +110,7 @@ func TestQuietHoursHoldNotificationsAndBatches(t *testing.T) {
 		s.livesIn(contact, zone)
 		s.send(contact, "club.news")
 	}
-	expectText(t, s.OK("contact", "show", "lost"), `Asia/Kathmandu, because "Mars/Olympus" is not`)
+	apptest.Contains(t, s.OK("contact", "show", "lost"), `Asia/Kathmandu, because "Mars/Olympus" is not`)
 	s.SQL(`select notify.send(contact => 'asleep', kind => 'club.news', subject => 'Urgent', urgent => true)`)
 	scheduled := s.id(`select notify.send(contact => 'asleep', kind => 'club.news', subject => 'Scheduled', send_at => now() + '1 ms')`)
 	for _, kind := range []string{"club.news", "club.alarm"} {
@@ -121,7 +121,7 @@ func TestQuietHoursHoldNotificationsAndBatches(t *testing.T) {
 	s.expectDue(`contact = 'lost'`, end)
 	s.expectDue(fmt.Sprint(`id = `, scheduled), end)
 	s.expectDue(`batch_id = 1 and contact = 'asleep'`, end)
-	expectText(t, s.OK("status", "--max-age", "1ms"), "0 due")
+	apptest.Contains(t, s.OK("status", "--max-age", "1ms"), "0 due")
 
 	quiet, _ = quietAround(time.Now().Add(-2 * time.Hour))
 	s.declare("key: news, recommended: [email], " + quiet)
@@ -180,7 +180,7 @@ func TestAnOpenAttemptWaitsOutQuietHoursAndRepeatsNothing(t *testing.T) {
 	s.Advance("30 minutes")
 	s.drain()
 	apptest.Equal(t, "requests", len(resend.Calls()), calls)
-	expectText(t, s.Run("status").Stdout, "email  0 due")
+	apptest.Contains(t, s.Run("status").Stdout, "email  0 due")
 
 	s.declare("key: news, recommended: [email]")
 	s.drain()

@@ -85,15 +85,15 @@ func TestAKindsLinkStopsThatKindAlone(t *testing.T) {
 	c := newClub(t)
 	link := c.link("club.comment")
 	shown := c.page(link, "")
-	expectText(t, shown, "Stop “Comments” e-mail from Club?", "Booking reminders", "Stop all optional e-mail")
+	apptest.Contains(t, shown, "Stop “Comments” e-mail from Club?", "Booking reminders", "Stop all optional e-mail")
 	apptest.Equal(t, "shows personal data, a script or another kind", regexp.MustCompile(`ada|<script|club\.receipt|club\.ping`).
 		FindString(shown), "")
 	c.expectGets("comment", "reminder", "receipt", "batch")
 
-	expectText(t, c.page(link, "List-Unsubscribe=One-Click"), "200 OK", "no more “Comments” e-mail")
+	apptest.Contains(t, c.page(link, "List-Unsubscribe=One-Click"), "200 OK", "no more “Comments” e-mail")
 	c.expectGets("reminder", "receipt", "batch")
 	c.expectSettings("Comments {} {email} unsubscribed", "Booking reminders {} {email}", "receipt {email} {email}", "ping {} {push}")
-	expectText(t, c.OK("contact", "show", "ada"), "club.comment")
+	apptest.Contains(t, c.OK("contact", "show", "ada"), "club.comment")
 
 	c.SQL(`select notify.set_preference('default', 'ada', 'club.comment', '{push}')`)
 	c.expectSettings("Comments {} {push} unsubscribed", "Booking reminders {} {email}", "receipt {email} {email}", "ping {} {push}")
@@ -116,11 +116,11 @@ func TestThePageTurnsKindsOffAndOn(t *testing.T) {
 	c := newClub(t)
 	link := c.link("club.comment")
 	c.SQL(`select notify.set_preference('default', 'ada', 'club.reminder', '{}')`)
-	expectText(t, c.page(link, "off=club.comment"), `name="on" value="club.comment"`, `name="on" value="club.reminder"`)
+	apptest.Contains(t, c.page(link, "off=club.comment"), `name="on" value="club.comment"`, `name="on" value="club.reminder"`)
 	c.page(link, "on=club.reminder")
 	c.expectGets("reminder", "receipt", "batch")
 
-	expectText(t, c.page(link, "off=all"), "no more optional e-mail", "Subscribe again")
+	apptest.Contains(t, c.page(link, "off=all"), "no more optional e-mail", "Subscribe again")
 	c.expectGets("receipt")
 	c.page(link, "on=club.comment")
 	c.expectGets("comment", "receipt")
@@ -128,7 +128,7 @@ func TestThePageTurnsKindsOffAndOn(t *testing.T) {
 	c.expectGets("receipt")
 	c.page(link, "on=all")
 	for _, odd := range []string{"off=club.typo", "on=%00", "off=" + strings.Repeat("x", 300)} {
-		expectText(t, c.page(link, odd), "404")
+		apptest.Contains(t, c.page(link, odd), "404")
 	}
 	c.expectGets("comment", "reminder", "receipt", "batch")
 }
@@ -138,9 +138,9 @@ func TestThePageSpeaksThePersonsLanguage(t *testing.T) {
 	c := newClub(t)
 	link := c.link("club.comment")
 	c.OK("tenant", "set", "default", "--locale", "nl")
-	expectText(t, c.page(link, ""), `lang="nl"`)
+	apptest.Contains(t, c.page(link, ""), `lang="nl"`)
 	c.SQL(`select notify.upsert_contact('default', 'ada', attributes => '{"locale": "de-AT"}')`)
-	expectText(t, c.page(link, ""), `lang="de"`, "E-Mails „Comments“ von Club abbestellen?")
+	apptest.Contains(t, c.page(link, ""), `lang="de"`, "E-Mails „Comments“ von Club abbestellen?")
 }
 
 func TestWithoutAPageTheLinkIsAMailThatReceiveRedeems(t *testing.T) {
@@ -150,8 +150,8 @@ func TestWithoutAPageTheLinkIsAMailThatReceiveRedeems(t *testing.T) {
 	apptest.Equal(t, "the link of required mail", c.link("club.receipt"), "")
 	link := c.link("club.comment")
 	mail := c.Mails()[1]
-	expectText(t, mail.Text, link)
-	expectText(t, mail.HTML, `href="`+link+`"`)
+	apptest.Contains(t, mail.Text, link)
+	apptest.Contains(t, mail.HTML, `href="`+link+`"`)
 	apptest.Equal(t, "one-click", mail.Header.Get("List-Unsubscribe-Post"), "")
 
 	parsed, err := url.Parse(link)

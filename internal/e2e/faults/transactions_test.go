@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
-	"syscall"
 	"testing"
 
 	"notifyctl/drain"
@@ -82,52 +81,38 @@ func TestADrainHoldsUpNoApplicationTransaction(t *testing.T) {
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 3})
 }
 
-func TestALineBreakInASubjectAddsNoHeaderAndBlocksNobody(t *testing.T) {
-	app, relay := withRelay(t)
-	app.SQL(`select notify.send(tenant => 'club', email => 'ann@club.example', subject => $1)`, "Hello\r\nBcc: eve@other.example")
-	app.QueueNotifications("club", 10)
+func TestAnUncommittedCancelOfABatchStopsNobody(t *testing.T) {
+	app, _ := withRelay(t)
+	id := app.QueueBatch("club", 5)
+	app.QueueNotifications("shop", 5)
+	tx := app.Begin(`select notify.cancel_batch(` + id + `)`)
 	runDrain(app)
-
-	wantOnce(app, atRelay(relay), statuses{queue.Sent: 11})
-	mail, err := relay.Mails()[placeOf(relay, "ann@club.example")].Parse()
-	apptest.Must(t, err)
-	apptest.Equal(t, "Bcc", mail.Header.Get("Bcc"), "")
-	apptest.Equal(t, "subject", mail.Subject, "Hello Bcc: eve@other.example")
+	tx.Commit()
+	wantDeliveries(app, 5, `tenant = 'shop' and status = 'sent'`)
 }
 
-func TestMailThatCannotBeComposedBlocksNobody(t *testing.T) {
-	app, resend := withResend(t)
-	app.SQL(`select notify.send(tenant => 'club', email => 'link@club.example', subject => 'Hello', url => '/orders/1')`)
-	damaged := apptest.Value[int64](app, `select notify.send(tenant => 'club', email => 'damaged@club.example', subject => 'Hello')`)
-	app.GarbleContent(damaged)
-	app.QueueNotifications("club", 10)
-
-	apptest.Contains(t, app.Exit(1, "drain").Stderr, "NOTIFY_APP_URL")
-	wantOnce(app, atResend(resend), statuses{queue.Sent: 10, queue.Failed: 1, queue.Pending: 1})
-	drainToEnd(app.With("NOTIFY_APP_URL", "https://app.club.example"))
-	wantOnce(app, atResend(resend), statuses{queue.Sent: 11, queue.Failed: 1})
+func TestACancelThatMeetsAClaimHolds(t *testing.T) {
+	app, _ := withRelay(t)
+	id := app.QueueBatch("club", 100)
+	delivery := apptest.Value[int64](app, `select min(id) + 3 from notify.deliveries`)
+	claim := app.BeginClaim(id)
+	cancelled := make(chan error)
+	go func() { cancelled <- app.RequestCancel(delivery) }()
+	app.Until("the cancel waits", func() bool { return app.WaitingForLocks() > 0 })
+	claim.Commit()
+	apptest.Must(t, <-cancelled)
+	apptest.Equal(t, "marked", app.InQueue(delivery).CancelRequested, true)
 }
 
-func TestFutureWorkLeavesARunIdleAndStatusHealthy(t *testing.T) {
+func TestRemovingContactsInAnOpenTransactionLetsARunningDrainFinish(t *testing.T) {
 	app, resend := withResend(t)
-	app.SQL(`select notify.send(tenant => 'club', email => 'ann@club.example', subject => 'Later', send_at => now() + interval '3 hours')`)
+	app.QueueBatch("club", 3000)
+	process := app.Start("drain", "--rate", "20")
+	app.Until("the drain is under way", func() bool { return resend.Count() > 0 })
+	removal := app.Begin(`select count(notify.remove_contact('club', 'u' || n)) from generate_series(1, 2500) n`)
+	wantExit(app, process, 0)
 
-	idle := wantExit(app, app.Start("drain", "--max-time", "4h"), 0)
-	apptest.Equal(t, "output", idle, apptest.Result{})
-	app.OK("status")
-	apptest.Equal(t, "requests", len(resend.Calls()), 0)
-	app.Advance("3 hours")
-	apptest.Equal(t, "sent when due", runDrain(app).Sent, 1)
-}
-
-func TestAWaitingRunSendsWhatArrivesLater(t *testing.T) {
-	app, resend := withResend(t)
-	process := app.Start("drain", "--wait", "--max-time", "1h")
-	for n := 1; n <= 3; n++ {
-		app.QueueNotifications(fmt.Sprint("t", n), 1)
-		app.Until("the mail is recorded", func() bool { return app.Statuses()[queue.Sent] == n })
-	}
-	signal(app, process, syscall.SIGINT)
-	apptest.Contains(t, wantExit(app, process, 0).Stdout, "sent 3")
-	wantOnce(app, atResend(resend), statuses{queue.Sent: 3})
+	removal.Rollback()
+	runDrain(app)
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 3000})
 }
