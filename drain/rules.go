@@ -91,6 +91,15 @@ func (r rules) decide(claim *queue.Claim, result channels.Result, blame blame) q
 	return setback
 }
 
+// obstacle is why a claim must not be sent, if anything. A crash or a given-up attempt charges a
+// delivery without deciding about it, so that is where they meet --max-attempts.
+func (r rules) obstacle(claim *queue.Claim) queue.Obstacle {
+	if claim.Obstacle.Next == "" && claim.MaybeDuplicate && claim.Attempts >= r.maxAttempts {
+		return queue.Obstacle{Next: queue.Failed, Reason: "it is unknown whether its last attempt was sent, and it has no attempts left"}
+	}
+	return claim.Obstacle
+}
+
 // backOff is in seconds. The jitter keeps deliveries that failed together from coming back together.
 func backOff(failures int) float64 {
 	return tripled(firstBackOff, failures, longestBackOff).Seconds() * (0.9 + 0.2*rand.Float64())

@@ -131,6 +131,7 @@ func (s *settler) abandon(req *request, reason string) {
 func (s *settler) dropObstructed(window []*delivery) (sendable []*delivery) {
 	var obstructed []*delivery
 	sendable = slices.DeleteFunc(window, func(d *delivery) bool {
+		d.Obstacle = s.rules.obstacle(d.Claim)
 		if d.Obstacle.Next == "" {
 			return false
 		}
