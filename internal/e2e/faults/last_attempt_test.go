@@ -3,6 +3,7 @@ package faults
 import (
 	"testing"
 
+	"notifyctl/internal/testkit/apptest"
 	"notifyctl/store/queue"
 )
 
@@ -20,12 +21,12 @@ func TestAMailThatCrashesEveryRunFailsAfterMaxAttempts(t *testing.T) {
 		app.Advance("1 minute")
 	}
 	relay.SetHook(nil)
-	wantEqual(t, "failed", runDrain(app).Failed, 1)
+	apptest.Equal(t, "failed", runDrain(app).Failed, 1)
 	wantDeliveries(app, 1, outOfAttempts+` and attempts = 2`)
-	wantEqual(t, "mails", relay.Count(), 0)
+	apptest.Equal(t, "mails", relay.Count(), 0)
 
 	app.OK("delivery", "retry", "1")
-	wantEqual(t, "sent on the operator's word", runDrain(app).Sent, 1)
+	apptest.Equal(t, "sent on the operator's word", runDrain(app).Sent, 1)
 }
 
 func TestAGivenUpAttemptObeysMaxAttempts(t *testing.T) {
