@@ -1,8 +1,8 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"notifyctl/channels/resend"
-	"notifyctl/drain"
+	"notifyctl/drain/pace"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
 	"notifyctl/store"
@@ -50,35 +50,16 @@ func (a *app) suppressionSync() *cobra.Command {
 }
 
 func syncSuppressions(ctx context.Context, db *store.Store, api *resend.Sender, rate *float64) (result synced, err error) {
-	const patience = 2 * time.Minute // for one page
 	provider := queue.Provider{Channel: queue.Email}
 	memory, err := db.Queue.Recall(ctx, provider)
 	if err != nil {
 		return result, err
 	}
-	for after, lastPageAt := "", time.Now(); time.Since(lastPageAt) < patience; {
-		var spacing time.Duration
-		if perSecond := drain.RequestRate(rate, memory.AdvertisedRate, api.Limits().DefaultRate); perSecond > 0 {
-			spacing = time.Duration(float64(time.Second) / perSecond)
-		}
-		grant, err := db.Queue.ReserveSlots(ctx, provider, spacing, 1, spacing+time.Second)
+	pacer := pace.New(db.Queue.Pace(provider), pace.Config{Ceiling: rate, Advertised: memory.AdvertisedRate, Default: api.Limits().DefaultRate})
+	for after := ""; ; {
+		page, err := readSuppressionPage(ctx, api, pacer, after)
 		if err != nil {
 			return result, err
-		}
-		time.Sleep(min(grant.Wait, patience))
-		if !grant.Granted {
-			continue
-		}
-		page, err := api.Suppressions(ctx, after)
-		if err != nil {
-			return result, fmt.Errorf("cannot read Resend's list: %w", err)
-		}
-		memory.AdvertisedRate = cmp.Or(page.AdvertisedRate, memory.AdvertisedRate)
-		if page.RetryAfter > 0 {
-			if err := db.Queue.Hold(ctx, provider, page.RetryAfter); err != nil {
-				return result, err
-			}
-			continue
 		}
 		blocked := make([]store.Blocked, len(page.Entries))
 		for i, entry := range page.Entries {
@@ -89,8 +70,31 @@ func syncSuppressions(ctx context.Context, db *store.Store, api *resend.Sender, 
 		if err != nil || page.Next == "" || page.Next == after {
 			return result, err
 		}
-		after, lastPageAt = page.Next, time.Now()
+		after = page.Next
 	}
-	return result, problem.Failure.Errorf("Resend has had no room for a request for %s", when.Period(patience)).
-		Then("the next run starts again")
+}
+
+// readSuppressionPage asks at the drains' pace, and asks again when it is throttled.
+func readSuppressionPage(ctx context.Context, api *resend.Sender, pacer *pace.Pacer, after string) (page resend.SuppressionPage, err error) {
+	const patience = 2 * time.Minute
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err = pacer.Wait(waiting)
+		if errors.Is(err, pace.ErrNoTimeLeft) || errors.Is(waiting.Err(), context.DeadlineExceeded) {
+			return page, problem.Failure.Errorf("Resend has no room for a request within %s", when.Period(patience)).
+				Then("the next run starts again")
+		} else if err != nil {
+			return page, err
+		}
+		if page, err = api.Suppressions(ctx, after); err != nil {
+			return page, fmt.Errorf("cannot read Resend's list: %w", err)
+		}
+		if err = pacer.Learn(ctx, page.AdvertisedRate); err != nil || page.RetryAfter == 0 {
+			return page, err
+		}
+		if err = pacer.Block(ctx, page.RetryAfter); err != nil {
+			return page, err
+		}
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"notifyctl/channels"
+	"notifyctl/drain/pace"
 	"notifyctl/internal/compose"
 )
 
@@ -40,7 +41,7 @@ type dispatcher struct {
 	limits   channels.Limits
 	composer *compose.Composer
 	backlog  *backlog
-	pacer    *pacer
+	pacer    *pace.Pacer
 	meter    *meter
 	settler  *settler
 	strategy strategy
@@ -68,7 +69,7 @@ func (d *dispatcher) keepDispatching(ctx context.Context) {
 			break
 		}
 		next, err := d.nextAtSlot(ctx)
-		if errors.Is(err, errNoTimeLeft) {
+		if errors.Is(err, pace.ErrNoTimeLeft) {
 			d.stop()
 		}
 		d.control.failUnlessOver(ctx, err)
@@ -126,13 +127,13 @@ func (d *dispatcher) hire(ctx context.Context) chan job {
 
 // nextAtSlot returns the next request when it is time for it to go, or none.
 func (d *dispatcher) nextAtSlot(ctx context.Context) (job, error) {
-	slot, err := d.pacer.next(ctx)
+	slot, err := d.pacer.Next(ctx)
 	if err != nil {
 		return job{}, err
 	}
 	req := d.backlog.next(d.limits.PerRequest)
 	if req == nil || !d.makeReady(req) {
-		d.pacer.giveBack()
+		d.pacer.GiveBack()
 		return job{}, nil
 	}
 	next := job{request: req}
@@ -143,7 +144,7 @@ func (d *dispatcher) nextAtSlot(ctx context.Context) (job, error) {
 		d.settler.withdraw(req)
 		return job{}, err
 	}
-	if err := d.pacer.await(ctx, slot); err != nil {
+	if err := d.pacer.Await(ctx, slot); err != nil {
 		d.memory.Release(next.bytes)
 		d.settler.withdraw(req)
 		return job{}, err
@@ -229,8 +230,17 @@ func (d *dispatcher) send(ctx context.Context, req *request) {
 	began := time.Now()
 	result := asItsOwn(d.sender.Send(d.control.sending, call), req)
 	req.messages = nil
-	d.control.fail(d.pacer.adjustTo(d.control.recording, result))
+	d.control.fail(d.adjustPace(result))
 	d.strategy.conclude(try{request: req, result: result, began: began})
+}
+
+// adjustPace applies what a result says about the pace, for this run and for the others.
+func (d *dispatcher) adjustPace(result channels.Result) error {
+	err := d.pacer.Learn(d.control.recording, result.AdvertisedRate)
+	if err != nil || result.Outcome != channels.Throttled {
+		return err
+	}
+	return d.pacer.Block(d.control.recording, freeRetryDelay(result))
 }
 
 // mayLeave is the last word before a request that cannot be taken back.
@@ -238,9 +248,9 @@ func (d *dispatcher) mayLeave(ctx context.Context, req *request) bool {
 	if ctx.Err() != nil || !d.strategy.proceed(req) {
 		return false
 	}
-	d.pacer.depart(ctx)
+	d.pacer.Depart(ctx)
 	if d.lease.left() <= 0 {
 		d.control.fail(lostLease(nil))
 	}
-	return ctx.Err() == nil && d.pacer.heldFor() <= 0 && !req.revoked()
+	return ctx.Err() == nil && !d.pacer.IsBlocked() && !req.revoked()
 }

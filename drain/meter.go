@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
+	"notifyctl/drain/pace"
 	"notifyctl/store/queue"
 )
 
@@ -61,7 +62,7 @@ func (m *meter) resize(now time.Time) int {
 	if rate := m.allowed(); rate > 0 {
 		requests = min(requests, max(int(rate*m.span.Seconds()), 1))
 		// Requests that wait inside the sender can leave in a bunch, so they must fit in the pace's margin.
-		queued = min(queued, int(rate*(ceilingMargin-1)))
+		queued = min(queued, int(rate*(pace.Margin-1)))
 	}
 	m.workers.Store(int64(m.limits.InFlight + queued))
 	// Connections tend to finish together, so at any real pace each has its next one cleared.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
+	"notifyctl/drain/pace"
 	"notifyctl/internal/compose"
 	"notifyctl/store/queue"
 )
@@ -99,12 +100,13 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 		return err
 	}
 	p.health.recall(memory, limits.Independent, time.Now())
-	pacer := newPacer(r.Queue, p.id, p.provider.Rate, limits.DefaultRate, trip)
-	// Only a provider with keys advertises a rate. What it said must not pace its successor.
+	rates := pace.Config{Ceiling: p.provider.Rate, Default: limits.DefaultRate, RoundTrip: trip}
+	// Only a provider with keys advertises a rate. After a change of mailer, the stored rate is the former mailer's.
 	if limits.KeyLifetime > 0 {
-		pacer.learn(memory.AdvertisedRate)
+		rates.Advertised = memory.AdvertisedRate
 	}
-	meter := newMeter(limits, pacer.rate, trip, r.Window, time.Now())
+	pacer := pace.New(r.Queue.Pace(p.id), rates)
+	meter := newMeter(limits, pacer.Rate, trip, r.Window, time.Now())
 	backlog := newBacklog(p.inbox.wake)
 	recorder := newRecorder(p.record(), backlog.peek, func() {
 		r.progress.changes.Add(1)

@@ -36,41 +36,6 @@ func (q *Queue) Recall(ctx context.Context, p Provider) (Memory, error) {
 	return pg.One[Memory](ctx, q.pool, `select * from notify._recall_provider($1, $2)`, p.Name(), p.Channel)
 }
 
-// Grant is the shared pace's answer. Wait is the time until its next free slot, granted or not.
-type Grant struct {
-	Granted bool
-	Wait    time.Duration
-	// Connecting is how long it took to get a connection, before the question was sent.
-	Connecting time.Duration
-}
-
-// ReserveSlots asks for evenly spaced request slots, the first at most lookahead away.
-func (q *Queue) ReserveSlots(ctx context.Context, p Provider, spacing time.Duration, slots int, lookahead time.Duration) (Grant, error) {
-	began := time.Now()
-	conn, err := q.pool.Acquire(ctx)
-	if err != nil {
-		return Grant{}, pg.Translate(err)
-	}
-	defer conn.Release()
-	grant := Grant{Connecting: time.Since(began)}
-	row := conn.QueryRow(ctx, `select granted, (extract(epoch from wait) * 1e9)::bigint from notify._reserve_slots($1, $2, $3, $4)`,
-		pg.InOneTrip, p.Name(), spacing, slots, lookahead)
-	err = row.Scan(&grant.Granted, (*int64)(&grant.Wait))
-	return grant, pg.Translate(err)
-}
-
-// Hold makes every run wait, as the provider asked.
-func (q *Queue) Hold(ctx context.Context, p Provider, wait time.Duration) error {
-	return pg.Exec(ctx, q.pool,
-		`update notify.pace set blocked_until = greatest(blocked_until, clock_timestamp() + $2::interval) where provider = $1`,
-		p.Name(), wait)
-}
-
-// RememberRate stores the limit that the provider advertises.
-func (q *Queue) RememberRate(ctx context.Context, p Provider, rate float64) error {
-	return pg.Exec(ctx, q.pool, `update notify.pace set advertised_rate = $2 where provider = $1`, p.Name(), rate)
-}
-
 // Report is what a run saw of a provider since its last report.
 type Report struct {
 	LastTenant  TenantID `json:"last_tenant"`

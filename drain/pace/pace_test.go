@@ -1,4 +1,4 @@
-package drain
+package pace
 
 import (
 	"context"
@@ -10,9 +10,6 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
-
-	"notifyctl/channels"
-	"notifyctl/store/queue"
 )
 
 // memoryPace is notify._reserve_slots, a round trip away. These tests run in simulated time.
@@ -23,42 +20,44 @@ type memoryPace struct {
 	lastSlot, blockedUntil time.Time
 }
 
-func (m *memoryPace) ReserveSlots(
-	_ context.Context, _ queue.Provider, spacing time.Duration, slots int, lookahead time.Duration,
-) (queue.Grant, error) {
+func (m *memoryPace) Reserve(
+	_ context.Context, spacing time.Duration, slots int, lookahead time.Duration,
+) (granted bool, wait, connecting time.Duration, err error) {
 	time.Sleep(m.trip / 2)
 	defer time.Sleep(m.trip / 2)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	first := later(later(m.lastSlot.Add(spacing), m.blockedUntil), time.Now())
-	granted := time.Until(first) <= lookahead
+	granted = time.Until(first) <= lookahead
 	if granted {
 		m.lastSlot = first.Add(spacing * time.Duration(slots-1))
 	}
-	return queue.Grant{Granted: granted, Wait: time.Until(first)}, nil
+	return granted, time.Until(first), 0, nil
 }
 
-func (m *memoryPace) Hold(_ context.Context, _ queue.Provider, wait time.Duration) error {
+func (m *memoryPace) Block(_ context.Context, wait time.Duration) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.blockedUntil = later(m.blockedUntil, time.Now().Add(wait))
 	return nil
 }
 
-func (m *memoryPace) RememberRate(context.Context, queue.Provider, float64) error { return nil }
+func (m *memoryPace) RememberRate(context.Context, float64) error { return nil }
+
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // departures returns when each request of these runs left, in order. Every so often a run stalls, as on a busy machine.
-func departures(ctx context.Context, pacers []*pacer, stall time.Duration) (times []time.Time) {
+func departures(ctx context.Context, pacers []*Pacer, stall time.Duration) (times []time.Time) {
 	var mu sync.Mutex
 	var running sync.WaitGroup
 	for _, p := range pacers {
 		running.Go(func() {
 			for n := 1; ; n++ {
-				slot, err := p.next(ctx)
+				slot, err := p.Next(ctx)
 				if n%7 == 0 {
 					time.Sleep(stall)
 				}
-				if err != nil || p.await(ctx, slot) != nil {
+				if err != nil || p.Await(ctx, slot) != nil {
 					return
 				}
 				mu.Lock()
@@ -83,13 +82,13 @@ func TestNoSecondHoldsTooManyAndFewSlotsAreLost(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			ctx, cancel := context.WithTimeout(context.Background(), seconds*time.Second)
 			defer cancel()
-			shared, pacers := &memoryPace{trip: trip}, make([]*pacer, runs)
+			shared, pacers := &memoryPace{trip: trip}, make([]*Pacer, runs)
 			for i := range pacers {
-				pacers[i] = newPacer(shared, queue.Provider{}, new(float64(limit)), 0, trip)
+				config := Config{Ceiling: new(float64(limit)), RoundTrip: trip}
 				if advertised {
-					pacers[i].ceiling = nil
-					pacers[i].learn(float64(limit))
+					config = Config{Advertised: float64(limit), RoundTrip: trip}
 				}
+				pacers[i] = New(shared, config)
 			}
 			times := departures(ctx, pacers, stall)
 			for i := limit; i < len(times); i++ {
@@ -104,22 +103,22 @@ func TestNoSecondHoldsTooManyAndFewSlotsAreLost(t *testing.T) {
 	})
 }
 
-func TestAThrottleHoldsEveryRunAndOneThatCannotOutlastItStops(t *testing.T) {
+func TestAThrottleBlocksEveryRunAndOneThatCannotOutlastItStops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		shared := &memoryPace{}
-		throttled, other := newPacer(shared, queue.Provider{}, nil, 0, 0), newPacer(shared, queue.Provider{}, nil, 0, 0)
+		throttled, other := New(shared, Config{}), New(shared, Config{})
 		began := time.Now()
-		_ = throttled.adjustTo(ctx, channels.Result{Outcome: channels.Throttled, RetryAfter: 5 * time.Second})
-		for _, p := range []*pacer{other, throttled} {
-			if slot, err := p.next(ctx); err != nil || slot.Sub(began) != 5*time.Second {
+		_ = throttled.Block(ctx, 5*time.Second)
+		for _, p := range []*Pacer{other, throttled} {
+			if slot, err := p.Next(ctx); err != nil || slot.Sub(began) != 5*time.Second {
 				t.Errorf("the next slot is after %v, with error %v", slot.Sub(began), err)
 			}
 		}
-		_ = throttled.adjustTo(ctx, channels.Result{Outcome: channels.Throttled, RetryAfter: time.Hour})
+		_ = throttled.Block(ctx, 10*time.Minute)
 		time.Sleep(grantSpan)
-		if _, err := other.next(ctx); !errors.Is(err, errNoTimeLeft) {
+		if _, err := other.Next(ctx); !errors.Is(err, ErrNoTimeLeft) {
 			t.Errorf("got %v", err)
 		}
 	})
