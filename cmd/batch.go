@@ -47,7 +47,7 @@ func (a *app) actor() string {
 		login = current.Username
 	}
 	host, _ := os.Hostname()
-	return cmp.Or(a.settings.get("NOTIFY_ACTOR"), login+"@"+host)
+	return cmp.Or(a.config.Actor, login+"@"+host)
 }
 
 func (a *app) batchCreate() *cobra.Command {

@@ -93,7 +93,7 @@ func (a *app) warnWithoutFeedback(ctx context.Context, db *store.Store) error {
 	const warning = "No feedback is set up, so the canary will hear only of bounces that the relay reports at once. " +
 		"Set up Resend's webhooks, `suppression sync`, or NOTIFY_RETURN_ADDRESS with `receive`."
 	heard, err := db.HasHeardFeedback(ctx)
-	if err != nil || heard || cmp.Or(a.settings.get("RESEND_WEBHOOK_SECRET"), a.settings.get("NOTIFY_RETURN_ADDRESS")) != "" {
+	if err != nil || heard || cmp.Or(a.config.ResendWebhookSecret, a.config.ReturnAddress.text) != "" {
 		return err
 	}
 	fmt.Fprintln(a.stderr, warning)

@@ -74,7 +74,7 @@ func (a *app) batchPreview() *cobra.Command {
 
 func (a *app) preview(ctx context.Context, db *store.Store, spec message.Spec) (previewReport, error) {
 	preview, err := busy(a, "counting", func() (store.Preview, error) { return db.Preview(ctx, spec) })
-	hasLink := preview.Optional && a.settings.get("NOTIFY_UNSUBSCRIBE_URL") != ""
+	hasLink := preview.Optional && a.config.UnsubscribeURL.text != ""
 	return previewReport{Tenant: spec.Tenant, Subject: spec.Subject, Preview: preview,
 		UnsubscribeLink: hasLink, Attachments: spec.Attachments}, err
 }

@@ -134,7 +134,7 @@ func (a *app) batchTest() *cobra.Command {
 }
 
 func (a *app) sendNow(ctx context.Context, mail *channels.Mail) (providerID string, err error) {
-	mailer, err := a.mailer(mainMailer, 1)
+	mailer, err := a.mailer(a.config.Mailer, 1)
 	if err != nil {
 		return "", err
 	}

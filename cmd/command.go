@@ -33,7 +33,7 @@ func menu(use, short, example string, commands ...*cobra.Command) *cobra.Command
 	return command
 }
 
-// action is a command's work. args are as many as its usage line names.
+// action is a command's work. It gets one of args for each argument in the usage line, and an omitted one is empty.
 type action func(ctx context.Context, args []string) error
 
 // command is a command that does work. In use, NAME is an argument and [NAME] an optional one.
@@ -105,4 +105,35 @@ func indent(example string) string {
 		lines[i] = "  " + strings.TrimLeft(line, "\t")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// connect opens the database, whatever state its schema is in.
+func (a *app) connect(ctx context.Context) (*store.Store, error) {
+	url, err := a.config.DatabaseURL.get()
+	if err != nil {
+		return nil, err
+	}
+	return store.Connect(ctx, url)
+}
+
+// openStore opens a database whose schema is the one that this binary was built for.
+func (a *app) openStore(ctx context.Context) (*store.Store, error) {
+	db, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.Schema.Check(ctx); err != nil {
+		db.Close()
+		return nil, err
+	}
+	return db, nil
+}
+
+// useKeys lets the store seal and open secrets.
+func (a *app) useKeys(ctx context.Context, db *store.Store) error {
+	ring, err := a.config.Keys.get()
+	if err != nil {
+		return err
+	}
+	return db.Keys.Use(ctx, ring)
 }

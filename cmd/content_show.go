@@ -40,7 +40,7 @@ func (a *app) composeMail(
 	ctx context.Context, db *store.Store, tenant string, envelope compose.Envelope, content compose.Content,
 	token compose.TokenMaker,
 ) (*channels.Mail, error) {
-	settings, err := a.composeSettings()
+	settings, err := a.config.compose(a.log)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (a *app) composeMail(
 	if err != nil {
 		return nil, problem.Input.Errorf("%w", err)
 	}
-	if strings.Contains(mail.Text, trialFrame.AppURL) && a.settings.get("NOTIFY_APP_URL") == "" && envelope.Identity.AppURL == "" {
+	if strings.Contains(mail.Text, trialFrame.AppURL) && a.config.AppURL.text == "" && envelope.Identity.AppURL == "" {
 		a.note("NOTIFY_APP_URL is not set, so %s stands in for it.", trialFrame.AppURL)
 	}
 	return mail, nil

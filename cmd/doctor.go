@@ -29,7 +29,7 @@ type diagnosis struct {
 	Checks   []finding `json:"checks"`
 }
 
-// check notes a result, and reports whether it was good.
+// check records the result of one check, and reports whether it passed.
 func (d *diagnosis) check(name string, err error, detail string) bool {
 	if err != nil {
 		detail = err.Error()
@@ -52,9 +52,9 @@ func (a *app) doctorCommand() *cobra.Command {
 				defer db.Close()
 			}
 			unlocked := a.checkKey(ctx, &d, db)
-			a.checkMailer(ctx, &d, "mailer", mainMailer)
-			if a.hasBackup() {
-				a.checkMailer(ctx, &d, "backup mailer", backupMailer)
+			a.checkMailer(ctx, &d, "mailer", a.config.Mailer)
+			if a.config.hasBackup() {
+				a.checkMailer(ctx, &d, "backup mailer", a.config.BackupMailer)
 			}
 			a.checkAppURL(ctx, &d, db)
 			a.checkUnsubscribeURL(&d)
@@ -85,14 +85,14 @@ func (a *app) checkDatabase(ctx context.Context, d *diagnosis) *store.Store {
 		return nil
 	}
 	d.check("writes", db.CheckWritable(ctx), "the database takes writes")
-	if !a.writesFiles() {
+	if !a.config.writesFiles() {
 		d.check("home", db.CheckHome(ctx), "this is the live database, not a copy")
 	}
 	return db
 }
 
 func (a *app) checkKey(ctx context.Context, d *diagnosis, db *store.Store) (unlocked bool) {
-	ring, err := a.keyring()
+	ring, err := a.config.Keys.get()
 	detail := "well-formed"
 	if err == nil && db != nil {
 		var inUse bool
@@ -114,10 +114,10 @@ func (d *diagnosis) checkSender(ctx context.Context, name, ready string, sender 
 	d.check(name, err, ready+textIf(unchecked != "", "; not checked: "+unchecked))
 }
 
-func (a *app) checkMailer(ctx context.Context, d *diagnosis, name, setting string) {
-	kind, _, _ := strings.Cut(cmp.Or(a.settings.get(setting), "resend"), ":")
+func (a *app) checkMailer(ctx context.Context, d *diagnosis, name string, setting mailerSetting) {
+	kind, _, _ := strings.Cut(setting.value, ":")
 	mailer, err := a.mailer(setting, 1)
-	d.checkSender(ctx, name, kind+" is ready for mail from "+a.settings.get("NOTIFY_FROM"), mailer, err)
+	d.checkSender(ctx, name, kind+" is ready for mail from "+a.config.From.text, mailer, err)
 }
 
 func (a *app) checkDeclaredChannels(ctx context.Context, d *diagnosis, db *store.Store) {
@@ -135,7 +135,7 @@ func (a *app) checkDeclaredChannels(ctx context.Context, d *diagnosis, db *store
 }
 
 func (a *app) checkAppURL(ctx context.Context, d *diagnosis, db *store.Store) {
-	origin, err := a.appURL()
+	origin, err := a.config.AppURL.get()
 	if origin == "" && err == nil && db != nil {
 		err = needOfAppURL(ctx, db)
 	}
@@ -160,7 +160,7 @@ func needOfAppURL(ctx context.Context, db *store.Store) error {
 }
 
 func (a *app) checkUnsubscribeURL(d *diagnosis) {
-	link, err := a.unsubscribeURL()
+	link, err := a.config.UnsubscribeURL.get()
 	u, _ := webURL(link)
 	if link != "" && u.Scheme != "https" && u.Hostname() != "localhost" && u.Hostname() != "127.0.0.1" {
 		err = errors.New("NOTIFY_UNSUBSCRIBE_URL is not https, which one-click unsubscribe needs; serve it behind TLS")
@@ -175,11 +175,11 @@ func (a *app) checkPush(ctx context.Context, d *diagnosis, db *store.Store, unlo
 	if db != nil {
 		inUse, err = db.UsesPush(ctx)
 	}
-	subject := a.settings.get("NOTIFY_VAPID_SUBJECT")
+	subject := a.config.VAPIDSubject
 	switch {
 	case err != nil:
 		d.check("push", err, "")
-	case inUse && a.writesFiles():
+	case inUse && a.config.writesFiles():
 		d.check("push", nil, "is written to files, like mail")
 	case inUse && !unlocked:
 		d.check("push", nil, "not checked, for want of the key")
@@ -187,8 +187,7 @@ func (a *app) checkPush(ctx context.Context, d *diagnosis, db *store.Store, unlo
 		_, err := a.pusher(ctx, db, 1)
 		d.check("push", err, "the VAPID key and subject are valid; not checked: whether the push services accept them")
 	case subject != "":
-		_, allowErr := a.pushAllow()
-		d.check("push", cmp.Or(push.CheckSubject(subject), allowErr), "the VAPID subject is valid")
+		d.check("push", cmp.Or(push.CheckSubject(subject), a.config.PushAllow.err), "the VAPID subject is valid")
 	case db != nil:
 		d.check("push", nil, "not in use")
 	}

@@ -94,7 +94,7 @@ func (a *app) drain(ctx context.Context, options drainOptions, started time.Time
 		return nil, unlessSignalled(ctx, err)
 	}
 	defer db.Close()
-	settings, err := a.composeSettings()
+	settings, err := a.config.compose(a.log)
 	if err != nil {
 		return nil, err
 	}
@@ -111,10 +111,10 @@ func (a *app) drain(ctx context.Context, options drainOptions, started time.Time
 // checkBeforeSending finds a broken setting on an idle run already, and not when mail depends on it.
 func (a *app) checkBeforeSending(ctx context.Context, db *store.Store) error {
 	// An installation that uses only push needs no mailer, until an e-mail falls due.
-	if _, err := a.mailer(mainMailer, 1); err != nil && a.settings.get("NOTIFY_VAPID_SUBJECT") == "" && !a.hasBackup() {
+	if _, err := a.mailer(a.config.Mailer, 1); err != nil && a.config.VAPIDSubject == "" && !a.config.hasBackup() {
 		return err
 	}
-	if !a.writesFiles() {
+	if !a.config.writesFiles() {
 		if err := db.CheckHome(ctx); err != nil {
 			return err
 		}

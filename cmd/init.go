@@ -59,7 +59,7 @@ func (a *app) initCommand() *cobra.Command {
 			if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
 				return errors.Join(err, os.Remove(path))
 			}
-			if a.settings.get("NOTIFY_SECRET_KEY") != "" {
+			if a.config.Keys.text != "" {
 				a.note("NOTIFY_SECRET_KEY is also set in this environment, and beats the file's fresh key. Keep only one.")
 			}
 			return say(a, map[string]string{"path": path},
@@ -72,7 +72,7 @@ func (a *app) envFileText() string {
 	for line := range strings.Lines(fmt.Sprintf(envFileTemplate, seal.NewKey())) {
 		commented, _, _ := strings.Cut(line, "=")
 		setting, isUnset := strings.CutPrefix(commented, "#")
-		if value := a.settings.get(setting); isUnset && value != "" && !strings.ContainsFunc(value, unicode.IsControl) {
+		if value := a.env.get(setting); isUnset && value != "" && !strings.ContainsFunc(value, unicode.IsControl) {
 			line = setting + "=" + envValue(value) + "\n"
 		}
 		text.WriteString(line)

@@ -1,10 +1,8 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -20,9 +18,6 @@ import (
 	"notifyctl/store/queue"
 )
 
-// The settings that name a mailer.
-const mainMailer, backupMailer = "NOTIFY_MAILER", "NOTIFY_BACKUP_MAILER"
-
 // provider says how a channel is sent. With a file mailer, nothing leaves the machine on any channel.
 func (a *app) provider(db *store.Store, channel queue.Channel, options drainOptions) drain.Provider {
 	var provider drain.Provider
@@ -35,19 +30,19 @@ func (a *app) provider(db *store.Store, channel queue.Channel, options drainOpti
 	default:
 		provider = a.declaredProvider(channel, options)
 	}
-	if a.writesFiles() {
-		provider.Open = func(context.Context) (channels.Sender, error) { return a.fileSender(mainMailer, channel) }
+	if a.config.writesFiles() {
+		provider.Open = func(context.Context) (channels.Sender, error) { return fileSender(a.config.Mailer, channel) }
 	}
 	return provider
 }
 
 func (a *app) emailProvider(options drainOptions) drain.Provider {
-	open := func(setting string) func(context.Context) (channels.Sender, error) {
+	open := func(setting mailerSetting) func(context.Context) (channels.Sender, error) {
 		return func(context.Context) (channels.Sender, error) { return a.mailer(setting, options.concurrency) }
 	}
-	provider := drain.Provider{Form: channels.AsMail, Rate: options.rate, Open: open(mainMailer)}
-	if a.hasBackup() {
-		provider.Backup = &drain.Provider{Form: channels.AsMail, Rate: options.backupRate, Open: open(backupMailer)}
+	provider := drain.Provider{Form: channels.AsMail, Rate: options.rate, Open: open(a.config.Mailer)}
+	if a.config.hasBackup() {
+		provider.Backup = &drain.Provider{Form: channels.AsMail, Rate: options.backupRate, Open: open(a.config.BackupMailer)}
 	}
 	return provider
 }
@@ -55,7 +50,7 @@ func (a *app) emailProvider(options drainOptions) drain.Provider {
 func (a *app) declaredProvider(channel queue.Channel, options drainOptions) drain.Provider {
 	provider := drain.Provider{Form: channels.AsAlert}
 	name := string(channel)
-	setting := func(suffix string) string { return a.settings.get(webhook.Setting(name, suffix)) }
+	setting := func(suffix string) string { return a.env.get(webhook.Setting(name, suffix)) }
 	var rateErr error
 	if rate := setting("RATE"); rate != "" {
 		rateErr = perSecond(&provider.Rate).Set(rate)
@@ -69,40 +64,31 @@ func (a *app) declaredProvider(channel queue.Channel, options drainOptions) drai
 	return provider
 }
 
-// writesFiles reports whether this is a rehearsal, in which nothing leaves the machine. A mistyped directory is one too.
-func (a *app) writesFiles() bool {
-	return strings.HasPrefix(strings.ToLower(a.settings.get(mainMailer)), "file:")
-}
-
-func (a *app) hasBackup() bool { return a.settings.get(backupMailer) != "" && !a.writesFiles() }
-
 // mailer is the e-mail provider that a setting names. It connects to nothing yet.
-func (a *app) mailer(setting string, concurrency int) (channels.Sender, error) {
-	from, err := a.from()
+func (a *app) mailer(setting mailerSetting, concurrency int) (channels.Sender, error) {
+	from, err := a.config.From.get()
 	if err != nil {
 		return nil, err
 	}
-	mailer := cmp.Or(a.settings.get(setting), "resend")
-	if setting == backupMailer && mailer == cmp.Or(a.settings.get(mainMailer), "resend") {
-		return nil, problem.Failure.Errorf("%s is the same as %s", backupMailer, mainMailer).Then("name another mailer, or unset it")
+	if main := a.config.Mailer; setting.name != main.name && setting.value == main.value {
+		return nil, problem.Failure.Errorf("%s is the same as %s", setting.name, main.name).Then("name another mailer, or unset it")
 	}
 	switch {
-	case mailer == "resend":
-		key, err := a.settings.require("RESEND_API_KEY", "your Resend key (or choose another "+setting+")")
-		if err != nil {
-			return nil, err
+	case setting.value == "resend":
+		if a.config.ResendAPIKey == "" {
+			return nil, notSet("RESEND_API_KEY", "your Resend key (or choose another "+setting.name+")")
 		}
-		return resend.New(resend.Config{APIKey: key, BaseURL: a.settings.get("RESEND_BASE_URL"), Concurrency: concurrency, From: from})
-	case strings.HasPrefix(mailer, "smtp://"), strings.HasPrefix(mailer, "smtps://"):
-		return smtp.New(smtp.Config{URL: mailer, Concurrency: concurrency, From: from})
+		return resend.New(resend.Config{APIKey: a.config.ResendAPIKey, BaseURL: a.config.ResendBaseURL, Concurrency: concurrency, From: from})
+	case strings.HasPrefix(setting.value, "smtp://"), strings.HasPrefix(setting.value, "smtps://"):
+		return smtp.New(smtp.Config{URL: setting.value, Concurrency: concurrency, From: from})
 	}
-	return a.fileSender(setting, queue.Email)
+	return fileSender(setting, queue.Email)
 }
 
-func (a *app) fileSender(setting string, channel queue.Channel) (channels.Sender, error) {
-	path, ok := strings.CutPrefix(a.settings.get(setting), "file:///")
+func fileSender(setting mailerSetting, channel queue.Channel) (channels.Sender, error) {
+	path, ok := strings.CutPrefix(setting.value, "file:///")
 	if !ok {
-		return nil, problem.Failure.Errorf("%s is not a mailer", setting).
+		return nil, problem.Failure.Errorf("%s is not a mailer", setting.name).
 			Then("set it to resend, smtp://user:password@host:587, smtps://user:password@host:465 or file:///absolute/directory")
 	}
 	if unescaped, err := url.PathUnescape(path); err == nil {
@@ -111,31 +97,20 @@ func (a *app) fileSender(setting string, channel queue.Channel) (channels.Sender
 	return file.New("/"+path, string(channel)), nil
 }
 
-func (a *app) pushAllow() (allow []netip.Prefix, err error) {
-	for _, cidr := range commaSeparated(a.settings.get("NOTIFY_PUSH_ALLOW")) {
-		prefix, err := netip.ParsePrefix(cidr)
-		if err != nil {
-			return nil, problem.Failure.Errorf("NOTIFY_PUSH_ALLOW: %q is not a CIDR", cidr).Then("write it as 10.1.0.0/16 or 127.0.0.1/32")
-		}
-		allow = append(allow, prefix)
-	}
-	return allow, nil
-}
-
 // pusher is the push provider. It connects to nothing yet.
 func (a *app) pusher(ctx context.Context, db *store.Store, concurrency int) (channels.Sender, error) {
-	subject := a.settings.get("NOTIFY_VAPID_SUBJECT")
+	subject := a.config.VAPIDSubject
 	if err := push.CheckSubject(subject); err != nil {
 		return nil, err
 	}
-	if _, err := a.settings.require("NOTIFY_APP_URL", "the application's origin, which a push opens"); err != nil {
-		return nil, err
+	if a.config.AppURL.text == "" {
+		return nil, notSet("NOTIFY_APP_URL", "the application's origin, which a push opens")
 	}
-	origin, err := a.appURL()
+	origin, err := a.config.AppURL.get()
 	if err != nil {
 		return nil, err
 	}
-	allow, err := a.pushAllow()
+	allow, err := a.config.PushAllow.get()
 	if err != nil {
 		return nil, err
 	}

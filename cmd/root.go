@@ -21,7 +21,8 @@ type app struct {
 	stdin          io.Reader
 	answers        *bufio.Reader
 	stdout, stderr io.Writer
-	settings       settings
+	env            environment
+	config         Config
 	started        time.Time
 	log            *slog.Logger
 
@@ -29,7 +30,7 @@ type app struct {
 	tenantFlag, envFile string
 	logFormat, logLevel string
 
-	// existed says of each tenant that the command named whether it was there before.
+	// existed records, for each tenant that the command named, whether it existed before the command ran.
 	existed map[string]bool
 
 	// accepted is set once cobra has accepted the command line. Any error before that is bad usage.
@@ -40,7 +41,7 @@ type app struct {
 func Main(args []string, lookupEnv func(string) (string, bool), stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{
 		stdin: stdin, answers: bufio.NewReader(stdin), stdout: stdout, stderr: stderr,
-		settings: settings{lookupEnv: lookupEnv}, started: time.Now(), existed: map[string]bool{},
+		env: environment{lookupEnv: lookupEnv}, started: time.Now(), existed: map[string]bool{},
 	}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...))
@@ -57,7 +58,7 @@ func Main(args []string, lookupEnv func(string) (string, bool), stdin io.Reader,
 	return int(problem.KindOf(err))
 }
 
-// report is the one way out for errors: a line for each cause.
+// report prints an error, with a line for each cause.
 func (a *app) report(err error) {
 	if several, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost join is split.
 		for _, err := range several.Unwrap() {

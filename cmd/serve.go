@@ -39,10 +39,9 @@ func (a *app) serveCommand() *cobra.Command {
 }
 
 func (a *app) webConfig(db *store.Store, options drainOptions) web.Config {
-	from, _ := a.from()
 	return web.Config{
-		WebhookSecret: a.settings.get("RESEND_WEBHOOK_SECRET"), CronSecret: a.settings.get("NOTIFY_CRON_SECRET"),
-		Store: db, Sender: from.Name, Log: a.log, DrainTime: options.Longest(),
+		WebhookSecret: a.config.ResendWebhookSecret, CronSecret: a.config.CronSecret,
+		Store: db, Sender: a.config.From.value.Name, Log: a.log, DrainTime: options.Longest(),
 		Drain: func(ctx context.Context) ([]byte, error) {
 			summary, err := a.drain(ctx, options, time.Now())
 			if summary == nil {

@@ -29,10 +29,10 @@ func (a *app) suppressionSync() *cobra.Command {
 
 		It needs a full-access RESEND_API_KEY, and shares the drains' pace.`, "notifyctl suppression sync",
 		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-			if a.writesFiles() {
+			if a.config.writesFiles() {
 				return problem.Failure.Errorf("with a file:// mailer nothing leaves this machine").Then("set NOTIFY_MAILER=resend")
 			}
-			api, err := resend.New(resend.Config{APIKey: a.settings.get("RESEND_API_KEY"), BaseURL: a.settings.get("RESEND_BASE_URL")})
+			api, err := resend.New(resend.Config{APIKey: a.config.ResendAPIKey, BaseURL: a.config.ResendBaseURL})
 			if err != nil {
 				return err
 			}

@@ -14,7 +14,7 @@ import (
 )
 
 // namedTenant is the tenant that the flag or the setting names, or empty.
-func (a *app) namedTenant() string { return cmp.Or(a.tenantFlag, a.settings.get("NOTIFY_TENANT")) }
+func (a *app) namedTenant() string { return cmp.Or(a.tenantFlag, a.config.Tenant) }
 
 // tenant is the one that a command acts on. inFile is the one that its input names, if any.
 func (a *app) tenant(ctx context.Context, db *store.Store, inFile string) (string, error) {
