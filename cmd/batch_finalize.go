@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"notifyctl/cmd/internal/screen"
+	"notifyctl/internal/compose/preview"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
 	"notifyctl/store"
@@ -127,30 +128,30 @@ func (a *app) finalize(ctx context.Context, db *store.Store, id int64, how store
 	if err != nil {
 		return false, err
 	}
-	failing, err := tryRecipients(ctx, db, spec)
+	failing, err := preview.TryRecipients(ctx, db, spec)
 	if err != nil {
 		return false, err
 	} else if failing != nil {
-		a.note("Warning: %s. Those deliveries will fail.", failing.refusal())
+		a.note("Warning: %s. Those deliveries will fail.", refuseUnrenderable(failing))
 	}
 	if how.Expect == (store.Expectation{}) && !a.yes {
-		preview, err := a.preview(ctx, db, spec)
+		report, err := a.countAudience(ctx, db, spec)
 		if err != nil {
 			return false, err
 		}
 		if a.canAsk() {
 			table := screen.NewTable(a.stderr)
-			preview.describe(table)
+			report.describe(table)
 			table.Flush()
 		}
-		if preview.Deliverable > 0 {
-			change := fmt.Sprintf("send batch %d to %s, %s", id, counted(preview.Deliverable, "recipient"), schedule(how))
+		if report.Deliverable > 0 {
+			change := fmt.Sprintf("send batch %d to %s, %s", id, counted(report.Deliverable, "recipient"), schedule(how))
 			if err := a.confirm(change); err != nil {
 				return false, err
 			}
 		}
 		// The answer holds for what was shown, and for nothing else.
-		how.Expect.Fingerprint = preview.Fingerprint
+		how.Expect.Fingerprint = report.Fingerprint
 	}
 	how.Actor = a.actor()
 	return busy(a, "queueing", func() (bool, error) { return db.Finalize(ctx, id, how) })

@@ -3,29 +3,34 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"notifyctl/channels"
 	"notifyctl/cmd/internal/screen"
+	"notifyctl/internal/compose/preview"
 	"notifyctl/internal/message"
 	"notifyctl/internal/printable"
+	"notifyctl/internal/problem"
 	"notifyctl/store"
 )
 
-// previewReport is a preview with what the settings add to it.
+// previewReport is what `batch preview` prints.
 type previewReport struct {
 	Tenant  string `json:"tenant"`
 	Subject string `json:"subject"`
 	store.Preview
 	UnsubscribeLink bool                   `json:"unsubscribe_link"`
 	Attachments     []message.AttachedFile `json:"attachments,omitempty"`
-	Unrenderable    *unrenderable          `json:"unrenderable,omitempty"`
+	Unrenderable    *preview.Unrenderable  `json:"unrenderable,omitempty"`
 }
 
 func addExpectFlags(flags *pflag.FlagSet, expect *store.Expectation) {
@@ -44,11 +49,13 @@ func (a *app) batchPreview() *cobra.Command {
 		notifyctl batch preview --file closed.md --expect-count 450..550 --json
 		notifyctl batch preview --group members --exclude-group alumni --list`,
 		a.withSpec(&source, func(ctx context.Context, db *store.Store, spec message.Spec) error {
-			preview, err := a.preview(ctx, db, spec)
+			report, err := a.countAudience(ctx, db, spec)
 			if err != nil {
 				return err
 			}
-			preview.Unrenderable, err = busy(a, "rendering", func() (*unrenderable, error) { return tryRecipients(ctx, db, spec) })
+			report.Unrenderable, err = busy(a, "rendering", func() (*preview.Unrenderable, error) {
+				return preview.TryRecipients(ctx, db, spec)
+			})
 			if err != nil {
 				return err
 			}
@@ -58,11 +65,11 @@ func (a *app) batchPreview() *cobra.Command {
 					return []string{p.Contact, orEmpty(p.Address), p.Verdict}
 				})
 			case markdown:
-				_, err = io.WriteString(a.stdout, preview.markdown())
+				_, err = io.WriteString(a.stdout, report.markdown())
 			default:
-				err = show(a, preview, preview.describe)
+				err = show(a, report, report.describe)
 			}
-			return cmp.Or(err, preview.Unrenderable.refusal(), expect.Check(preview.Preview))
+			return cmp.Or(err, refuseUnrenderable(report.Unrenderable), expect.Check(report.Preview))
 		}))
 	source.addFlags(command.Flags())
 	addExpectFlags(command.Flags(), &expect)
@@ -72,14 +79,22 @@ func (a *app) batchPreview() *cobra.Command {
 	return a.withCSV(command)
 }
 
-func (a *app) preview(ctx context.Context, db *store.Store, spec message.Spec) (previewReport, error) {
-	preview, err := busy(a, "counting", func() (store.Preview, error) { return db.Preview(ctx, spec) })
-	hasLink := preview.Optional && a.config.UnsubscribeURL.text != ""
-	return previewReport{Tenant: spec.Tenant, Subject: spec.Subject, Preview: preview,
+func refuseUnrenderable(failed *preview.Unrenderable) error {
+	if failed == nil {
+		return nil
+	}
+	return problem.Input.Errorf("the mail of %s cannot be rendered, first that of contact %q: %s",
+		counted(failed.Count, "recipient"), failed.Contact, failed.Reason)
+}
+
+func (a *app) countAudience(ctx context.Context, db *store.Store, spec message.Spec) (previewReport, error) {
+	counts, err := busy(a, "counting", func() (store.Preview, error) { return db.Preview(ctx, spec) })
+	hasLink := counts.Optional && a.config.UnsubscribeURL.text != ""
+	return previewReport{Tenant: spec.Tenant, Subject: spec.Subject, Preview: counts,
 		UnsubscribeLink: hasLink, Attachments: spec.Attachments}, err
 }
 
-// eachLine gives all but the sample and the fingerprint. Some values are empty.
+// eachLine calls line for each line of the report, apart from the sample and the fingerprint. Some values are empty.
 func (p previewReport) eachLine(line func(name, value string)) {
 	line("Tenant", p.Tenant)
 	line("Subject", p.Subject)
@@ -137,4 +152,84 @@ func (p previewReport) markdown() string {
 	p.eachLine(row)
 	row("Fingerprint", p.Fingerprint)
 	return table.String() + "\n"
+}
+
+const testSendTimeout = time.Minute
+
+func addRenderFlags(command *cobra.Command, source *specSource, contact *string) {
+	source.addContentFlags(command.Flags())
+	command.Flags().Var(nonEmpty(contact), "contact", "use the data of the contact with this `id` (default one of the audience)")
+}
+
+func (a *app) batchRender() *cobra.Command {
+	source := specSource{toRender: true}
+	var contact string
+	var html bool
+	command := a.command("render [ID]", "Print the mail as one contact would get it", `
+		notifyctl batch render --file closed.md --contact u17
+		notifyctl batch render 7 --html > closed.html`,
+		a.withSpec(&source, func(ctx context.Context, db *store.Store, spec message.Spec) error {
+			previewer, err := a.previewer(db)
+			if err != nil {
+				return err
+			}
+			mail, err := previewer.Batch(ctx, spec, contact)
+			if err != nil {
+				return err
+			}
+			return a.showMail(mail, html)
+		}))
+	addRenderFlags(command, &source, &contact)
+	command.Flags().BoolVar(&html, "html", false, "print the HTML part in place of the text")
+	return command
+}
+
+func (a *app) batchTest() *cobra.Command {
+	source := specSource{toRender: true}
+	var contact, to string
+	command := a.command("test [ID]", `Send one copy to yourself, at once
+
+		It does not go through the queue, and the batch stays as it is.`,
+		"notifyctl batch test 7 --to me@example.org",
+		a.withSpec(&source, func(ctx context.Context, db *store.Store, spec message.Spec) error {
+			if source.stored != 0 && len(spec.Attachments) > 0 {
+				if err := a.useKeys(ctx, db); err != nil {
+					return err
+				}
+			}
+			previewer, err := a.previewer(db)
+			if err != nil {
+				return err
+			}
+			mail, err := previewer.BatchTest(ctx, source.stored, spec, contact, to)
+			if err != nil {
+				return err
+			}
+			providerID, err := a.sendNow(ctx, mail.Mail)
+			if err != nil {
+				return err
+			}
+			return say(a, map[string]string{"to": mail.To, "contact": mail.Contact, "provider_id": providerID},
+				"Sent a test to %s, with the data of contact %s.", mail.To, mail.Contact)
+		}))
+	addRenderFlags(command, &source, &contact)
+	command.Flags().Var(address(&to), "to", "the address to send it to")
+	cobra.CheckErr(command.MarkFlagRequired("to"))
+	return command
+}
+
+func (a *app) sendNow(ctx context.Context, mail *channels.Mail) (providerID string, err error) {
+	mailer, err := a.mailer(a.config.Mailer, 1)
+	if err != nil {
+		return "", err
+	}
+	defer mailer.Close()
+	ctx, cancel := context.WithTimeout(ctx, testSendTimeout)
+	defer cancel()
+	id := rand.Text()
+	result := mailer.Send(ctx, channels.Request{Key: id, Messages: []channels.Message{{ID: id, Mail: mail}}}).For(0)
+	if result.Outcome != channels.Accepted {
+		return "", problem.Failure.Errorf("the test was not accepted (%s): %s", result.Outcome, result.Reason)
+	}
+	return result.ProviderID, nil
 }

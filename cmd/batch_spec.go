@@ -119,7 +119,7 @@ func (s *specSource) addContent(ctx context.Context, db *store.Store, file messa
 	for _, name := range file.Attachments {
 		paths = append(paths, messagefile.Beside(s.file, name))
 	}
-	attachments, err := readAttachments(paths)
+	attachments, err := message.ReadAttachments(paths)
 	if err != nil {
 		return fmt.Errorf("%s: %w", inputName(s.file), err)
 	}

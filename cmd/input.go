@@ -1,12 +1,17 @@
 package cmd
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
+	"unicode/utf8"
 
 	"notifyctl/internal/problem"
+	"notifyctl/internal/textio"
 )
 
 // input opens a file that the user named, or standard input for "-".
@@ -39,4 +44,36 @@ func inputName(path string) string {
 		return "standard input"
 	}
 	return path
+}
+
+// The database's limit is lower, but counts no indentation.
+const maxDataFileBytes = 4 << 20
+
+// readData takes a JSON object, or the name of a file that holds one.
+func (a *app) readData(given string) (json.RawMessage, error) {
+	if given == "" {
+		return nil, nil
+	}
+	if strings.HasPrefix(strings.TrimSpace(given), "{") {
+		data, err := parseData(strings.NewReader(given))
+		if err != nil {
+			return nil, problem.Input.Errorf("--data: %w", err)
+		}
+		return data, nil
+	}
+	return readInput(a, strings.TrimPrefix(given, "@"), parseData)
+}
+
+func parseData(r io.Reader) (data json.RawMessage, err error) {
+	text, err := textio.Read(r, maxDataFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	if !utf8.Valid(text) {
+		return nil, errors.New("the data is not UTF-8")
+	}
+	if err := json.Unmarshal(text, &data); err != nil {
+		return nil, fmt.Errorf("the data is not JSON: %w", err)
+	}
+	return data, nil
 }

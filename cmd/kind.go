@@ -7,11 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"notifyctl/cmd/internal/screen"
-	"notifyctl/internal/compose"
-	"notifyctl/internal/message"
+	"notifyctl/internal/compose/preview"
 	"notifyctl/internal/message/kindfile"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/render"
 	"notifyctl/store"
 )
 
@@ -86,54 +84,39 @@ func (a *app) reportSync(report syncReport) error {
 }
 
 func (a *app) kindRender() *cobra.Command {
-	var given message.Content
-	var data, contact string
-	var html, digest bool
+	var call preview.Call
+	var data string
+	var html bool
 	command := a.command("render KIND", "Print the mail that a kind's template makes of some data", `
 		notifyctl kind render billing.invoice --data invoice.json --contact u17
 		notifyctl kind render billing.invoice --data invoice.json --locale de --html > invoice.html`,
 		a.withStore(func(ctx context.Context, db *store.Store, args []string) (err error) {
 			// Only a contact needs a tenant.
-			tenant := a.namedTenant()
-			if contact != "" {
-				if tenant, err = a.tenant(ctx, db, ""); err != nil {
+			call.Kind, call.Tenant = args[0], a.namedTenant()
+			if call.Contact != "" {
+				if call.Tenant, err = a.tenant(ctx, db, ""); err != nil {
 					return err
 				}
 			}
-			if given.Data, err = a.readData(data); err != nil {
+			if call.Data, err = a.readData(data); err != nil {
 				return err
 			}
-			stored, err := db.KindTemplate(ctx, args[0], digest, given)
+			previewer, err := a.previewer(db)
 			if err != nil {
 				return err
 			}
-			template, err := render.Compile(stored.Source)
+			mail, err := previewer.Kind(ctx, call)
 			if err != nil {
 				return err
 			}
-			to, values, err := a.contactValues(ctx, db, tenant, contact, stored.Fields)
-			if err != nil {
-				return err
-			}
-			envelope := compose.Envelope{To: to, Optional: stored.Optional}
-			content := compose.Content{Template: template.With(given.Text()), Values: given.Complete(values)}
-			if stored.IsDigest {
-				items := template.SampleItems(given.URL, given.Data)
-				content.Template, content.Values.Data = template, nil
-				content.Values.Items, content.Values.Count = items, len(items)
-			}
-			mail, err := a.composeMail(ctx, db, tenant, envelope, content, placeholderToken)
-			if err != nil {
-				return err
-			}
-			return a.showMail(mail, contact, html)
+			return a.showMail(mail, html)
 		}))
 	flags := command.Flags()
 	flags.Var(nonEmpty(&data), "data", "a `file` with the JSON object, or the object itself")
-	flags.Var(nonEmpty(&contact), "contact", "use the fields and the language of the contact with this `id`")
-	flags.Var(nonEmpty(&given.Locale), "locale", "use this language, such as de")
-	flags.Var(nonEmpty(&given.URL), "url", "the `path` that the call would give")
-	flags.BoolVar(&digest, "digest", false, "show the digest_template, with sample items that each have the --data")
+	flags.Var(nonEmpty(&call.Contact), "contact", "use the fields and the language of the contact with this `id`")
+	flags.Var(nonEmpty(&call.Locale), "locale", "use this language, such as de")
+	flags.Var(nonEmpty(&call.URL), "url", "the `path` that the call would give")
+	flags.BoolVar(&call.AsDigest, "digest", false, "show the digest_template, with sample items that each have the --data")
 	flags.BoolVar(&html, "html", false, "print the HTML part in place of the text")
 	return command
 }

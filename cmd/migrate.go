@@ -2,11 +2,14 @@ package cmd
 
 import (
 	"context"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"notifyctl/sql"
 	"notifyctl/store"
 	"notifyctl/store/migrate"
 )
@@ -58,4 +61,26 @@ func (a *app) adoptCommand() *cobra.Command {
 			}
 			return say(a, result, "This is now the live database. The next drain sends what is due.")
 		}))
+}
+
+// version is set by the linker.
+var version string
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok {
+		return info.Main.Version
+	}
+	return version
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return a.command("version", "Print the version, and the schema version that it needs", "notifyctl version",
+		func(context.Context, []string) error {
+			v := struct {
+				Version string `json:"version"`
+				Schema  int    `json:"schema_version"`
+				Go      string `json:"go"`
+			}{buildVersion(), len(sql.Migrations()), runtime.Version()}
+			return say(a, v, "notifyctl %s (schema %d, %s)", v.Version, v.Schema, v.Go)
+		})
 }

@@ -3,12 +3,17 @@ package cmd
 import (
 	"fmt"
 	"iter"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"notifyctl/cmd/internal/screen"
+	"notifyctl/internal/compose/preview"
 	"notifyctl/internal/printable"
+	"notifyctl/internal/when"
+	"notifyctl/store"
 )
 
 // show prints one result: as JSON, or through describe.
@@ -89,4 +94,85 @@ func checkOneFormat(command *cobra.Command, _ []string) error {
 		return fmt.Errorf("give either --%s or --%s", picked[0], picked[1])
 	}
 	return nil
+}
+
+func (a *app) previewer(db *store.Store) (preview.Previewer, error) {
+	settings, err := a.config.compose(a.log)
+	return preview.Previewer{DB: db, Settings: settings, Note: a.note}, err
+}
+
+// showMail prints a mail's text part or, with html set, its HTML part.
+func (a *app) showMail(mail preview.Preview, html bool) (err error) {
+	var files []string
+	for _, file := range mail.Attachments {
+		files = append(files, file.Name)
+	}
+	switch {
+	case a.json:
+		return screen.JSON(a.stdout, struct {
+			Contact     string   `json:"contact"`
+			To          string   `json:"to"`
+			Subject     string   `json:"subject"`
+			Text        string   `json:"text"`
+			HTML        string   `json:"html"`
+			Attachments []string `json:"attachments,omitempty"`
+		}{mail.Contact, mail.To, mail.Subject, mail.Text, mail.HTML, files})
+	case html:
+		_, err = fmt.Fprint(a.stdout, printable.SpelledLines(mail.HTML))
+		return err
+	}
+	to := textIf(mail.To != "", "To: "+printable.SpelledLine(mail.To)+"\n")
+	subject := printable.SpelledLine(mail.Subject)
+	attached := textIf(len(files) > 0, "Attachments: "+printable.SpelledLine(joined(files))+"\n")
+	_, err = fmt.Fprintf(a.stdout, "%sSubject: %s\n%s\n%s", to, subject, attached, printable.SpelledLines(mail.Text))
+	return err
+}
+
+func number[N int | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+// counted writes "1 contact" and "2 contacts".
+func counted[N int | int64](n N, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "ry"):
+		noun = strings.TrimSuffix(noun, "y") + "ies"
+	case strings.HasSuffix(noun, "ch"), strings.HasSuffix(noun, "ss"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+func orEmpty(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}
+
+func moment(t *time.Time) string {
+	if t == nil {
+		return ""
+	}
+	return when.Time(*t)
+}
+
+func either(condition bool, ifSo, ifNot string) string {
+	if condition {
+		return ifSo
+	}
+	return ifNot
+}
+
+func textIf(condition bool, s string) string { return either(condition, s, "") }
+
+// unlessZero is a count with its remark, or empty.
+func unlessZero[N int | int64](n N, remark string) string { return textIf(n > 0, number(n)+remark) }
+
+func joined(parts []string) string { return strings.Join(parts, ", ") }
+
+// blocks draws a bar of which so many columns are filled.
+func blocks(filled, width int64) string {
+	return strings.Repeat("█", int(filled)) + strings.Repeat(" ", int(width-filled))
 }

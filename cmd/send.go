@@ -2,12 +2,17 @@ package cmd
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"notifyctl/cmd/internal/screen"
+	"notifyctl/internal/message"
+	"notifyctl/internal/message/jsonlfile"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
 	"notifyctl/store"
@@ -41,10 +46,10 @@ func (a *app) sendCommand() *cobra.Command {
 			if n.Data, err = a.readData(data); err != nil {
 				return err
 			}
-			if n.Attachments, err = readAttachments(attach); err != nil {
+			if n.Attachments, err = message.ReadAttachments(attach); err != nil {
 				return err
 			}
-			if err := checkRenderedSize(n.Content); err != nil {
+			if err := n.CheckRenderedSize(); err != nil {
 				return problem.Input.Errorf("%w", err)
 			}
 			return a.sendOne(ctx, db, n)
@@ -102,4 +107,34 @@ func (a *app) sendOne(ctx context.Context, db *store.Store, n store.Notification
 		}
 	}
 	return say(a, result, "Queued notification %d%s.", result.ID, textIf(!n.SendAt.IsZero(), " for "+when.Time(n.SendAt)))
+}
+
+func (a *app) sendLines(ctx context.Context, db *store.Store, path string) error {
+	file, err := a.input(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	defaultTenant := sync.OnceValues(func() (string, error) { return a.tenant(ctx, db, "") })
+	results, err := busy(a, "queueing", func() ([]store.Enqueued, error) {
+		return db.Enqueue(ctx, jsonlfile.Read(file, func(named string) (string, error) {
+			if named == "" {
+				return defaultTenant()
+			}
+			return a.tenant(ctx, db, named)
+		}))
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", inputName(path), err)
+	}
+	if a.json {
+		return screen.JSONLines(a.stdout, each(results))
+	}
+	created := 0
+	for _, result := range results {
+		if result.Created {
+			created++
+		}
+	}
+	return say(a, created, "Queued %s; %d had a key that was seen before.", counted(created, "notification"), len(results)-created)
 }

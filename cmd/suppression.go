@@ -4,9 +4,12 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"notifyctl/channels/resend"
 	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/contactfile"
+	"notifyctl/internal/feedback"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/when"
 	"notifyctl/store"
@@ -96,5 +99,33 @@ func (a *app) suppressionImport() *cobra.Command {
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the summary, and change nothing")
 	flags.BoolVar(&options.SkipInvalid, "skip-invalid", false, "leave out bad rows, and import the rest")
 	addReadingFlags(flags, &reading)
+	return command
+}
+
+func (a *app) suppressionSync() *cobra.Command {
+	var rate *float64
+	command := a.command("sync", `Suppress the addresses on Resend's own list
+
+		It needs a full-access RESEND_API_KEY, and shares the drains' pace.`, "notifyctl suppression sync",
+		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
+			if a.config.writesFiles() {
+				return problem.Failure.Errorf("with a file:// mailer nothing leaves this machine").Then("set NOTIFY_MAILER=resend")
+			}
+			api, err := resend.New(resend.Config{APIKey: a.config.ResendAPIKey, BaseURL: a.config.ResendBaseURL})
+			if err != nil {
+				return err
+			}
+			defer api.Close()
+			result, err := busy(a, "reading Resend's list", func() (feedback.Synced, error) {
+				return feedback.SyncResend(ctx, db, api, rate)
+			})
+			if err != nil {
+				return err
+			}
+			return say(a, result, "Resend lists %s; %d newly suppressed here.", counted(result.Listed, "address"), result.Added)
+		}))
+	flags := pflag.NewFlagSet("sync", pflag.ContinueOnError)
+	flags.Var(perSecond(&rate), "rate", "requests a second, together with the drains' (default 90% of Resend's limit)")
+	command.Flags().AddFlagSet(backBySettings(flags))
 	return command
 }

@@ -1,5 +1,6 @@
-// Package feedback reads what comes back by mail: bounces, complaint reports and mailto: unsubscribes.
-// It only says what a mail claims. Whether that answers a real delivery is for the database to decide.
+// Package feedback acts on what comes back: bounces, complaint reports, mailto: unsubscribes, and Resend's
+// list of suppressed addresses. [Parse] only says what a mail claims. An [Inbox] then asks the database
+// whether that answers a real delivery, and records it.
 package feedback
 
 import (

@@ -9,8 +9,8 @@ import (
 	"github.com/emersion/go-message"
 )
 
-// MaxBytes is as much of a mail as is read. A report has said all before the returned mail's body begins.
-const MaxBytes = 1 << 20
+// maxMailBytes is as much of a mail as is read. A report has said all before the returned mail's body begins.
+const maxMailBytes = 1 << 20
 
 const maxDepth = 5
 
@@ -30,7 +30,7 @@ var (
 )
 
 func flatten(raw []byte) (m flatMail) {
-	raw = raw[:min(len(raw), MaxBytes)]
+	raw = raw[:min(len(raw), maxMailBytes)]
 	if !bytes.Contains(raw, []byte("\n")) {
 		raw = bytes.ReplaceAll(raw, []byte("\r"), []byte("\n"))
 	}

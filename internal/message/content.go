@@ -10,9 +10,6 @@ import (
 	"notifyctl/internal/render"
 )
 
-// MaxAttachedBytes is the most that one mail's attachments may hold, and MaxAttachments their number.
-const MaxAttachedBytes, MaxAttachments = 10 << 20, 100
-
 // Content is what a call says of its notification.
 type Content struct {
 	Subject   string `json:"subject"`
@@ -27,11 +24,15 @@ type Content struct {
 	Attachments []Attachment    `json:"attachments,omitempty"`
 }
 
-// Attachment is a file in a mail. Without a Type, that follows the name.
-type Attachment struct {
-	Name    string `json:"name"`
-	Type    string `json:"type,omitempty"`
-	Content []byte `json:"content"`
+// CheckRenderedSize refuses a text that would grow past the limit of a mail, as half a megabyte of links does.
+func (c Content) CheckRenderedSize() error {
+	const cannotGrowThatFar, largestBody = 64 << 10, 512 << 10
+	// The database refuses a body above largestBody, with a better error.
+	if len(c.Body) < cannotGrowThatFar || len(c.Body) > largestBody || c.HTML != "" {
+		return nil
+	}
+	_, err := render.Plain(c.Text()).Mail(render.Values{}, render.SampleFrame)
+	return err
 }
 
 // Text is the content's own text, for rendering.

@@ -60,6 +60,9 @@ type Frame struct {
 	UnsubscribeURL string
 }
 
+// SampleFrame stands in for the settings, where a mail is rendered only to be looked at or to see that it can be.
+var SampleFrame = Frame{AppURL: "https://app.example", UnsubscribeURL: "https://app.example/unsubscribe"}
+
 // Brand is how a tenant's messages look. Any field may be empty.
 type Brand struct {
 	// Name is the sender's.

@@ -99,6 +99,8 @@ func TestABadAttachmentIsRefusedByName(t *testing.T) {
 	a := club(t)
 	tooLarge := make([]byte, message.MaxAttachedBytes+1)
 	refusedCall(a, `"big.pdf" takes the mail's attachments past the limit of 10 MiB`, sendFile, "big.pdf", tooLarge)
+	refusedCall(a, fmt.Sprint(message.MaxAttachments, " attachments at most"), `select notify.send(contact => 'u1', subject => 's',
+		attachments => array_fill(notify.attachment('a', ''), array[$1::integer]))`, message.MaxAttachments+1)
 	refusedCall(a, `"a.pdf" has no content`, sendFile, "a.pdf", nil)
 	refusedCall(a, "slash", sendFile, "../a.pdf", []byte("a"))
 	refusedCall(a, "control character", sendFile, "a\r\nBcc: x", []byte("a"))

@@ -1,10 +1,10 @@
-package cmd
+// Package jsonlfile reads the file of `send --jsonl`, in which each line is a JSON object with the arguments of notify.send.
+package jsonlfile
 
 import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -12,11 +12,9 @@ import (
 	"io"
 	"iter"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
-	"notifyctl/cmd/internal/screen"
 	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/textio"
@@ -24,68 +22,39 @@ import (
 	"notifyctl/store"
 )
 
-const maxJSONLineBytes = 16 << 20
-
-func (a *app) sendLines(ctx context.Context, db *store.Store, path string) error {
-	file, err := a.input(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	standardTenant := sync.OnceValues(func() (string, error) { return a.tenant(ctx, db, "") })
-	results, err := busy(a, "queueing", func() ([]store.Enqueued, error) {
-		return db.Enqueue(ctx, readNotifications(file, func(named string) (string, error) {
-			if named == "" {
-				return standardTenant()
-			}
-			return a.tenant(ctx, db, named)
-		}))
-	})
-	if err != nil {
-		return fmt.Errorf("%s: %w", inputName(path), err)
-	}
-	if a.json {
-		return screen.JSONLines(a.stdout, each(results))
-	}
-	created := 0
-	for _, result := range results {
-		if result.Created {
-			created++
-		}
-	}
-	return say(a, created, "Queued %s; %d had a key that was seen before.", counted(created, "notification"), len(results)-created)
-}
+const maxLineBytes = 16 << 20
 
 // notificationLine is one line of --jsonl.
 type notificationLine struct {
 	message.Content
-	Tenant    string      `json:"tenant"`
-	Contact   textOrDigit `json:"contact"`
-	Email     string      `json:"email"`
-	Kind      string      `json:"kind"`
-	Key       textOrDigit `json:"key"`
-	SendAt    string      `json:"send_at"`
-	ExpiresAt string      `json:"expires_at"`
-	Urgent    bool        `json:"urgent"`
-	Replace   bool        `json:"replace"`
-	DigestKey textOrDigit `json:"digest_key"`
+	Tenant    string       `json:"tenant"`
+	Contact   textOrNumber `json:"contact"`
+	Email     string       `json:"email"`
+	Kind      string       `json:"kind"`
+	Key       textOrNumber `json:"key"`
+	SendAt    string       `json:"send_at"`
+	ExpiresAt string       `json:"expires_at"`
+	Urgent    bool         `json:"urgent"`
+	Replace   bool         `json:"replace"`
+	DigestKey textOrNumber `json:"digest_key"`
 }
 
-// textOrDigit takes a number too, since applications' ids often are one.
-type textOrDigit string
+// textOrNumber takes a number too, since applications' ids often are one.
+type textOrNumber string
 
-func (t *textOrDigit) UnmarshalJSON(raw []byte) error {
+func (t *textOrNumber) UnmarshalJSON(raw []byte) error {
 	if raw[0] >= '0' && raw[0] <= '9' {
-		*t = textOrDigit(raw)
+		*t = textOrNumber(raw)
 		return nil
 	}
 	return json.Unmarshal(raw, (*string)(t))
 }
 
-func readNotifications(r io.Reader, tenantOf func(named string) (string, error)) iter.Seq2[store.Notification, error] {
+// Read yields the file's notifications. tenantOf returns the tenant for the name that a line gives, which may be empty.
+func Read(r io.Reader, tenantOf func(named string) (string, error)) iter.Seq2[store.Notification, error] {
 	return func(yield func(store.Notification, error) bool) {
 		lines := bufio.NewScanner(textio.Decode(r))
-		lines.Buffer(nil, maxJSONLineBytes)
+		lines.Buffer(nil, maxLineBytes)
 		line := 1
 		for ; lines.Scan(); line++ {
 			if len(bytes.TrimSpace(lines.Bytes())) == 0 {
@@ -106,7 +75,7 @@ func readNotifications(r io.Reader, tenantOf func(named string) (string, error))
 			}
 		}
 		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-			yield(store.Notification{}, problem.Input.Errorf("line %d is longer than %d bytes", line, maxJSONLineBytes))
+			yield(store.Notification{}, problem.Input.Errorf("line %d is longer than %d bytes", line, maxLineBytes))
 		} else if err != nil {
 			yield(store.Notification{}, problem.Input.Errorf("%w", err))
 		}
@@ -135,7 +104,7 @@ func parseNotification(raw []byte) (n store.Notification, err error) {
 	if n.SendAt, err = optionalTime("send_at", line.SendAt); err == nil {
 		n.ExpiresAt, err = optionalTime("expires_at", line.ExpiresAt)
 	}
-	return n, cmp.Or(err, checkAttachments(n.Attachments), checkRenderedSize(n.Content))
+	return n, cmp.Or(err, message.CheckAttachments(n.Attachments), n.CheckRenderedSize())
 }
 
 // explainJSON rewrites an error of the decoder, which speaks of Go's types.
