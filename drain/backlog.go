@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"notifyctl/drain/blame"
 	"notifyctl/store/queue"
 )
 
@@ -153,11 +154,11 @@ func (b *backlog) cut(urgent bool, keep int) (surplus []*delivery, last queue.Te
 
 // crowdingLanes get no more until their whole requests have gone, so that one batch's bad addresses
 // fill neither the backlog nor the others' requests.
-func (b *backlog) crowdingLanes() map[laneKey]bool {
+func (b *backlog) crowdingLanes() map[blame.Lane]bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	requests := map[laneKey]int{}
-	crowding := map[laneKey]bool{}
+	requests := map[blame.Lane]int{}
+	crowding := map[blame.Lane]bool{}
 	for _, req := range b.whole {
 		lane := req.deliveries[0].lane()
 		requests[lane]++

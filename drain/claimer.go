@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
+	"notifyctl/drain/blame"
 	"notifyctl/internal/compose"
 	"notifyctl/store/queue"
 )
@@ -14,10 +15,11 @@ import (
 type claimer struct {
 	db        *queue.Run
 	allowance *allowance
+	provider  queue.Provider
 	scope     scope
 	limits    channels.Limits
 	inbox     *inbox
-	health    *health
+	judge     *blame.Judge
 	meter     *meter
 	composer  *compose.Composer
 	backlog   *backlog
@@ -43,12 +45,12 @@ type claimer struct {
 func (c *claimer) keepClaiming(ctx context.Context) error {
 	for ctx.Err() == nil {
 		c.inbox.busy()
-		state := c.health.state(time.Now())
+		state := c.judge.State()
 		// What was handed back during an outage lies before the positions that the rotas have reached.
-		if view := c.inbox.latest.Load(); view != c.view || state.down != c.wasDown {
+		if view := c.inbox.latest.Load(); view != c.view || state.Down != c.wasDown {
 			c.load(view)
 		}
-		c.wasDown = state.down
+		c.wasDown = state.Down
 		claimed, err := c.claim(ctx, state)
 		if err != nil {
 			return err
@@ -62,8 +64,8 @@ func (c *claimer) keepClaiming(ctx context.Context) error {
 
 func (c *claimer) load(view *outlook) {
 	c.view, c.work = view, c.scope.narrow(view)
-	held := c.health.heldTenants(time.Now())
-	c.work.heads = slices.DeleteFunc(c.work.heads, func(head queue.Head) bool { return held[head.Tenant] })
+	held := c.judge.RefusedSenders()
+	c.work.heads = slices.DeleteFunc(c.work.heads, func(head queue.Head) bool { return held[int32(head.Tenant)] })
 	c.ownSenders = map[queue.TenantID]bool{}
 	for _, head := range c.work.heads {
 		if head.OwnSender {
@@ -75,9 +77,9 @@ func (c *claimer) load(view *outlook) {
 }
 
 // claim takes whatever the backlog has room for, and reports whether it took anything.
-func (c *claimer) claim(ctx context.Context, state healthState) (claimed bool, err error) {
+func (c *claimer) claim(ctx context.Context, state blame.State) (claimed bool, err error) {
 	defer c.allowance.hold()()
-	if state.down {
+	if state.Down {
 		return c.probe(ctx, state)
 	}
 	c.shrink()
@@ -116,17 +118,17 @@ func (c *claimer) urgentWindow() int {
 }
 
 // pause waits for something to change. If nothing is under way, it tells the scheduler so.
-func (c *claimer) pause(ctx context.Context, state healthState) {
+func (c *claimer) pause(ctx context.Context, state blame.State) {
 	outstanding := c.recorder.outstanding()
-	if outstanding > 0 && outstanding == c.health.undecided() {
-		c.settler.apply(c.health.rest(time.Now()))
+	if outstanding > 0 && outstanding == c.judge.Undecided() {
+		c.judge.Conclude()
 	}
 	var probeDue <-chan time.Time
 	awaitsProbe := false
-	if state.down && c.hasWork() {
+	if state.Down && c.work.hasWork() {
 		probeDue, awaitsProbe = c.probeTimer(state)
 	}
-	awaitsRetry := !c.view.began.After(c.recorder.stayUntil()) && !state.longDown
+	awaitsRetry := !c.view.began.After(c.recorder.stayUntil()) && !state.LongDown
 	if outstanding == 0 && (c.allowance.isSpent() || !awaitsProbe && !awaitsRetry) {
 		c.inbox.rest(c.view.number)
 	}
@@ -136,8 +138,6 @@ func (c *claimer) pause(ctx context.Context, state healthState) {
 	case <-ctx.Done():
 	}
 }
-
-func (c *claimer) hasWork() bool { return len(c.work.heads) > 0 || c.work.replays }
 
 // shrink hands back what no longer fits in a window, now that the pace has dropped. A window that
 // was claimed at full speed could otherwise keep a newcomer waiting for the rest of the run.
@@ -175,7 +175,7 @@ func (c *claimer) claimWindow(ctx context.Context, r *rota, size int) (claimed b
 	for len(claims) == 0 && !r.isEmpty() && c.allowance.left() > 0 {
 		rows := c.meter.fit(max(size, c.skipping))
 		selection := queue.Selection{
-			Channel: c.scope.provider.Channel, Urgent: urgent, Doubts: c.work.doubts,
+			Channel: c.provider.Channel, Urgent: urgent, Doubts: c.work.doubts,
 			InlineBytes: inlineBytes(rows), MayBundle: c.limits.KeyLifetime == 0,
 		}
 		claims, err = r.window(rows, c.allowance, func(quotas []queue.Quota) ([]queue.Claim, error) {
@@ -230,16 +230,17 @@ func (c *claimer) admit(ctx context.Context, claims []*queue.Claim, urgent bool)
 
 // setApart gives each tenant whose sender was refused requests of its own, and returns the other deliveries.
 func (c *claimer) setApart(window []*delivery) []*delivery {
-	refused := c.health.refusedSenders()
+	refused := c.judge.RefusedSenders()
 	if len(refused) == 0 || c.limits.PerRequest == 1 {
 		return window
 	}
 	apart := map[queue.TenantID][]*delivery{}
 	window = slices.DeleteFunc(window, func(d *delivery) bool {
-		if refused[d.Tenant] {
+		_, isRefused := refused[int32(d.Tenant)]
+		if isRefused {
 			apart[d.Tenant] = append(apart[d.Tenant], d)
 		}
-		return refused[d.Tenant]
+		return isRefused
 	})
 	for _, deliveries := range apart {
 		for part := range slices.Chunk(deliveries, c.limits.PerRequest) {

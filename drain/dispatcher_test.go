@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"notifyctl/drain/blame"
 	"notifyctl/store/queue"
 )
 
@@ -13,7 +14,7 @@ func TestAPanicWhileComposingFailsThatDeliveryAndNotTheRun(t *testing.T) {
 	control, release := newControl(t.Context(), time.Now(), Options{MaxTime: time.Hour})
 	defer release()
 	recorder := newRecorder(nil, nil, nil)
-	settler := &settler{health: newHealth(), recorder: recorder, meter: &meter{}, log: slog.New(slog.DiscardHandler)}
+	settler := &settler{judge: blame.NewJudge(), recorder: recorder, meter: &meter{}, log: slog.New(slog.DiscardHandler)}
 	// Without a composer, composing any message panics.
 	d := &dispatcher{control: control, settler: settler}
 

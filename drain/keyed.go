@@ -45,13 +45,13 @@ func (k *keyed) prepare(req *request) bool {
 func (k *keyed) proceed(*request) bool { return true }
 
 func (k *keyed) conclude(t try) {
-	fate := decideAttempt(*t.attempt, t.result, k.settler.health.acceptsOthers(t.began))
+	fate := decideAttempt(*t.attempt, t.result, k.settler.judge.WasAccepting(t.began))
 	t.fate = &fate
 	if fate.Next != queue.AttemptEnded || !hasOneCulprit(t) {
-		k.settler.judge(t)
+		k.settler.submit(t)
 		return
 	}
-	if k.settler.judgeWhole(t) {
+	if k.settler.submitShared(t) {
 		k.control.fail(k.split(t))
 	}
 }

@@ -41,5 +41,5 @@ func (k *keyless) conclude(t try) {
 	if t.result.Outcome == channels.Accepted && !k.independent {
 		k.slowest.Store(max(int64(time.Since(t.left)), k.slowest.Load()*9/10))
 	}
-	k.settler.judge(t)
+	k.settler.submit(t)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
+	"notifyctl/drain/blame"
 	"notifyctl/drain/pace"
 	"notifyctl/internal/compose"
 	"notifyctl/store/queue"
@@ -19,28 +20,34 @@ type pipeline struct {
 	provider Provider
 	scope    scope
 	inbox    *inbox
-	health   *health
+	judge    *blame.Judge
 	// result is final once work has returned.
 	result result
 }
 
-// newPipelines returns a channel's pipeline, and its backup's if it has one.
+// newPipelines returns a pipeline for each of a channel's providers. They differ only in their scopes.
 func newPipelines(r *run, channel queue.Channel) []*pipeline {
-	build := func(provider Provider, isBackup bool) *pipeline {
-		p := &pipeline{run: r, id: queue.Provider{Channel: channel, IsBackup: isBackup}, provider: provider}
-		p.inbox = &inbox{wake: newSignal(), progress: r.progress}
-		p.health = newHealth()
-		return p
-	}
 	provider := r.Provider(channel)
-	main := build(provider, false)
-	main.scope = scope{provider: main.id, hasBackup: provider.Backup != nil}
+	mainID, backupID := queue.Provider{Channel: channel}, queue.Provider{Channel: channel, IsBackup: true}
 	if provider.Backup == nil {
-		return []*pipeline{main}
+		// It also settles what a backup left behind that is no longer set up.
+		return []*pipeline{newPipeline(r, mainID, provider, scope{
+			serves: allLanes, doubts: []queue.Doubt{queue.MainDoubt, queue.BackupDoubt}, replays: []string{mainID.Name(), backupID.Name()},
+		})}
 	}
-	backup := build(*provider.Backup, true)
-	backup.scope = scope{provider: backup.id, main: main.health}
+	main := newPipeline(r, mainID, provider, scope{
+		serves: allLanes, doubts: []queue.Doubt{queue.MainDoubt}, replays: []string{mainID.Name()},
+	})
+	backup := newPipeline(r, backupID, *provider.Backup, scope{
+		serves: notificationLanes, standsInFor: main.judge, doubts: []queue.Doubt{queue.BackupDoubt}, replays: []string{backupID.Name()},
+	})
 	return []*pipeline{main, backup}
+}
+
+func newPipeline(r *run, id queue.Provider, provider Provider, scope scope) *pipeline {
+	return &pipeline{
+		run: r, id: id, provider: provider, scope: scope, inbox: &inbox{wake: newSignal(), progress: r.progress}, judge: blame.NewJudge(),
+	}
 }
 
 // work returns when the pipeline has stopped and all of its outcomes are recorded.
@@ -56,25 +63,25 @@ func (p *pipeline) work() {
 		p.run.failUnlessOver(ctx, err)
 		return
 	}
-	watcher := &watcher{db: p.run.db, control: p.run.control, provider: p.id, health: p.health}
+	reporter := &reporter{db: p.run.db, provider: p.id, judge: p.judge}
 	sender, err := p.provider.Open(ctx)
 	if err == nil {
 		defer sender.Close()
-		p.run.failUnlessOver(ctx, p.send(ctx, stop, sender, memory, watcher))
+		p.run.failUnlessOver(ctx, p.send(ctx, stop, sender, memory, reporter))
 	} else if ctx.Err() == nil {
-		p.health.cannotOpen(err, time.Now())
+		p.judge.CannotOpen(err.Error())
 		// A backup may have rested since the last survey, and has work now.
 		p.run.progress.changes.Add(1)
 	}
-	p.run.fail(watcher.report(p.run.recording))
-	p.result.troubles = p.health.troubles(p.id.Name())
+	p.run.fail(reporter.report(p.run.recording))
+	p.result.troubles = reporter.troubles()
 }
 
 // awaitWork keeps a provider closed until it has something to send. It reports false if ctx ended first.
 func (p *pipeline) awaitWork(ctx context.Context) bool {
 	for {
 		if view := p.inbox.latest.Load(); view != nil {
-			if work := p.scope.narrow(view); len(work.heads) > 0 || work.replays {
+			if p.scope.narrow(view).hasWork() {
 				p.inbox.busy()
 				return true
 			}
@@ -89,7 +96,7 @@ func (p *pipeline) awaitWork(ctx context.Context) bool {
 }
 
 // send builds the stages, and runs them until ctx ends.
-func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender, memory queue.Memory, watcher *watcher) error {
+func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender, memory queue.Memory, reporter *reporter) error {
 	r, limits := p.run, sender.Limits()
 	trip, err := r.db.RoundTrip(ctx)
 	if err != nil {
@@ -99,7 +106,7 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 	if err != nil {
 		return err
 	}
-	p.health.recall(memory, limits.Independent, time.Now())
+	reporter.recall(memory, limits.Independent)
 	rates := pace.Config{Ceiling: p.provider.Rate, Default: limits.DefaultRate, RoundTrip: trip}
 	// Only a provider with keys advertises a rate. After a change of mailer, the stored rate is the former mailer's.
 	if limits.KeyLifetime > 0 {
@@ -113,7 +120,8 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 		p.inbox.wake.raise()
 	})
 	settler := &settler{
-		name: p.id.Name(), rules: rules{r.MaxAttempts}, health: p.health, recorder: recorder, meter: meter, wake: p.inbox.wake, log: r.Log,
+		name: p.id.Name(), rules: rules{r.MaxAttempts}, judge: p.judge, reporter: reporter, recorder: recorder, meter: meter,
+		wake: p.inbox.wake, log: r.Log,
 	}
 	dispatcher := &dispatcher{
 		control: r.control, stop: stop, lease: r.lease, sender: sender, limits: limits, composer: composer,
@@ -128,9 +136,9 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 			control: r.control, stop: stop, independent: limits.Independent, meter: meter, recorder: recorder, settler: settler,
 		}
 	}
-	watcher.backlog, watcher.settler = backlog, settler
+	watcher := &watcher{db: r.db, control: r.control, backlog: backlog, settler: settler, reporter: reporter}
 	claimer := &claimer{
-		db: r.db, allowance: r.allowance, scope: p.scope, limits: limits, inbox: p.inbox, health: p.health, meter: meter,
+		db: r.db, allowance: r.allowance, provider: p.id, scope: p.scope, limits: limits, inbox: p.inbox, judge: p.judge, meter: meter,
 		composer: composer, backlog: backlog, recorder: recorder, settler: settler, watcher: watcher,
 	}
 	claimer.ordinary.last = memory.LastTenant
@@ -148,7 +156,7 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 	if r.starting.Err() == nil {
 		claimer.handBack(backlog.clear())
 	}
-	settler.apply(p.health.rest(time.Now()))
+	p.judge.Conclude()
 	recorder.close()
 	recording.Wait()
 	p.result = result{summary: recorder.summary, lostOutcomes: recorder.lostOutcomes}

@@ -5,27 +5,28 @@ import (
 	"slices"
 	"time"
 
+	"notifyctl/drain/blame"
 	"notifyctl/store/queue"
 )
 
 // probe is how the claimer works while its provider seems down: it holds nothing, and tries one
 // delivery at a time, from the lanes that have been refused least.
-func (c *claimer) probe(ctx context.Context, state healthState) (claimed bool, err error) {
-	if !state.probing {
+func (c *claimer) probe(ctx context.Context, state blame.State) (claimed bool, err error) {
+	if !state.Probing {
 		c.handBack(c.backlog.clear())
 	}
-	if !c.hasWork() || c.allowance.left() == 0 || !c.backlog.isEmpty() || time.Now().Before(c.nextProbe(state)) {
+	if !c.work.hasWork() || c.allowance.left() == 0 || !c.backlog.isEmpty() || time.Now().Before(c.nextProbe(state)) {
 		return false, nil
 	}
 	added := c.backlog.added()
-	for !claimed && err == nil && c.hasWork() {
-		fewest, refusals := c.health.leastRefused(c.work.heads)
+	for !claimed && err == nil && c.work.hasWork() {
+		fewest, refusals := c.leastRefused()
 		// A replay puts no more mail in doubt, so only a lane that is yet untried goes before it.
 		if c.work.replays && (len(fewest) == 0 || refusals > 0) {
 			claimed, err = c.claimReplay(ctx)
 			continue
 		}
-		isCandidate := func(head queue.Head) bool { return fewest[keyOf(head)] }
+		isCandidate := func(head queue.Head) bool { return fewest[laneOf(head)] }
 		c.urgent.load(c.work.heads, func(head queue.Head) bool { return isCandidate(head) && head.Urgent })
 		c.ordinary.load(c.work.heads, func(head queue.Head) bool { return isCandidate(head) && !head.Urgent })
 		if claimed, err = c.claimWindow(ctx, &c.urgent, 1); !claimed && err == nil {
@@ -37,27 +38,41 @@ func (c *claimer) probe(ctx context.Context, state healthState) (claimed bool, e
 	}
 	// What needed no request was no probe.
 	if c.backlog.added() > added {
-		c.health.probed(time.Now())
+		c.judge.Probed()
 	}
 	return claimed, err
 }
 
+// leastRefused returns the lanes with the fewest refusals since the last acceptance, and how many that is.
+func (c *claimer) leastRefused() (lanes map[blame.Lane]bool, fewest int) {
+	for _, head := range c.work.heads {
+		refusals := c.judge.RefusalsInStreak(laneOf(head))
+		if lanes == nil || refusals < fewest {
+			lanes, fewest = map[blame.Lane]bool{}, refusals
+		}
+		if refusals == fewest {
+			lanes[laneOf(head)] = true
+		}
+	}
+	return lanes, fewest
+}
+
 func (c *claimer) hasUntriedLane() bool {
-	fewest, refusals := c.health.leastRefused(c.work.heads)
+	fewest, refusals := c.leastRefused()
 	return len(fewest) > 0 && refusals == 0
 }
 
-func (c *claimer) nextProbe(state healthState) time.Time {
+func (c *claimer) nextProbe(state blame.State) time.Time {
 	if c.hasUntriedLane() {
-		return state.nextProbeOfUntried
+		return state.NextProbeOfUntried
 	}
-	return state.nextProbe
+	return state.NextProbe
 }
 
 // probeTimer fires when the next probe is due. awaited says whether that is a reason for the run to stay.
-func (c *claimer) probeTimer(state healthState) (due <-chan time.Time, awaited bool) {
+func (c *claimer) probeTimer(state blame.State) (due <-chan time.Time, awaited bool) {
 	if c.backlog.isEmpty() && !c.allowance.isSpent() {
 		due = time.After(time.Until(c.nextProbe(state)))
 	}
-	return due, !state.longDown || state.mayBeRecipients && c.hasUntriedLane()
+	return due, !state.LongDown || state.MayBeRecipients && c.hasUntriedLane()
 }

@@ -20,7 +20,7 @@ func (c *claimer) claimReplay(ctx context.Context) (claimed bool, err error) {
 	if !c.work.replays {
 		return false, nil
 	}
-	open, err := c.db.TakeReplay(ctx, c.scope.replayers(), c.allowance.leftForReplay())
+	open, err := c.db.TakeReplay(ctx, c.scope.replays, c.allowance.leftForReplay())
 	if open == nil || err != nil {
 		c.work.replays = false
 		return false, err
@@ -40,7 +40,7 @@ func (c *claimer) claimReplay(ctx context.Context) (claimed bool, err error) {
 	}
 	if open.KeyScope != "" && open.KeyScope != c.limits.KeyScope {
 		const why = "it is replayed under another account's key, which may not know of the first request"
-		if err := c.db.DoubtAttempt(ctx, c.scope.provider, open.Key, why); err != nil {
+		if err := c.db.DoubtAttempt(ctx, c.provider, open.Key, why); err != nil {
 			return false, err
 		}
 	}

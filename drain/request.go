@@ -6,16 +6,11 @@ import (
 	"time"
 
 	"notifyctl/channels"
+	"notifyctl/drain/blame"
 	"notifyctl/store/queue"
 )
 
-// laneKey tells a tenant's urgent notifications from its others, which the queue keeps in one lane.
-type laneKey struct {
-	id     queue.LaneID
-	urgent bool
-}
-
-func keyOf(head queue.Head) laneKey { return laneKey{head.Lane, head.Urgent} }
+func laneOf(head queue.Head) blame.Lane { return blame.Lane{ID: int64(head.Lane), Urgent: head.Urgent} }
 
 // delivery is a claim on its way through a pipeline.
 type delivery struct {
@@ -27,7 +22,14 @@ type delivery struct {
 	clearance clearance
 }
 
-func (d *delivery) lane() laneKey { return laneKey{d.Lane, d.urgent} }
+func (d *delivery) lane() blame.Lane { return blame.Lane{ID: int64(d.Lane), Urgent: d.urgent} }
+
+func (d *delivery) forJudge() blame.Delivery {
+	return blame.Delivery{
+		Lane: d.lane(), Tenant: int32(d.Tenant), OwnSender: d.ownSender, Attempts: d.Attempts, Tries: d.Tries, SinceTry: d.SinceTry,
+		WaitingSince: d.CreatedAt,
+	}
+}
 
 // request is deliveries that go to the provider together.
 type request struct {
@@ -66,6 +68,8 @@ type try struct {
 	// fate is what becomes of its attempt, if it has one.
 	fate *queue.AttemptResult
 }
+
+func (t try) staysOpen() bool { return t.fate != nil && t.fate.Next == queue.AttemptStaysOpen }
 
 // mayHaveLeft reports whether the provider may have messages that it did not accept in so many
 // words. A refused replay says nothing about the first call, unless it rejects the very messages.

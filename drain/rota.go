@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"notifyctl/drain/blame"
 	"notifyctl/store/queue"
 )
 
@@ -48,12 +49,12 @@ func (r *rota) load(heads []queue.Head, wanted func(queue.Head) bool) {
 func (r *rota) isEmpty() bool { return len(r.tenants) == 0 }
 
 // drop takes lanes out until the next survey.
-func (r *rota) drop(lanes map[laneKey]bool) {
+func (r *rota) drop(lanes map[blame.Lane]bool) {
 	if len(lanes) == 0 {
 		return
 	}
 	r.tenants = slices.DeleteFunc(r.tenants, func(t *tenantQueue) bool {
-		t.lanes = slices.DeleteFunc(t.lanes, func(head queue.Head) bool { return lanes[keyOf(head)] })
+		t.lanes = slices.DeleteFunc(t.lanes, func(head queue.Head) bool { return lanes[laneOf(head)] })
 		return len(t.lanes) == 0
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
+	"notifyctl/drain/blame"
 	"notifyctl/store/queue"
 )
 
@@ -24,6 +25,24 @@ const (
 	// A delivery that draws words about a rate this often, with no time to wait, may be their only cause.
 	throttlesBelieved = 5
 )
+
+// cost is what a failed try costs its delivery.
+type cost int
+
+const (
+	freeRetry cost = iota
+	// freeBackOff is for a request without an answer during an outage. It must wait, since each new key may repeat it.
+	freeBackOff
+	// chargedBackOff counts towards --max-attempts.
+	chargedBackOff
+)
+
+func costOf(verdict blame.Verdict) cost {
+	if verdict == blame.OnDelivery {
+		return chargedBackOff
+	}
+	return freeRetry
+}
 
 // rules turn a provider's answer into what happens next. They touch nothing.
 type rules struct {
@@ -73,15 +92,15 @@ func decideAttempt(a queue.Attempt, result channels.Result, acceptsOthers bool) 
 }
 
 // decide says what becomes of a delivery that was not accepted, and is in no open attempt.
-func (r rules) decide(claim *queue.Claim, result channels.Result, blame blame) queue.Setback {
+func (r rules) decide(claim *queue.Claim, result channels.Result, cost cost) queue.Setback {
 	setback := tried(claim.ID, result)
 	switch {
 	case result.Outcome == channels.Rejected:
 		setback.Next, setback.CostsAttempt = queue.Failed, true
 		setback.Gone, setback.BadContent = result.Gone, result.NamesContent
-	case blame == onOutage:
+	case cost == freeBackOff:
 		setback.DelaySeconds = backOff(claim.Tries / maxServerErrors)
-	case blame != onDelivery:
+	case cost == freeRetry:
 		setback.DelaySeconds = freeRetryDelay(result).Seconds()
 	case claim.Attempts+1 >= r.maxAttempts:
 		setback.Next, setback.CostsAttempt = queue.Failed, true

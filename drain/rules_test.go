@@ -52,15 +52,15 @@ func TestOnlyARejectionOrTheLastAttemptFailsADelivery(t *testing.T) {
 			}).Draw(t, "outcome"),
 			RetryAfter: time.Duration(rapid.IntRange(0, 86_400).Draw(t, "retry after")) * time.Second,
 		}
-		blamed := rapid.SampledFrom([]blame{onProvider, onDelivery, onSender}).Draw(t, "blame")
+		blamed := rapid.SampledFrom([]cost{freeRetry, chargedBackOff}).Draw(t, "blame")
 		if result.Outcome == channels.TryLater || result.Outcome == channels.Unknown {
-			blamed = onDelivery
+			blamed = chargedBackOff
 		} else if result.Outcome != channels.Refused {
-			blamed = onProvider
+			blamed = freeRetry
 		}
 		got := r.decide(&queue.Claim{Attempts: attempts}, result, blamed)
 
-		rejected, retried := result.Outcome == channels.Rejected, blamed == onDelivery
+		rejected, retried := result.Outcome == channels.Rejected, blamed == chargedBackOff
 		fails, delay := rejected || retried && attempts+1 >= r.maxAttempts, time.Duration(got.DelaySeconds*float64(time.Second))
 		for promise, kept := range map[string]bool{
 			"only its own trouble is charged":         got.CostsAttempt == (rejected || retried),
@@ -81,7 +81,7 @@ func TestOnlyARejectionOrTheLastAttemptFailsADelivery(t *testing.T) {
 func TestThirteenAttemptsLastAboutADay(t *testing.T) {
 	var hours float64
 	for attempts := range 13 {
-		hours += rules{13}.decide(&queue.Claim{Attempts: attempts}, channels.Result{Outcome: channels.TryLater}, onDelivery).DelaySeconds / 3600
+		hours += rules{13}.decide(&queue.Claim{Attempts: attempts}, channels.Result{Outcome: channels.TryLater}, chargedBackOff).DelaySeconds / 3600
 	}
 	if hours < 21 || hours > 26 {
 		t.Errorf("they last %.1f hours", hours)

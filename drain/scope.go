@@ -3,53 +3,43 @@ package drain
 import (
 	"slices"
 
+	"notifyctl/drain/blame"
 	"notifyctl/store/queue"
 )
 
-// scope is which of a channel's work one of its providers takes. Mail in doubt stays with the
-// provider that may have it.
+// scope is the part of a channel's work that one of its providers takes.
 type scope struct {
-	provider  queue.Provider
-	hasBackup bool
-	// main is set for a backup: the health of the provider that it stands in for.
-	main *health
+	// serves says which lanes it sends.
+	serves func(queue.LaneID) bool
+	// standsInFor is nil for a provider that is always in use. Otherwise it takes new mail only while that one is certainly down.
+	standsInFor *blame.Judge
+	// doubts is the mail in doubt that it sends again. Such mail stays with the provider that may have it.
+	doubts []queue.Doubt
+	// replays names the providers whose open attempts it settles.
+	replays []string
 }
 
-// assignment is the part of an outlook that is in scope. Its heads are its own to change.
+func allLanes(queue.LaneID) bool               { return true }
+func notificationLanes(lane queue.LaneID) bool { return !lane.IsBatch() }
+
+// assignment is the part of an outlook that is in scope. Its heads are a copy, which the claimer may change.
 type assignment struct {
 	heads   []queue.Head
 	doubts  []queue.Doubt
 	replays bool
 }
 
+func (a assignment) hasWork() bool { return len(a.heads) > 0 || a.replays }
+
 func (s scope) narrow(view *outlook) assignment {
-	work := assignment{
-		heads:   slices.Clone(view.Heads),
-		replays: slices.ContainsFunc(s.replayers(), func(name string) bool { return slices.Contains(view.Replays, name) }),
+	work := assignment{doubts: s.doubts}
+	work.replays = slices.ContainsFunc(s.replays, func(name string) bool { return slices.Contains(view.Replays, name) })
+	takesNewMail := s.standsInFor == nil || s.standsInFor.IsCertainlyDown()
+	if takesNewMail {
+		work.doubts = append([]queue.Doubt{queue.NoDoubt}, s.doubts...)
 	}
-	switch {
-	case s.hasBackup:
-		work.doubts = []queue.Doubt{queue.NoDoubt, queue.MainDoubt}
-	case !s.provider.IsBackup:
-		work.doubts = []queue.Doubt{queue.NoDoubt, queue.MainDoubt, queue.BackupDoubt}
-	case s.main.certainlyDown():
-		work.doubts = []queue.Doubt{queue.NoDoubt, queue.BackupDoubt}
-	case view.backupDoubts:
-		work.doubts = []queue.Doubt{queue.BackupDoubt}
-	default:
-		work.heads = nil
-	}
-	if s.provider.IsBackup {
-		work.heads = slices.DeleteFunc(work.heads, func(head queue.Head) bool { return head.Lane.IsBatch() })
+	if takesNewMail || view.backupDoubts {
+		work.heads = slices.DeleteFunc(slices.Clone(view.Heads), func(head queue.Head) bool { return !s.serves(head.Lane) })
 	}
 	return work
-}
-
-// replayers are the providers whose open attempts this one settles. Those of a backup that is no
-// longer set up fall to the main provider.
-func (s scope) replayers() []string {
-	if s.hasBackup || s.provider.IsBackup {
-		return []string{s.provider.Name()}
-	}
-	return []string{s.provider.Name(), queue.Provider{Channel: s.provider.Channel, IsBackup: true}.Name()}
 }

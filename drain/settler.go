@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"notifyctl/channels"
+	"notifyctl/drain/blame"
 	"notifyctl/internal/compose"
 	"notifyctl/store/queue"
 )
@@ -18,7 +19,8 @@ const lackingSettingDelay = stayFor + time.Second
 type settler struct {
 	name     string
 	rules    rules
-	health   *health
+	judge    *blame.Judge
+	reporter *reporter
 	recorder *recorder
 	meter    *meter
 	// wake tells the claimer that the provider's health may have changed.
@@ -26,27 +28,37 @@ type settler struct {
 	log  *slog.Logger
 }
 
-// judge settles a try, as soon as health knows whose fault it was.
-func (s *settler) judge(t try) {
+// submit settles a try, as soon as the judge knows whose fault it was.
+func (s *settler) submit(t try) {
 	s.note(t)
-	s.apply(s.health.observe(t, time.Now()))
+	s.judge.Observe(s.forJudge(t))
 	if t.result.Outcome != channels.Accepted {
 		s.wake.raise()
 	}
 }
 
-// judgeWhole is judge for a refused request that could be split. It reports whether that is worth
-// it; if the provider seems down it is not, and the request is settled.
-func (s *settler) judgeWhole(t try) (split bool) {
+// submitShared is submit for a refused request that could be split. It reports whether splitting is
+// worth it. If the provider seems down it is not, and the request is settled.
+func (s *settler) submitShared(t try) (split bool) {
 	s.log.Info("splitting a request", "provider", s.name, "deliveries", len(t.deliveries), "reason", t.result.Reason)
-	rulings, down := s.health.observeWhole(t, time.Now())
-	if down {
-		t.result.Outcome = asRefusal(t.result.Outcome)
-		rulings = append(rulings, ruling{t, onProvider})
-		defer s.wake.raise()
+	if !s.judge.ObserveShared(s.forJudge(t)) {
+		return true
 	}
-	s.apply(rulings)
-	return !down
+	t.result.Outcome = asRefusal(t.result.Outcome)
+	s.settle(t, blame.OnProvider)
+	s.wake.raise()
+	return false
+}
+
+func (s *settler) forJudge(t try) *blame.Try {
+	deliveries := make([]blame.Delivery, len(t.deliveries))
+	for i, d := range t.deliveries {
+		deliveries[i] = d.forJudge()
+	}
+	return &blame.Try{
+		Deliveries: deliveries, Result: t.result, Began: t.began, IsRepeat: t.outOfTurn, StaysOpen: t.staysOpen(),
+		Settle: func(verdict blame.Verdict) { s.settle(t, verdict) },
+	}
 }
 
 // asRefusal keeps a rejection of several messages from failing them all.
@@ -62,43 +74,45 @@ func (s *settler) note(t try) {
 		return
 	}
 	s.meter.completed.Add(int64(len(t.deliveries)))
+	if last := t.deliveries[len(t.deliveries)-1]; !t.outOfTurn && !last.urgent {
+		s.reporter.lastTurn.Store(int32(last.Tenant))
+	}
 	if t.result.Outcome != channels.Accepted {
 		s.log.Info("not accepted", "provider", s.name, "outcome", t.result.Outcome.String(),
 			"delivery", t.deliveries[0].ID, "deliveries", len(t.deliveries), "reason", t.result.Reason)
 	}
 }
 
-func (s *settler) apply(rulings []ruling) {
-	for _, r := range rulings {
-		s.recorder.add(r.deliveries, func(g *group) { s.fill(g, r) })
-	}
-}
-
-func (s *settler) fill(g *group, r ruling) {
-	staysOpen := r.fate != nil && r.fate.Next == queue.AttemptStaysOpen
+// settle writes a try's outcomes.
+func (s *settler) settle(t try, verdict blame.Verdict) {
+	cost := costOf(verdict)
 	// Whoever's fault it was, a lone message that may have left backs off. That bounds the repeats.
-	if r.mayHaveLeft() && len(r.deliveries) == 1 {
-		r.blame = onDelivery
-		if r.attempt != nil && s.health.state(time.Now()).down {
-			r.blame = onOutage
+	if t.mayHaveLeft() && len(t.deliveries) == 1 {
+		cost = chargedBackOff
+		if t.attempt != nil && s.judge.State().Down {
+			cost = freeBackOff
 		}
 	}
-	if r.fate != nil {
-		g.Attempts = append(g.Attempts, *r.fate)
-		g.stayForRetry(r.fate.DelaySeconds)
+	s.recorder.add(t.deliveries, func(g *group) { s.fill(g, t, cost) })
+}
+
+func (s *settler) fill(g *group, t try, cost cost) {
+	if t.fate != nil {
+		g.Attempts = append(g.Attempts, *t.fate)
+		g.stayForRetry(t.fate.DelaySeconds)
 	}
-	for i, d := range r.deliveries {
-		result := r.result.For(i)
+	for i, d := range t.deliveries {
+		result := t.result.For(i)
 		switch {
 		case result.Outcome == channels.Accepted:
 			g.sent(d.ID, result.ProviderID)
-		case staysOpen:
+		case t.staysOpen():
 			setback := tried(d.ID, result)
 			setback.Next = queue.Sending
 			g.setback(setback)
 		default:
-			setback := s.rules.decide(d.Claim, result, r.blame)
-			setback.InDoubt = r.mayHaveLeft() || result.Outcome == channels.Unknown
+			setback := s.rules.decide(d.Claim, result, cost)
+			setback.InDoubt = t.mayHaveLeft() || result.Outcome == channels.Unknown
 			g.setback(setback)
 			g.stayForRetry(setback.DelaySeconds)
 		}
@@ -111,7 +125,7 @@ func (s *settler) withdraw(req *request) {
 	if req.attempt != nil {
 		t.fate = new(decideAttempt(*req.attempt, t.result, false))
 	}
-	s.apply([]ruling{{t, onProvider}})
+	s.settle(t, blame.OnProvider)
 }
 
 // abandon ends an open attempt without an answer. Its members may have left.
@@ -143,7 +157,7 @@ func (s *settler) dropObstructed(window []*delivery) (sendable []*delivery) {
 			setback := queue.Setback{ID: d.ID, Next: d.Obstacle.Next, NotBefore: d.Obstacle.NotBefore}
 			if setback.Next != queue.Pending {
 				setback.Reason = d.Obstacle.Reason
-				s.health.moved()
+				s.judge.Moved()
 			}
 			g.setback(setback)
 		}
@@ -157,13 +171,13 @@ func (s *settler) cannotCompose(d *delivery, err error) (runsFault error) {
 	switch {
 	case isFaultOfMessage(err):
 		result := channels.Result{Outcome: channels.Rejected, NamesContent: true, Reason: channels.Scrub("not sent: " + err.Error())}
-		setback = s.rules.decide(d.Claim, result, onDelivery)
+		setback = s.rules.decide(d.Claim, result, chargedBackOff)
 		s.log.Warn("cannot compose", "provider", s.name, "delivery", d.ID, "reason", result.Reason)
-		s.health.moved()
+		s.judge.Moved()
 	case errors.Is(err, compose.ErrLacksSetting):
 		setback = tried(d.ID, channels.Result{Outcome: channels.Unavailable, Reason: err.Error()})
 		setback.DelaySeconds = lackingSettingDelay.Seconds()
-		s.health.lacksSetting(err)
+		s.reporter.lacksSetting(err)
 	default:
 		runsFault = err
 	}

@@ -10,27 +10,21 @@ import (
 	"notifyctl/store/queue"
 )
 
-const (
-	// Claims that have waited this long are checked again, so that a pause, a cancel or an opt-out
-	// takes hold within a second however slow the provider is.
-	recheckEvery = 400 * time.Millisecond
-	// Starting fallbacks looks at all that are deferred, which is too much for every report of an outage.
-	startFallbacksEvery = 10 * time.Second
-)
+// Claims that have waited this long are checked again, so that a pause, a cancel or an opt-out
+// takes effect within a second however slow the provider is.
+const recheckEvery = 400 * time.Millisecond
 
-// watcher checks a pipeline's waiting claims again, and reports its provider's health.
+// watcher checks a pipeline's waiting claims again, and has its provider's health reported as often.
 type watcher struct {
 	db       *queue.Run
 	control  *control
-	provider queue.Provider
-	health   *health
 	backlog  *backlog
 	settler  *settler
+	reporter *reporter
 
 	mu sync.Mutex
 	// windows are those that still have a claim without an outcome.
-	windows          []watchedWindow
-	startedFallbacks time.Time
+	windows []watchedWindow
 }
 
 type watchedWindow struct {
@@ -58,7 +52,7 @@ func (w *watcher) add(window []delivery) {
 func (w *watcher) keepWatching(ctx context.Context) {
 	for sleep(ctx, recheckEvery) {
 		w.control.failUnlessOver(ctx, w.recheck(ctx))
-		w.control.fail(w.report(w.control.recording))
+		w.control.fail(w.reporter.report(w.control.recording))
 	}
 }
 
@@ -93,19 +87,4 @@ func (w *watcher) waitingSince(before time.Time) map[int64]*delivery {
 		}
 	}
 	return waiting
-}
-
-func (w *watcher) report(ctx context.Context) error {
-	report, isNews := w.health.report()
-	if !isNews {
-		return nil
-	}
-	if err := w.db.Report(ctx, w.provider, report); err != nil {
-		return err
-	}
-	if !report.Unavailable || time.Since(w.startedFallbacks) < startFallbacksEvery {
-		return nil
-	}
-	w.startedFallbacks = time.Now()
-	return w.db.StartFallbacks(ctx, w.provider.Channel)
 }
