@@ -27,8 +27,8 @@ const (
 	Throttled
 	// Unavailable cannot be about this message: no connection, a bad login or key, a spent quota.
 	Unavailable
-	// Withdrawn means that nothing was asked of the provider: Request.Proceed said no, the context
-	// ended first, or the sender passed over a server that hangs and has set RetryAfter.
+	// Withdrawn means that nothing was asked of the provider. Request.Proceed said no, or the context
+	// ended first, or the destination's server hangs. In the last case RetryAfter says when to come back.
 	Withdrawn
 )
 
@@ -88,9 +88,9 @@ type Result struct {
 	NamesContent bool
 	// NamesSender marks a Refused that points at the From address or its domain.
 	NamesSender bool
-	// TryPartial marks a refusal of several messages which a Partial request would take apart.
+	// TryPartial marks a refusal of several messages, of which a Partial request would get the valid ones accepted.
 	TryPartial bool
-	// Replay says what a replay of an Unknown request is worth.
+	// Replay says whether a request with an Unknown outcome should be replayed under its key.
 	Replay ReplayAdvice
 }
 
@@ -122,14 +122,14 @@ type Limits struct {
 	RequestBytes int
 	// InFlight is how many requests the provider, or each of its Independent servers, works on at once.
 	InFlight int
-	// Backlog is how many more may usefully be inside the sender: to keep a pipeline full, or for
-	// other Independent servers while one hangs.
+	// Backlog is how many more requests may wait inside the sender. They keep an SMTP pipeline full,
+	// or go to other Independent servers while one hangs.
 	Backlog int
 	// DefaultRate is in requests a second, until the provider advertises one; zero for no limit.
 	DefaultRate float64
 	// KeyLifetime is how long a key deduplicates; zero for never.
 	KeyLifetime time.Duration
-	// KeyScope is a digest of whatever keys are kept apart by, such as the account. It is no secret.
+	// KeyScope is a hash of the account that idempotency keys belong to. It is no secret.
 	KeyScope string
 	// Independent is set when each destination has its own server.
 	Independent bool

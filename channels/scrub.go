@@ -12,7 +12,7 @@ import (
 
 const (
 	maxReasonBytes = 300
-	// A shorter subject or title is likelier to be one of the provider's own words than a quotation.
+	// A shorter subject or title is not scrubbed, since a match is more likely one of the provider's own words.
 	minQuotedBytes = 8
 	maxQuotedLines = 100
 )
@@ -25,7 +25,7 @@ var addressPattern = regexp.MustCompile(`(?:"[^"@]{1,64}"|[^\s<>()\[\],;:"'` + "
 func Scrub(text string, secrets ...string) string {
 	text = printable.Words(text)
 	for _, secret := range longestFirst(secrets) {
-		// Flattened like the text, a secret is found although it was wrapped over lines.
+		// Each secret is put on one line like the text, so that it is found even if the provider wrapped it.
 		secret = printable.Words(secret)
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "[redacted]")

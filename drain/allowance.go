@@ -9,7 +9,7 @@ import (
 
 const unlimited = math.MaxInt32
 
-// allowance is what is left of --limit and --per-tenant. The pipelines share it, and hold it while they claim.
+// allowance is what is left of --limit and --per-tenant. The pipelines share it, and lock it while they claim.
 type allowance struct {
 	mu               sync.Mutex
 	limit, perTenant int
@@ -21,8 +21,8 @@ func newAllowance(options Options) *allowance {
 	return &allowance{limit: options.Limit, perTenant: options.PerTenant, spentBy: map[queue.TenantID]int{}}
 }
 
-// hold locks the allowance. Without limits there is nothing to share, and the pipelines claim side by side.
-func (a *allowance) hold() (release func()) {
+// lock locks the allowance. Without limits there is nothing to share, and the pipelines claim side by side.
+func (a *allowance) lock() (unlock func()) {
 	if a.limit == 0 && a.perTenant == 0 {
 		return func() {}
 	}
@@ -37,9 +37,9 @@ func (a *allowance) left() int {
 	return max(a.limit-a.spent, 0)
 }
 
-// isSpent reports whether --limit has been reached. Unlike the other methods, it is called without hold.
+// isSpent reports whether --limit has been reached. Unlike the other methods, it is called without the lock.
 func (a *allowance) isSpent() bool {
-	defer a.hold()()
+	defer a.lock()()
 	return a.left() == 0
 }
 

@@ -30,12 +30,12 @@ type claimer struct {
 	view *outlook
 	work assignment
 	// Tenants take turns among urgent work, and apart from that among the rest.
-	urgent, ordinary rota
+	urgent, ordinary roundRobin
 	// ownSenders are the tenants of this survey that have a From address of their own.
 	ownSenders map[queue.TenantID]bool
 	// lastWindow is when the last window was claimed.
 	lastWindow time.Time
-	// skipping is how many rows to claim at least, while they turn out to need no request.
+	// skipping is the least number of rows to claim. It grows while rows turn out to need no request, so that skipping is not paced.
 	skipping int
 	wasDown  bool
 	scanned  int
@@ -46,7 +46,7 @@ func (c *claimer) keepClaiming(ctx context.Context) error {
 	for ctx.Err() == nil {
 		c.inbox.busy()
 		state := c.judge.State()
-		// What was handed back during an outage lies before the positions that the rotas have reached.
+		// After an outage the lanes are read from their heads again, because what was handed back lies there.
 		if view := c.inbox.latest.Load(); view != c.view || state.Down != c.wasDown {
 			c.load(view)
 		}
@@ -78,7 +78,7 @@ func (c *claimer) load(view *outlook) {
 
 // claim takes whatever the backlog has room for, and reports whether it took anything.
 func (c *claimer) claim(ctx context.Context, state blame.State) (claimed bool, err error) {
-	defer c.allowance.hold()()
+	defer c.allowance.lock()()
 	if state.Down {
 		return c.probe(ctx, state)
 	}
@@ -148,7 +148,7 @@ func (c *claimer) shrink() {
 	c.lastWindow = time.Now()
 	c.meter.forget()
 	size := c.meter.resize(time.Now())
-	for _, r := range []*rota{&c.urgent, &c.ordinary} {
+	for _, r := range []*roundRobin{&c.urgent, &c.ordinary} {
 		if surplus, last := c.backlog.cut(r == &c.urgent, size); len(surplus) > 0 {
 			r.last = last
 			c.handBack([]*request{{deliveries: surplus}})
@@ -167,11 +167,11 @@ func (c *claimer) handBack(requests []*request) {
 	}
 }
 
-// claimWindow claims the rota's next turns, of which size may need a request.
-func (c *claimer) claimWindow(ctx context.Context, r *rota, size int) (claimed bool, err error) {
+// claimWindow claims the round robin's next turns, of which size may need a request.
+func (c *claimer) claimWindow(ctx context.Context, r *roundRobin, size int) (claimed bool, err error) {
 	var claims []*queue.Claim
 	urgent := r == &c.urgent
-	// Tenants that turn out to have nothing leave the rota, so this ends.
+	// Tenants that turn out to have nothing leave the round robin, so this ends.
 	for len(claims) == 0 && !r.isEmpty() && c.allowance.left() > 0 {
 		rows := c.meter.fit(max(size, c.skipping))
 		selection := queue.Selection{

@@ -21,8 +21,8 @@ func (o Options) sendGrace() time.Duration {
 
 // control says how long each kind of work may go on, and keeps the fault that stopped the run.
 type control struct {
-	// Three horizons, nearest first. A signal or a fault ends only the first: what is in flight
-	// is still awaited and recorded.
+	// These end one after the other. A signal or a fault ends only starting, so that requests in flight
+	// are still awaited and recorded.
 	starting, sending, recording context.Context
 	stop                         context.CancelFunc
 
@@ -30,7 +30,7 @@ type control struct {
 	fault error
 }
 
-func newControl(signals context.Context, started time.Time, options Options) (c *control, release func()) {
+func newControl(signals context.Context, started time.Time, options Options) (c *control, cancel func()) {
 	c = &control{}
 	end := started.Add(options.MaxTime)
 	var stopRecording, stopSending context.CancelFunc
@@ -57,7 +57,7 @@ func (c *control) fail(err error) {
 	}
 }
 
-// failUnlessOver is fail for work that ctx's end may have interrupted.
+// failUnlessOver is fail, but ignores an error that came after ctx had ended, since that may be its cause.
 func (c *control) failUnlessOver(ctx context.Context, err error) {
 	if deadline, ok := ctx.Deadline(); ctx.Err() == nil && (!ok || time.Now().Before(deadline)) {
 		c.fail(err)

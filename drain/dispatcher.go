@@ -18,7 +18,7 @@ import (
 const (
 	// requestBytes bounds the composed messages under way. A larger request goes alone.
 	requestBytes = 6 << 20
-	// When every worker has been stuck this long at Independent servers, others may be waiting that would answer.
+	// If all workers have waited this long for Independent servers, more are started, since other servers may answer.
 	stuckAfter = 200 * time.Millisecond
 )
 
@@ -28,6 +28,7 @@ type strategy interface {
 	prepare(req *request) bool
 	// proceed comes just before the step that cannot be taken back, and may block.
 	proceed(req *request) bool
+	// conclude settles the request, or queues its parts.
 	conclude(t try)
 }
 
@@ -93,7 +94,7 @@ func (d *dispatcher) awaitWorker(ctx context.Context) chan job {
 	default:
 	}
 	if int64(len(d.workers)) < d.meter.workers.Load() {
-		return d.hire(ctx)
+		return d.startWorker(ctx)
 	}
 	var stuck <-chan time.Time
 	if d.limits.Independent && len(d.workers) < cap(d.idle) {
@@ -104,7 +105,7 @@ func (d *dispatcher) awaitWorker(ctx context.Context) chan job {
 		return worker
 	case <-stuck:
 		for len(d.workers) < cap(d.idle) {
-			d.idle <- d.hire(ctx)
+			d.idle <- d.startWorker(ctx)
 		}
 		return <-d.idle
 	case <-ctx.Done():
@@ -112,7 +113,7 @@ func (d *dispatcher) awaitWorker(ctx context.Context) chan job {
 	}
 }
 
-func (d *dispatcher) hire(ctx context.Context) chan job {
+func (d *dispatcher) startWorker(ctx context.Context) chan job {
 	worker := make(chan job, 1)
 	d.workers = append(d.workers, worker)
 	d.working.Go(func() {
@@ -228,7 +229,7 @@ func (d *dispatcher) send(ctx context.Context, req *request) {
 		call.Key = req.attempt.Key
 	}
 	began := time.Now()
-	result := asItsOwn(d.sender.Send(d.control.sending, call), req)
+	result := doubtThrottle(d.sender.Send(d.control.sending, call), req)
 	req.messages = nil
 	d.control.fail(d.adjustPace(result))
 	d.strategy.conclude(try{request: req, result: result, began: began})
@@ -243,7 +244,7 @@ func (d *dispatcher) adjustPace(result channels.Result) error {
 	return d.pacer.Block(d.control.recording, freeRetryDelay(result))
 }
 
-// mayLeave is the last word before a request that cannot be taken back.
+// mayLeave makes the last checks, just before the step that cannot be taken back.
 func (d *dispatcher) mayLeave(ctx context.Context, req *request) bool {
 	if ctx.Err() != nil || !d.strategy.proceed(req) {
 		return false

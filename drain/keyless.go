@@ -27,7 +27,7 @@ func (k *keyless) prepare(req *request) bool {
 }
 
 func (k *keyless) proceed(req *request) bool {
-	// A request that the end of the run would cut off is a doubt, and so a repeat.
+	// Start no request that the end of the run would cut off. Its message would be in doubt, and be sent again.
 	if deadline, _ := k.control.sending.Deadline(); time.Until(deadline) < time.Duration(k.slowest.Load())*3/2 {
 		k.stop()
 		return false

@@ -15,7 +15,7 @@ const (
 	windowSpan = 400 * time.Millisecond
 	// windowBytes bounds the content that comes with a window's claims.
 	windowBytes = 6 << 20
-	// clearedSpan is the sending that a crash may put in doubt, beside what is in flight.
+	// This much sending is cleared ahead. A crash puts it in doubt, together with what is in flight.
 	clearedSpan = 20 * time.Millisecond
 )
 
@@ -65,7 +65,7 @@ func (m *meter) resize(now time.Time) int {
 		queued = min(queued, int(rate*(pace.Margin-1)))
 	}
 	m.workers.Store(int64(m.limits.InFlight + queued))
-	// Connections tend to finish together, so at any real pace each has its next one cleared.
+	// Connections tend to finish together, so unless the pace is low, the next mail of each is cleared ahead.
 	forConnections := min(m.limits.InFlight, within(50*time.Millisecond))
 	m.clearAhead.Store(int64(max(forConnections, within(max(clearedSpan, 4*m.trip)))))
 	return m.fit(requests * m.limits.PerRequest)
@@ -84,5 +84,5 @@ func (m *meter) weigh(claims []*queue.Claim) {
 	m.rowBytes = bytes / len(claims)
 }
 
-// forget drops a pace that has plainly ended.
+// forget drops the measured pace, for when sending has slowed down suddenly.
 func (m *meter) forget() { m.perSecond = 0 }

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// Outcomes wait this long for company, because a commit costs as much as thirty rows.
+	// An outcome waits this long for others to be written with it, because a commit costs as much as thirty rows.
 	linger = 4 * time.Millisecond
 	// A run stays for its own retries that fall due this soon.
 	stayFor = 5 * time.Second
@@ -71,13 +71,14 @@ type recorder struct {
 	// unrecorded counts the claims whose outcome is not committed yet.
 	unrecorded int
 	stay       time.Time
-	// linedUp are with the sender, in order. listed are those that the database has down as cleared.
+	// linedUp are the deliveries inside the sender, in order. listed are those that are stored as cleared to leave.
 	linedUp, listed []*delivery
 	// ahead is how many to clear before they ask, and spare how many of those have not asked yet.
 	ahead, spare int
 	committed    *sync.Cond
 	// broken is set when nothing more can be cleared.
-	broken, closed  bool
+	broken, closed bool
+	// arrived says that there is something to write, and wanted that it should be written at once.
 	arrived, wanted signal
 
 	// These are final once keepRecording has returned.
@@ -122,11 +123,11 @@ func (r *recorder) add(deliveries []*delivery, fill func(*group)) {
 		r.arrived.raise()
 	}
 	for _, d := range deliveries {
-		d.released.Store(true)
+		d.settled.Store(true)
 	}
 	r.pending.deliveries += len(deliveries)
 	fill(&r.pending)
-	// No company can come.
+	// No more outcomes can come, so there is no reason to linger.
 	if r.pending.deliveries == r.unrecorded {
 		r.wanted.raise()
 	}
@@ -192,12 +193,12 @@ func (r *recorder) nextWrite() (g group, newlyListed []*delivery, closed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	g, r.pending = r.pending, group{}
-	// The clearance that stands is all that will mark a lost acceptance as a possible repeat.
+	// After a failed write the stored clearance must stay, because recovery marks the unrecorded deliveries by it.
 	if r.lostOutcomes || len(r.linedUp) == 0 && len(r.listed) == 0 {
 		return g, nil, r.closed
 	}
-	isReleased := func(d *delivery) bool { return d.released.Load() }
-	r.linedUp, r.listed = slices.DeleteFunc(r.linedUp, isReleased), slices.DeleteFunc(r.listed, isReleased)
+	isSettled := func(d *delivery) bool { return d.settled.Load() }
+	r.linedUp, r.listed = slices.DeleteFunc(r.linedUp, isSettled), slices.DeleteFunc(r.listed, isSettled)
 	r.spare = 0
 	for _, d := range r.listed {
 		if !d.clearance.leaving {
@@ -205,7 +206,7 @@ func (r *recorder) nextWrite() (g group, newlyListed []*delivery, closed bool) {
 		}
 	}
 	for _, d := range r.peek(slices.Clone(r.linedUp), r.ahead) {
-		if d.clearance.listed || !d.clearance.leaving && (r.spare >= r.ahead || isReleased(d)) {
+		if d.clearance.listed || !d.clearance.leaving && (r.spare >= r.ahead || isSettled(d)) {
 			continue
 		}
 		if !d.clearance.leaving {

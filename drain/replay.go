@@ -11,7 +11,7 @@ import (
 const (
 	// A key is abandoned this long before the provider forgets it.
 	keyMargin = time.Hour
-	// For this long, an open attempt outweighs the pause, cancel or opt-out of some of its members.
+	// An open attempt is replayed for this long although some of its mails were paused, cancelled or opted out of.
 	openAttemptGrace = 10 * time.Minute
 )
 

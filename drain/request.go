@@ -16,8 +16,8 @@ func laneOf(head queue.Head) blame.Lane { return blame.Lane{ID: int64(head.Lane)
 type delivery struct {
 	*queue.Claim
 	urgent, ownSender bool
-	// revoked is set when a recheck finds that it may no longer be sent, and released when its outcome is with the recorder.
-	revoked, released atomic.Bool
+	// revoked is set when a recheck finds that it may no longer be sent, and settled once the recorder has its outcome.
+	revoked, settled atomic.Bool
 	// clearance belongs to the recorder.
 	clearance clearance
 }
@@ -26,7 +26,7 @@ func (d *delivery) lane() blame.Lane { return blame.Lane{ID: int64(d.Lane), Urge
 
 func (d *delivery) forJudge() blame.Delivery {
 	return blame.Delivery{
-		Lane: d.lane(), Tenant: int32(d.Tenant), OwnSender: d.ownSender, Attempts: d.Attempts, Tries: d.Tries, SinceTry: d.SinceTry,
+		Lane: d.lane(), Tenant: int32(d.Tenant), OwnSender: d.ownSender, Charges: d.Attempts, Tries: d.Tries, SinceTry: d.SinceTry,
 		WaitingSince: d.CreatedAt,
 	}
 }
@@ -40,9 +40,9 @@ type request struct {
 	attempt *queue.Attempt
 	// outOfTurn marks a replay, or a part of an earlier request. Its tenants have had their turn.
 	outOfTurn bool
-	// partial lets the provider take some of it, and triedPartial says that this has not helped.
+	// partial lets the provider accept some messages and refuse others. triedPartial is set once that has been tried.
 	partial, triedPartial bool
-	// left is when a request without a key was let go.
+	// left is when a request without a key was allowed to leave.
 	left time.Time
 }
 
@@ -71,8 +71,8 @@ type try struct {
 
 func (t try) staysOpen() bool { return t.fate != nil && t.fate.Next == queue.AttemptStaysOpen }
 
-// mayHaveLeft reports whether the provider may have messages that it did not accept in so many
-// words. A refused replay says nothing about the first call, unless it rejects the very messages.
+// mayHaveLeft reports whether the provider may have accepted the messages without saying so. That is
+// also true of a refused replay, whose first call may have succeeded, unless the messages themselves are invalid.
 func (t try) mayHaveLeft() bool {
 	return t.result.Outcome == channels.Unknown || t.isReplay() && t.result.Outcome == channels.Refused && !t.result.TryPartial
 }

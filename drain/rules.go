@@ -14,15 +14,16 @@ import (
 const (
 	// With 13 attempts, the back-off adds up to about a day.
 	firstBackOff, longestBackOff = 2 * time.Second, 6 * time.Hour
-	// A replay costs nothing and settles a doubt, so it comes sooner, and at least with each cron run.
+	// A replay cannot repeat a mail and ends a doubt, so it comes sooner: within a minute, for the next cron run.
 	firstReplayDelay, longestReplayDelay = time.Second, time.Minute
 	defaultThrottle, longestThrottle     = time.Second, 10 * time.Minute
 	// Any delay puts a delivery at the back of its lane, so that the next probe tries another.
-	toTheBack       = time.Microsecond
+	toTheBack = time.Microsecond
+	// The provider may keep a 500 under the key, so the key is given up after this many.
 	maxServerErrors = 2
-	// A refused replay may hide an accepted first call, so the refusal has to last before a new key risks a repeat.
+	// The first call of a refused replay may have been accepted. A new key would repeat it, so the old key gets this many replays.
 	replaysBeforeBlame = 8
-	// A delivery that draws words about a rate this often, with no time to wait, may be their only cause.
+	// A delivery that is throttled after this many tries, without a Retry-After, may be the only one that is throttled.
 	throttlesBelieved = 5
 )
 
@@ -44,13 +45,13 @@ func costOf(verdict blame.Verdict) cost {
 	return freeRetry
 }
 
-// rules turn a provider's answer into what happens next. They touch nothing.
+// rules decide what becomes of a delivery. They are pure functions.
 type rules struct {
 	maxAttempts int
 }
 
-// asItsOwn keeps one recipient who always draws a throttle from holding up everybody for good.
-func asItsOwn(result channels.Result, req *request) channels.Result {
+// doubtThrottle turns a throttle into an unclear refusal if one delivery keeps getting it. Otherwise that recipient would slow every run.
+func doubtThrottle(result channels.Result, req *request) channels.Result {
 	triedOften := len(req.deliveries) == 1 && req.deliveries[0].Tries >= throttlesBelieved
 	if result.Outcome == channels.Throttled && result.RetryAfter == 0 && triedOften {
 		result.Outcome = channels.Refused

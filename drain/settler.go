@@ -61,7 +61,7 @@ func (s *settler) forJudge(t try) *blame.Try {
 	}
 }
 
-// asRefusal keeps a rejection of several messages from failing them all.
+// asRefusal turns the rejection of a shared request into a refusal, which fails none of its messages.
 func asRefusal(outcome channels.Outcome) channels.Outcome {
 	if outcome == channels.Unknown {
 		return outcome

@@ -34,7 +34,7 @@ type watchedWindow struct {
 
 func (w watchedWindow) isFinished() bool {
 	for i := len(w.deliveries) - 1; i >= 0; i-- {
-		if !w.deliveries[i].released.Load() {
+		if !w.deliveries[i].settled.Load() {
 			return false
 		}
 	}
@@ -81,7 +81,7 @@ func (w *watcher) waitingSince(before time.Time) map[int64]*delivery {
 			continue
 		}
 		for i := range window.deliveries {
-			if d := &window.deliveries[i]; !d.released.Load() {
+			if d := &window.deliveries[i]; !d.settled.Load() {
 				waiting[d.ID] = d
 			}
 		}

@@ -29,7 +29,7 @@ func countUnusual(text string) int {
 func literalPrefix(text string) int {
 	n := 0
 	for ; n+8 <= len(text); n += 8 {
-		// A borrow or carry can raise a false flag only above a true one, so the lowest is exact.
+		// A borrow or carry can set a false flag, but only in a byte after a true one. So the first flag is always true.
 		w := word(text[n:])
 		belowSpace := w - ' '*eachByte
 		aboveTilde := w + eachByte | w

@@ -15,7 +15,7 @@ func (s *Sender) encode(w *bufio.Writer, message channels.Message) error {
 	if message.Alert != nil {
 		return writeAlert(w, s.channel, message)
 	}
-	// A receiving server would show the envelope's sender so.
+	// A receiving server adds this header to show the envelope's sender.
 	if path := message.Mail.ReturnPath; path != "" {
 		fmt.Fprintf(w, "Return-Path: <%s>\r\n", path)
 	}

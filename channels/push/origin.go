@@ -10,13 +10,13 @@ import (
 const (
 	// Apple asks that a token be kept for an hour; webpush-go signs it for twelve.
 	tokenLifetime = 6 * time.Hour
-	// silentAfter timeouts, with no answer to anyone meanwhile, mean the service and not one browser.
+	// A service counts as silent after this many timeouts without any answer in between.
 	silentAfter = 3
-	// patience is how long a service may answer nothing before those who wait for it make way for others.
+	// When a service has answered nothing for this long, the requests that wait for it are withdrawn to free their workers.
 	patience = 400 * time.Millisecond
-	// nextInLinePatience is for one more round of requests, which keeps a merely slow service busy.
+	// The next round of requests waits this long instead, so that a service that is only slow stays busy.
 	nextInLinePatience = 3 * time.Second
-	// comeBackAfter is when those who made way are worth another try.
+	// A withdrawn request is tried again after this long.
 	comeBackAfter = 2 * time.Second
 	// maxOrigins bounds the memory that made-up endpoints can take.
 	maxOrigins = 4096
@@ -53,7 +53,7 @@ type origin struct {
 	token      string
 	tokenSince time.Time
 	inFlight   int
-	// line has a channel for each who waits, which is closed to admit it.
+	// line has a channel for each waiting request. Closing it admits that request.
 	line []chan struct{}
 	// quietSince is the last answer, or the first request after a time with none.
 	quietSince time.Time

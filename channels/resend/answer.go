@@ -43,7 +43,7 @@ func (a answer) each(mails int) (each []channels.Result, ok bool) {
 		each[*i].Reason = "Resend: " + refused.Message
 	}
 	ids := a.ids()
-	// The ids are those of the mails that went, unless there is one for every mail.
+	// Resend lists either an id for each accepted mail, or an id for every mail, the refused ones included.
 	idForAll := len(ids) == mails
 	if !idForAll && len(ids) != mails-len(a.Errors) {
 		return nil, false

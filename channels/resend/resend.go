@@ -68,7 +68,7 @@ func New(config Config) (*Sender, error) {
 
 // Limits describes the batch endpoint. RequestBytes bounds our memory; Resend's own limit is undocumented.
 func (s *Sender) Limits() channels.Limits {
-	// Idempotency keys belong to a team, and the API key is all that we know of the team.
+	// Idempotency keys belong to a team. We cannot tell the team, so the API key stands for it.
 	scope := sha256.Sum256([]byte("notifyctl key scope " + s.api.ApiKey))
 	return channels.Limits{
 		PerRequest:   100,

@@ -9,8 +9,8 @@ import (
 	"notifyctl/internal/rejection"
 )
 
-// A reply that none of these matches is Refused, which fails nobody. So they need not be complete,
-// but what they match must be beyond doubt.
+// A reply that none of these patterns matches is Refused, which fails no delivery by itself.
+// So the patterns may miss a wording, but they must never match a wrong one.
 var (
 	enhancedCode = regexp.MustCompile(`(?:^|#)([245])\.(\d{1,3}\.\d{1,3})\b`)
 
@@ -78,7 +78,7 @@ func classify(f *failure, e envelope) channels.Result {
 	case f.step == atDot:
 		return channels.Result{Outcome: channels.Unknown}
 	}
-	// This very mail may be what the relay chokes on.
+	// The relay hung up before the dot. This mail may be the cause, so the relay is not called unavailable.
 	return channels.Result{Outcome: channels.Refused}
 }
 

@@ -91,7 +91,7 @@ type conn struct {
 	// bodies counts the mails written. mostBodies is how many the relay should get, or zero for any number.
 	bodies, mostBodies int
 	hasDelivered       bool
-	// vagueRefusals counts those that named nobody, since the last accepted mail.
+	// vagueRefusals counts the refusals since the last accepted mail that named neither recipient nor message.
 	vagueRefusals int
 
 	// used is set once a transaction has been tried, after which a hang-up is routine.

@@ -47,7 +47,7 @@ func (d *delivery) run(ctx context.Context) channels.Result {
 	return channels.Result{Outcome: channels.Withdrawn}
 }
 
-// transact runs one transaction and gives the connection back. After redial, the caller owes the pool a refill.
+// transact runs one transaction and gives the connection back. If the remedy is redial, the caller must call refill.
 func (d *delivery) transact(ctx context.Context, t turn) (result channels.Result, then remedy) {
 	c, pool := t.conn, d.sender.pool
 	stop := context.AfterFunc(ctx, c.abort)

@@ -2,15 +2,15 @@ package smtp
 
 import "time"
 
-// Relays limit connections, and the mails on each, in any words and at any step. So a refusal that names
-// nobody is put to the test: the mail tries another connection, and what happens there is the evidence.
+// Relays limit the number of connections and the mails on each, and say so in any words and at any step.
+// So after an unclear refusal the mail tries another connection. If it is accepted there, a limit was the cause.
 const (
-	// A mail gets this many more tries, of which vagueRetries in a row for replies that do not name the connection.
+	// A mail tries at most mostRetries other connections, and at most vagueRetries in a row after replies that name no limit.
 	mostRetries  = 12
 	vagueRetries = 2
-	// retryRest follows tries that changed nothing, so that a few refused mails cannot keep the pool dialling.
+	// After retries that did not help, none are made for retryRest, so that a few refused mails cannot keep the pool dialling.
 	retryRest = 5 * time.Second
-	// staleAfter refusals in a row that name nobody, a connection is replaced, whatever they said.
+	// A connection is replaced after staleAfter unclear refusals in a row.
 	staleAfter = 3
 	// eximMails is how many mails of a connection a stock Exim delivers at once. The rest wait for its next queue run.
 	eximMails = 10
@@ -31,16 +31,16 @@ const (
 // trial is one mail's search for a connection that takes it.
 type trial struct {
 	retries, vagueInRow int
-	// code and plain describe the last refusal that was put to the test.
+	// code is that of the last refusal that led to a retry. plain is set if that refusal named a limit.
 	code  int
 	plain bool
 }
 
 // evidence is what earlier trials have shown.
 type evidence struct {
-	// limitCode is that of a refusal which another connection has mended.
+	// limitCode is the code of a refused mail that another connection then accepted, so it stands for a limit.
 	limitCode int
-	// Until these times, no other refusal of that sort is put to the test.
+	// Until these times, vague refusals and those that name a limit lead to no retry.
 	vagueRestEnds, plainRestEnds time.Time
 }
 
@@ -107,7 +107,7 @@ func (p *pool) confirm(t *trial) {
 
 // The methods below need p.mu held.
 
-// giveUp takes back what a trial has assumed: the connections were not the trouble.
+// giveUp ends a trial that did not help. No limit was the cause, so the ceiling is lifted again.
 func (p *pool) giveUp(t *trial) {
 	if t.retries == 0 {
 		return
@@ -117,7 +117,7 @@ func (p *pool) giveUp(t *trial) {
 	p.grow()
 }
 
-// lowerCeiling takes off a quarter, once for all the connections that were open together.
+// lowerCeiling allows a quarter fewer connections. Refusals on connections that were open together count once.
 func (p *pool) lowerCeiling(refused *conn) {
 	if refused.dialedAt.After(p.loweredAt) {
 		p.loweredAt = time.Now()

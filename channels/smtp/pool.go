@@ -42,7 +42,7 @@ type turn struct {
 // that a live connection could take.
 type pool struct {
 	dialer *dialer
-	// dials is the context of those in the background.
+	// dials is the context of the dials that run in the background.
 	dials     context.Context
 	stopDials context.CancelFunc
 	size      int
@@ -52,7 +52,7 @@ type pool struct {
 	idle    []*conn
 	live    int
 	dialing int
-	// ceiling stands in for size until ceilingEnds.
+	// ceiling is a lower limit than size, which the relay seems to set. It applies until ceilingEnds.
 	ceiling     int
 	ceilingEnds time.Time
 	loweredAt   time.Time
@@ -112,11 +112,11 @@ func (p *pool) leave(w *waiter) {
 }
 
 // reserveNext picks the waiter whose envelope is to follow the caller's body, or nil.
-// The caller owes it to release or discard.
+// The caller must pass that waiter to release or discard.
 func (p *pool) reserveNext() *waiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// Those who are about to get a connection of their own are better off waiting for it.
+	// Skip the waiters for whom a connection is being dialled. They will be served sooner by that one.
 	if len(p.queue) <= p.dialing || p.live > p.limit() {
 		return nil
 	}
@@ -206,7 +206,7 @@ func (p *pool) connect(pause time.Duration) {
 		// The relay may allow fewer connections than we want. The others carry the queue.
 		p.ceiling, p.ceilingEnds = min(p.live+p.dialing, p.limit()), time.Now().Add(ceilingLifetime)
 		if crowded {
-			// It may have refused them all for arriving together, so the last one is to try again alone.
+			// The relay may have refused all dials because they came together, so the last waiter dials again alone.
 			p.lastDrop = time.Now()
 		}
 	case (crowded || failed.step == atGreeting) && time.Since(p.lastDrop) < closeLag:
@@ -253,7 +253,7 @@ func (p *pool) offer(c *conn) {
 	case len(p.queue) > 0:
 		p.popWaiter().turn <- turn{conn: c}
 	default:
-		// Once it has been idle, a relay's hanging up says nothing about the mail that comes next.
+		// A relay may hang up on an idle connection, so that must not be blamed on the next mail.
 		c.used, c.idleSince = true, time.Now()
 		p.idle = append(p.idle, c)
 	}

@@ -35,7 +35,7 @@ func (c *conn) begin(e envelope, announced bool) *failure {
 	if c.needsReset {
 		c.needsReset = false
 		if failed := c.command(atMail, 2, "RSET"); failed != nil {
-			// That is the end of the connection, and no verdict on this mail.
+			// The relay has ended the connection, which says nothing about this mail.
 			return &failure{step: atMail, err: cmp.Or(failed.err, errors.New("RSET was refused"))}
 		}
 	}

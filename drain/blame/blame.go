@@ -35,9 +35,9 @@ type Delivery struct {
 	Tenant int32
 	// OwnSender is set when its tenant has a From address of its own.
 	OwnSender bool
-	// Attempts counts its charged tries. Tries counts all that failed, the last of them SinceTry ago.
-	Attempts, Tries int
-	SinceTry        time.Duration
+	// Charges counts its charged tries. Tries counts all that failed, the last of them SinceTry ago.
+	Charges, Tries int
+	SinceTry       time.Duration
 	// WaitingSince is when its provider's patience began to run.
 	WaitingSince time.Time
 }

@@ -317,7 +317,7 @@ func (j *Judge) isKnownTrouble(t *Try) bool {
 	othersWentSinceItsLastTry := d.Tries > 0 && j.acceptedInThisRun && time.Since(j.lastAccepted) < d.SinceTry
 	laneIsOnlyRefused := lane.accepted == 0 && !lane.firstRefusal.IsZero()
 	othersWentSinceLaneWasRefused := j.lastAccepted.After(lane.firstRefusal) && time.Since(j.lastAccepted) < lately
-	return d.Attempts > 0 || othersWentSinceItsLastTry || laneIsOnlyRefused && othersWentSinceLaneWasRefused || j.senders[d.Tenant] != nil
+	return d.Charges > 0 || othersWentSinceItsLastTry || laneIsOnlyRefused && othersWentSinceLaneWasRefused || j.senders[d.Tenant] != nil
 }
 
 // convict blames a refusal on the delivery, or on its sender.
@@ -325,7 +325,7 @@ func (j *Judge) convict(t *Try) ruling {
 	d := t.Deliveries[0]
 	lane := j.lane(d)
 	lane.refused++
-	if d.Attempts == 0 {
+	if d.Charges == 0 {
 		lane.newlyRefused++
 	}
 	refusesAllOfSender := d.OwnSender && lane.accepted == 0 && (lane.newlyRefused >= refusalsOfSender || j.senders[d.Tenant] != nil)

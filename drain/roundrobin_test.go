@@ -94,7 +94,7 @@ func TestWindowsOfAnySizeServeTenantsOneAtATime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		waiting := drawQueue(t)
 		options := Options{Limit: rapid.IntRange(0, 400).Draw(t, "limit"), PerTenant: rapid.IntRange(0, 40).Draw(t, "per tenant")}
-		c := rota{last: queue.TenantID(rapid.IntRange(0, len(waiting)-1).Draw(t, "last turn"))}
+		c := roundRobin{last: queue.TenantID(rapid.IntRange(0, len(waiting)-1).Draw(t, "last turn"))}
 		want, b := waiting.oneAtATime(c.last, options), newAllowance(options)
 
 		var got []int64
@@ -134,7 +134,7 @@ func TestACrowdOfBatchesTakesTurnsByWindowAndKeepsNoNotificationWaiting(t *testi
 			}
 			waiting = append(waiting, rows)
 		}
-		var r rota
+		var r roundRobin
 		r.load(waiting.survey(), func(queue.Head) bool { return true })
 		turns := map[queue.TenantID]int{}
 		for range 4 {

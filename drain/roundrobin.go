@@ -15,9 +15,9 @@ const (
 	batchSeats = 32
 )
 
-// rota deals out windows, in which the tenants with work take turns, one delivery each. When there
+// roundRobin deals out windows, in which the tenants with work take turns, one delivery each. When there
 // are more batches than seats, they take turns from window to window.
-type rota struct {
+type roundRobin struct {
 	// tenants is in id order, and holds those not yet found empty since the last survey.
 	tenants []*tenantQueue
 	// last had the last turn.
@@ -31,8 +31,8 @@ type tenantQueue struct {
 	empty bool
 }
 
-// load replaces the rota's tenants with those of the wanted heads, which are in a survey's order.
-func (r *rota) load(heads []queue.Head, wanted func(queue.Head) bool) {
+// load replaces the round robin's tenants with those of the wanted heads, which are in a survey's order.
+func (r *roundRobin) load(heads []queue.Head, wanted func(queue.Head) bool) {
 	r.tenants = r.tenants[:0]
 	for _, head := range heads {
 		if !wanted(head) {
@@ -46,10 +46,10 @@ func (r *rota) load(heads []queue.Head, wanted func(queue.Head) bool) {
 	}
 }
 
-func (r *rota) isEmpty() bool { return len(r.tenants) == 0 }
+func (r *roundRobin) isEmpty() bool { return len(r.tenants) == 0 }
 
 // drop takes lanes out until the next survey.
-func (r *rota) drop(lanes map[blame.Lane]bool) {
+func (r *roundRobin) drop(lanes map[blame.Lane]bool) {
 	if len(lanes) == 0 {
 		return
 	}
@@ -61,11 +61,11 @@ func (r *rota) drop(lanes map[blame.Lane]bool) {
 
 // window claims up to size deliveries and returns them in sending order. It asks each tenant for an
 // equal share, and deals what some could not fill to the others. Claims made before an error are returned with it.
-func (r *rota) window(size int, allowance *allowance, take func([]queue.Quota) ([]queue.Claim, error)) ([]*queue.Claim, error) {
+func (r *roundRobin) window(size int, allowance *allowance, take func([]queue.Quota) ([]queue.Claim, error)) ([]*queue.Claim, error) {
 	next, _ := slices.BinarySearchFunc(r.tenants, r.last+1, func(t *tenantQueue, id queue.TenantID) int { return cmp.Compare(t.id, id) })
 	turns := slices.Concat(r.tenants[next:], r.tenants[:next])
 	var lastSeated *tenantQueue
-	// A limit is shared out exactly.
+	// Under --limit every tenant takes part, so that the limit is shared out exactly.
 	if allowance.left() == unlimited {
 		turns, lastSeated = seat(turns, size)
 	}
@@ -108,7 +108,7 @@ func (r *rota) window(size int, allowance *allowance, take func([]queue.Quota) (
 	r.tenants = slices.DeleteFunc(r.tenants, func(t *tenantQueue) bool { return t.empty || allowance.leftFor(t.id) == 0 })
 	if lastSeated != nil {
 		r.last = lastSeated.id
-		return inOneGo(hands), err
+		return groupByBatch(hands), err
 	}
 	window := interleave(hands)
 	if len(window) > 0 {
@@ -117,8 +117,8 @@ func (r *rota) window(size int, allowance *allowance, take func([]queue.Quota) (
 	return window, err
 }
 
-// seat leaves out the batches that a window of this size would reach after its seats are taken, and
-// returns the last tenant before them. Tenants with notifications need no seat.
+// seat limits a window to batchSeats tenants with batches, and to any number with notifications. If it has
+// to leave batches out, last is the tenant before the first of them, after whom the next window starts.
 func seat(turns []*tenantQueue, size int) (seated []*tenantQueue, last *tenantQueue) {
 	needsSeat := func(t *tenantQueue) bool { return t.lanes[0].Lane.IsBatch() }
 	taken := 0
@@ -134,8 +134,8 @@ func seat(turns []*tenantQueue, size int) (seated []*tenantQueue, last *tenantQu
 	return turns, nil
 }
 
-// inOneGo keeps each batch's mail together, so that its template is needed once, and puts notifications first.
-func inOneGo(hands [][]*queue.Claim) []*queue.Claim {
+// groupByBatch keeps each batch's mail together, so that its template is needed once, and puts notifications first.
+func groupByBatch(hands [][]*queue.Claim) []*queue.Claim {
 	var notifications [][]*queue.Claim
 	var batchMail []*queue.Claim
 	for _, hand := range hands {
