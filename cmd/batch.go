@@ -42,7 +42,7 @@ func (a *app) withBatch(run func(ctx context.Context, db *store.Store, id int64)
 	})
 }
 
-// actor is who creates or finalizes a batch.
+// actor names the person or job that creates or finalizes a batch, for its record.
 func (a *app) actor() string {
 	login := "unknown"
 	if current, err := user.Current(); err == nil {
@@ -102,9 +102,9 @@ func (a *app) batchCreate() *cobra.Command {
 }
 
 // A running drain lets go of cancelled work within about a second. Requests in flight may take longer.
-const cancelPatience, cancelPoll = 3 * time.Second, 100 * time.Millisecond
+const cancelTimeout, cancelPoll = 3 * time.Second, 100 * time.Millisecond
 
-// sayBatch prints a batch after a change, with the sentence's verb before its counts.
+// sayBatch prints a batch's counts after a change. did names the change, as in "Paused".
 func (a *app) sayBatch(ctx context.Context, db *store.Store, id int64, did string) error {
 	b, err := db.Batch(ctx, id)
 	if err != nil {
@@ -147,7 +147,7 @@ func (a *app) batchCancel() *cobra.Command {
 // sweepUntil ends cancelled work, and waits a little for what drains still hold, so that the counts shown are final.
 func (a *app) sweepUntil(ctx context.Context, db *store.Store, settled func() (bool, error)) error {
 	_, err := busy(a, "stopped; tidying up", func() (done bool, err error) {
-		for polls := cancelPatience / cancelPoll; polls > 0; polls-- {
+		for polls := cancelTimeout / cancelPoll; polls > 0; polls-- {
 			if err := db.Queue.Sweep(ctx, func() bool { return true }); err != nil {
 				return false, err
 			}
@@ -201,7 +201,7 @@ func (a *app) batchReschedule() *cobra.Command {
 	command := a.command("reschedule ID", "Move a batch that has not started",
 		`notifyctl batch reschedule 7 --at "2027-07-02 09:00 Europe/Amsterdam"`,
 		a.withBatch(func(ctx context.Context, db *store.Store, id int64) error {
-			if err := refuseThePast(at.Instant); err != nil {
+			if err := checkNotPast(at.Instant); err != nil {
 				return err
 			}
 			if err := db.RescheduleBatch(ctx, id, at); err != nil {

@@ -18,8 +18,8 @@ import (
 // A start time this far back is a mistyped date, not a pipeline that ran late.
 const longestLateStart = time.Hour
 
-// Most bounces have come back by then.
-const usualHold = 30 * time.Minute
+// defaultHold is the wait after a canary. Most bounces have come back by then.
+const defaultHold = 30 * time.Minute
 
 func (a *app) batchFinalize() *cobra.Command {
 	var how store.Finalization
@@ -37,7 +37,7 @@ func (a *app) batchFinalize() *cobra.Command {
 			if how.Hold > 0 && how.Canary == 0 {
 				return problem.Input.Errorf("--hold needs --canary").Then("say how many go first")
 			}
-			how.Hold = cmp.Or(how.Hold, usualHold)
+			how.Hold = cmp.Or(how.Hold, defaultHold)
 			queued := false
 			if batch.Status == store.BatchDraft {
 				if queued, err = a.finalize(ctx, db, id, how); err != nil {
@@ -57,7 +57,7 @@ func (a *app) batchFinalize() *cobra.Command {
 				return say(a, batch, "Batch %d was finalized before, and is %s. Nothing new was queued.", id, batch.Status)
 			}
 			if batch.Canary == nil {
-				how.Canary = 0 // there are no more than that
+				how.Canary = 0 // The batch is no larger than its canary, so all of it goes at once.
 			} else if err := a.warnWithoutFeedback(ctx, db); err != nil {
 				return err
 			}
@@ -80,7 +80,8 @@ func startOf(b store.Batch) string {
 	return moment(b.StartsAt)
 }
 
-// startsAt reports whether at is no time, or the one that the batch has. A time that had passed became the time of finalizing.
+// startsAt reports whether start is empty or agrees with the batch's own.
+// A start that had already passed at finalizing was stored as the time of finalizing.
 func startsAt(b store.Batch, start when.Start) bool {
 	if start.Local != "" || b.LocalStart != nil {
 		return start == when.Start{} || start.Local == orEmpty(b.LocalStart)
@@ -101,7 +102,7 @@ func (a *app) warnWithoutFeedback(ctx context.Context, db *store.Store) error {
 	return nil
 }
 
-func refuseThePast(at time.Time) error {
+func checkNotPast(at time.Time) error {
 	if !at.IsZero() && time.Since(at) > longestLateStart {
 		return problem.Input.Errorf("--at %s is in the past", when.Time(at)).Then("check its date and zone")
 	}
@@ -121,7 +122,7 @@ func schedule(how store.Finalization) string {
 }
 
 func (a *app) finalize(ctx context.Context, db *store.Store, id int64, how store.Finalization) (queued bool, err error) {
-	if err := refuseThePast(how.At.Instant); err != nil {
+	if err := checkNotPast(how.At.Instant); err != nil {
 		return false, err
 	}
 	spec, err := db.BatchSpec(ctx, id)
@@ -150,7 +151,7 @@ func (a *app) finalize(ctx context.Context, db *store.Store, id int64, how store
 				return false, err
 			}
 		}
-		// The answer holds for what was shown, and for nothing else.
+		// Finalize refuses the batch if its audience is no longer the one that was shown.
 		how.Expect.Fingerprint = report.Fingerprint
 	}
 	how.Actor = a.actor()

@@ -15,8 +15,8 @@ import (
 
 const (
 	watchEvery = 500 * time.Millisecond
-	// The time remaining comes from the progress of about this long, which spans a cron minute.
-	watchMemory = 90 * time.Second
+	// The time remaining is estimated from the progress in this period. It is longer than the minute between two drains.
+	estimateWindow = 90 * time.Second
 )
 
 func (a *app) batchList() *cobra.Command {
@@ -97,11 +97,11 @@ func describeBatch(t *screen.Table, b store.Batch, results store.Results) {
 
 // watchBatch redraws one line on a terminal, and elsewhere prints a line for each change.
 func (a *app) watchBatch(ctx context.Context, db *store.Store, id int64) error {
-	type sighting struct {
+	type sample struct {
 		at      time.Time
 		pending int64
 	}
-	var seen []sighting
+	var seen []sample
 	redraw := isTerminal(a.stderr)
 	if redraw {
 		defer fmt.Fprint(a.stderr, "\r\x1b[K")
@@ -112,8 +112,8 @@ func (a *app) watchBatch(ctx context.Context, db *store.Store, id int64) error {
 		if err != nil || b.Pending == 0 {
 			return err
 		}
-		seen = append(seen, sighting{asked, b.Pending})
-		if asked.Sub(seen[0].at) > watchMemory {
+		seen = append(seen, sample{asked, b.Pending})
+		if asked.Sub(seen[0].at) > estimateWindow {
 			seen = seen[1:]
 		}
 		done := b.Target - b.Pending

@@ -20,7 +20,7 @@ import (
 type specSource struct {
 	file, subject, kind, key string
 	audience                 message.Spec
-	// These two change the file's audience, and do not replace it.
+	// These two change the file's audience, while the flags in audience replace it.
 	where      []string
 	allTenants bool
 	// toRender is for a command that needs content, but no audience.
@@ -69,7 +69,7 @@ func (s *specSource) read(ctx context.Context, a *app, db *store.Store) (spec me
 	s.key = cmp.Or(s.key, file.Key)
 	file.Subject = cmp.Or(s.subject, file.Subject)
 	spec.Subject, spec.Kind = file.Subject, cmp.Or(s.kind, file.Kind)
-	// A batch's id says whose it is.
+	// The rest of a batch belongs to that batch's tenant.
 	if file.Tenant == "" && spec.RestOf != 0 {
 		if file.Tenant, err = db.BatchTenant(ctx, spec.RestOf); err != nil {
 			return spec, err

@@ -33,7 +33,7 @@ type importReport struct {
 	contactfile.Columns
 }
 
-// drasticChange is an import that needs a person's consent.
+// drasticChange is an import that the user must confirm.
 type drasticChange string
 
 func (d drasticChange) Error() string { return string(d) }
@@ -130,7 +130,8 @@ func (a *app) importFile(ctx context.Context, db *store.Store, options importOpt
 	})
 }
 
-// drasticChangeOf describes what looks like another tool's ids meeting ours, or like a cut-off export.
+// drasticChangeOf describes an import that changes most addresses, which suggests that another tool's ids collide with ours,
+// or that removes most of a group, which suggests a cut-off export. It is empty for any other.
 func drasticChangeOf(r store.Imported, group string) drasticChange {
 	var changes []string
 	if known := r.Changed + r.Unchanged; r.AddressesChanged > harmlessAddressChanges && r.AddressesChanged*2 > known {

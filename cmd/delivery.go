@@ -16,7 +16,7 @@ import (
 	"notifyctl/store/queue"
 )
 
-// People get this many rows unless they ask for more. Scripts get all.
+// deliveriesOnScreen is the default --limit for a table. JSON and CSV have none.
 const deliveriesOnScreen = 200
 
 func (a *app) deliveryCommand() *cobra.Command {
@@ -44,8 +44,8 @@ func statusCell(d store.Delivery) string {
 	return status + textIf(d.MaybeDuplicate, ", maybe_duplicate")
 }
 
-// about says which message a delivery carries. Its text is sealed or erased.
-func about(d store.Delivery) string {
+// messageCell names a delivery's batch, or its kind and key. The subject cannot be shown, as it is sealed or erased.
+func messageCell(d store.Delivery) string {
 	if d.BatchID != nil {
 		return "batch " + number(*d.BatchID)
 	}
@@ -69,7 +69,7 @@ func (a *app) deliveryList() *cobra.Command {
 				func(d store.Delivery) []string {
 					shown++
 					return []string{
-						number(d.ID), d.Tenant, string(d.Channel), orEmpty(d.Address), about(d), statusCell(d),
+						number(d.ID), d.Tenant, string(d.Channel), orEmpty(d.Address), messageCell(d), statusCell(d),
 						moment(cmp.Or(d.FinishedAt, d.DueAt)), orEmpty(d.Reason),
 					}
 				})
@@ -84,7 +84,7 @@ func (a *app) deliveryList() *cobra.Command {
 	return command
 }
 
-// story is the delivery that an argument names.
+// story returns the delivery that an argument names, and checks it against --tenant.
 func (a *app) story(ctx context.Context, db *store.Store, arg string) (story store.Story, err error) {
 	id, err := parseID("delivery", arg)
 	if err == nil {
@@ -135,7 +135,7 @@ func describeStory(t *screen.Table, s store.Story) {
 	t.Field("Tenant", s.Tenant)
 	t.Field("Contact", orEmpty(s.Contact))
 	t.Field("To", strings.TrimSpace(string(s.Channel)+" "+orEmpty(s.Address)))
-	t.Field("Message", about(s.Delivery))
+	t.Field("Message", messageCell(s.Delivery))
 	t.Field("Status", statusCell(s.Delivery))
 	t.Field("Reason", orEmpty(s.Reason))
 	t.Field("Attempts", number(s.Attempts))
@@ -146,8 +146,8 @@ func describeStory(t *screen.Table, s store.Story) {
 	summary := func(d store.Delivery) string {
 		return fmt.Sprintf("delivery %d, %s %s: %s", d.ID, d.Channel, orEmpty(d.Address), statusCell(d))
 	}
-	for _, carrier := range s.Digest {
-		t.Field("Digest", summary(carrier))
+	for _, digest := range s.Digest {
+		t.Field("Digest", summary(digest))
 	}
 	for _, other := range s.Related {
 		t.Field("Also", summary(other)+" "+orEmpty(other.Reason))
@@ -164,9 +164,9 @@ func describeStory(t *screen.Table, s store.Story) {
 	}
 }
 
-// choose returns the deliveries that an id or a filter names, among those with one of the statuses.
+// chooseDeliveries returns the deliveries that an id or a filter names, among those with one of the statuses.
 // It asks before a filter is acted on.
-func (a *app) choose(
+func (a *app) chooseDeliveries(
 	ctx context.Context, db *store.Store, verb, id string, filter store.Filter, statuses ...queue.Status,
 ) ([]int64, error) {
 	hasFilter := filter != store.Filter{}
@@ -199,7 +199,7 @@ func (a *app) deliveryRetry() *cobra.Command {
 		notifyctl delivery retry 1042
 		notifyctl delivery retry --tenant acme --since 24h --yes`,
 		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
-			ids, err := a.choose(ctx, db, "retry", args[0], filter, queue.Failed)
+			ids, err := a.chooseDeliveries(ctx, db, "retry", args[0], filter, queue.Failed)
 			if err != nil {
 				return err
 			}
@@ -226,7 +226,7 @@ func (a *app) deliveryCancel() *cobra.Command {
 		notifyctl delivery cancel 1042
 		notifyctl delivery cancel --tenant acme --kind billing.invoice_due --since 1h --yes`,
 		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
-			ids, err := a.choose(ctx, db, "cancel", args[0], filter, queue.Deferred, queue.Pending, queue.Sending)
+			ids, err := a.chooseDeliveries(ctx, db, "cancel", args[0], filter, queue.Deferred, queue.Pending, queue.Sending)
 			if err != nil {
 				return err
 			}

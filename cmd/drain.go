@@ -29,7 +29,7 @@ type drainOptions struct {
 	concurrency                int
 }
 
-// flags are drain's, which serve shares.
+// flags returns the flags that drain and serve share.
 func (o *drainOptions) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("drain", pflag.ContinueOnError)
 	flags.Var(integer(&o.Limit, 0, 0, maxCount), "limit", "stop after this many deliveries (default no limit)")
@@ -108,7 +108,7 @@ func (a *app) drain(ctx context.Context, options drainOptions, started time.Time
 	return &summary, err
 }
 
-// checkBeforeSending finds a broken setting on an idle run already, and not when mail depends on it.
+// checkBeforeSending fails even an idle run over a broken setting, so that it is noticed before mail depends on it.
 func (a *app) checkBeforeSending(ctx context.Context, db *store.Store) error {
 	// An installation that uses only push needs no mailer, until an e-mail falls due.
 	if _, err := a.mailer(a.config.Mailer, 1); err != nil && a.config.VAPIDSubject == "" && !a.config.hasBackup() {

@@ -81,7 +81,7 @@ func instantOrPeriod(at *time.Time, after *time.Duration) parsed[time.Time] {
 	}}
 }
 
-func period(target *time.Duration, standard, least time.Duration) parsed[time.Duration] {
+func period(target *time.Duration, byDefault, least time.Duration) parsed[time.Duration] {
 	flag := parsed[time.Duration]{target: target, kind: "period", parse: func(text string) (time.Duration, error) {
 		d, err := when.ParsePeriod(text)
 		if err == nil && d < least {
@@ -89,14 +89,14 @@ func period(target *time.Duration, standard, least time.Duration) parsed[time.Du
 		}
 		return d, err
 	}}
-	*target = standard
-	if standard != 0 {
-		flag.shown = when.Period(standard)
+	*target = byDefault
+	if byDefault != 0 {
+		flag.shown = when.Period(byDefault)
 	}
 	return flag
 }
 
-func integer(target *int, standard, least, most int) parsed[int] {
+func integer(target *int, byDefault, least, most int) parsed[int] {
 	flag := parsed[int]{target: target, kind: "int", parse: func(text string) (int, error) {
 		n, err := strconv.Atoi(text)
 		if err != nil || n < least || n > most {
@@ -104,9 +104,9 @@ func integer(target *int, standard, least, most int) parsed[int] {
 		}
 		return n, nil
 	}}
-	*target = standard
-	if standard > 0 {
-		flag.shown = strconv.Itoa(standard)
+	*target = byDefault
+	if byDefault > 0 {
+		flag.shown = strconv.Itoa(byDefault)
 	}
 	return flag
 }
@@ -125,9 +125,9 @@ func perSecond(target **float64) parsed[*float64] {
 	}}
 }
 
-func percentage(target *float64, standard float64) parsed[float64] {
-	*target = standard
-	return parsed[float64]{target: target, kind: "percent", shown: fmt.Sprint(standard, "%"), parse: func(text string) (float64, error) {
+func percentage(target *float64, byDefault float64) parsed[float64] {
+	*target = byDefault
+	return parsed[float64]{target: target, kind: "percent", shown: fmt.Sprint(byDefault, "%"), parse: func(text string) (float64, error) {
 		share, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
 		// Without its sign, 0.1 could as well mean a tenth.
 		valid := share > 0 && share <= 100 && (share >= 1 || strings.HasSuffix(text, "%"))

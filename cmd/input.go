@@ -46,7 +46,7 @@ func inputName(path string) string {
 	return path
 }
 
-// The database's limit is lower, but counts no indentation.
+// maxDataFileBytes is far above the database's limit on data, which does not count a file's indentation.
 const maxDataFileBytes = 4 << 20
 
 // readData takes a JSON object, or the name of a file that holds one.

@@ -58,7 +58,7 @@ func list[T any](a *app, rows iter.Seq2[T, error], header string, cells func(T) 
 	return table.Flush()
 }
 
-// each yields rows that are already at hand, as a listing takes them.
+// each turns a slice into the sequence that a listing takes.
 func each[T any](rows []T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for _, row := range rows {
@@ -75,7 +75,7 @@ func (a *app) withCSV(command *cobra.Command) *cobra.Command {
 	return command
 }
 
-// note tells a person something beside the result.
+// note prints a remark on stderr, unless the output is JSON.
 func (a *app) note(format string, args ...any) {
 	if !a.json {
 		fmt.Fprintln(a.stderr, printable.SpelledLine(fmt.Sprintf(format, args...)))

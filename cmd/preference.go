@@ -14,6 +14,7 @@ func (a *app) preferenceCommand() *cobra.Command {
 	return menu("preference", "Keep each contact's choice of channels", "", a.preferenceSet(), a.preferenceReset(), a.preferenceList())
 }
 
+// chain writes a choice of channels as in "push, then email".
 func chain(channels []string) string { return cmp.Or(strings.Join(channels, ", then "), "off") }
 
 func (a *app) preferenceSet() *cobra.Command {

@@ -64,7 +64,7 @@ func (a *app) declaredProvider(channel queue.Channel, options drainOptions) drai
 	return provider
 }
 
-// mailer is the e-mail provider that a setting names. It connects to nothing yet.
+// mailer returns the e-mail provider that a setting names. It connects to nothing yet.
 func (a *app) mailer(setting mailerSetting, concurrency int) (channels.Sender, error) {
 	from, err := a.config.From.get()
 	if err != nil {
@@ -97,7 +97,7 @@ func fileSender(setting mailerSetting, channel queue.Channel) (channels.Sender, 
 	return file.New("/"+path, string(channel)), nil
 }
 
-// pusher is the push provider. It connects to nothing yet.
+// pusher returns the push provider. It connects to nothing yet.
 func (a *app) pusher(ctx context.Context, db *store.Store, concurrency int) (channels.Sender, error) {
 	subject := a.config.VAPIDSubject
 	if err := push.CheckSubject(subject); err != nil {

@@ -15,7 +15,7 @@ import (
 	"notifyctl/store"
 )
 
-// A monitor needs an answer also from a database that hangs.
+// checkTimeout bounds status and doctor, so that a monitor gets an answer even if the database hangs.
 const checkTimeout = 30 * time.Second
 
 func (a *app) statusCommand() *cobra.Command {

@@ -16,10 +16,10 @@ import (
 // namedTenant is the tenant that the flag or the setting names, or empty.
 func (a *app) namedTenant() string { return cmp.Or(a.tenantFlag, a.config.Tenant) }
 
-// tenant is the one that a command acts on. inFile is the one that its input names, if any.
+// tenant returns the tenant that a command acts on. inFile is the tenant that its input names, if any.
 func (a *app) tenant(ctx context.Context, db *store.Store, inFile string) (string, error) {
 	if inFile != "" && a.tenantFlag != "" && inFile != a.tenantFlag {
-		return "", a.notTheFlagsTenant(inFile)
+		return "", a.tenantMismatch(inFile)
 	}
 	named := cmp.Or(inFile, a.namedTenant())
 	if named == "" {
@@ -32,7 +32,7 @@ func (a *app) tenant(ctx context.Context, db *store.Store, inFile string) (strin
 	return named, err
 }
 
-// noteNewTenants shows up a mistyped name, which would otherwise become a tenant in silence.
+// noteNewTenants tells the user of each tenant that the command created, so that a mistyped name is noticed.
 func (a *app) noteNewTenants(ctx context.Context, db *store.Store) error {
 	for _, name := range slices.Sorted(maps.Keys(a.existed)) {
 		if a.existed[name] {
@@ -61,11 +61,11 @@ func (a *app) checkTenantFlag(command *cobra.Command, args []string) error {
 	case slices.ContainsFunc(withoutTenant, func(name string) bool { return strings.HasPrefix(path, name+" ") }):
 		return problem.Input.Errorf("this command acts on all tenants").Then("leave out --tenant")
 	case strings.HasPrefix(path, "tenant ") && args[0] != a.tenantFlag:
-		return a.notTheFlagsTenant(args[0])
+		return a.tenantMismatch(args[0])
 	}
 	return nil
 }
 
-func (a *app) notTheFlagsTenant(tenant string) error {
+func (a *app) tenantMismatch(tenant string) error {
 	return problem.Input.Errorf("this is for tenant %q, but --tenant is %q", tenant, a.tenantFlag).Then("leave out --tenant")
 }

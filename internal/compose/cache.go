@@ -11,8 +11,9 @@ import (
 
 const (
 	maxCachedBytes, maxCachedTenants = 16 << 20, 50_000
-	// A crowd of batches is sent a few at a time, so keeping more of them would only burden the collector.
-	crowd, maxBytesOfCrowd = 48, 6 << 20
+	// With more than manyEntries, the cache is held to a smaller size. So many batches are sent a few at a time,
+	// and keeping them all would only make work for the garbage collector.
+	manyEntries, maxBytesOfMany = 48, 6 << 20
 )
 
 // cacheKey names a batch or a kind's template.
@@ -30,7 +31,7 @@ type compiled struct {
 	call *message.Content
 	// fault is why it cannot be rendered.
 	fault error
-	// counted is the size under which the cache has it. A template grows as it meets new branches.
+	// counted is the size that the cache last counted for it. A template grows as recipients take new branches.
 	counted int
 }
 
@@ -174,5 +175,5 @@ func (c *cache) keep(key cacheKey, entry *compiled) {
 }
 
 func (c *cache) isOverfull() bool {
-	return c.bytes > maxCachedBytes || c.bytes > maxBytesOfCrowd && len(c.compiled) > crowd
+	return c.bytes > maxCachedBytes || c.bytes > maxBytesOfMany && len(c.compiled) > manyEntries
 }

@@ -19,7 +19,7 @@ import (
 var ErrLacksSetting = problem.Failure.Errorf("a notification has a url, but NOTIFY_APP_URL is not set").
 	Then("set it to the application's origin; the notification stays queued")
 
-// Fault is a delivery's own, which trying again will not mend.
+// Fault is an error in one delivery's content, which trying again will not mend.
 type Fault struct{ error }
 
 // Composer composes one provider's messages. It is safe for concurrent use.
@@ -38,7 +38,7 @@ func New(ctx context.Context, db *queue.Queue, settings Settings, form channels.
 	return &Composer{settings: settings, db: db, form: form, cache: newCache(db, form == channels.AsMail), ids: ids}, err
 }
 
-// Prepare loads at once what composing these claims would load one by one.
+// Prepare loads in bulk what composing these claims would otherwise load with a query each.
 func (c *Composer) Prepare(ctx context.Context, claims []*queue.Claim) error {
 	if err := c.db.LoadDigests(ctx, claims); err != nil {
 		return err
@@ -81,10 +81,10 @@ func (c *Composer) message(ctx context.Context, claim *queue.Claim) (message cha
 func (c *Composer) alert(ctx context.Context, claim *queue.Claim, identity queue.Identity, content Content) (*channels.Alert, error) {
 	rendered, err := renderAs((*render.Template).Alert, content, c.settings.frame(identity), c.settings.Log)
 	if err != nil {
-		return nil, whoseFault(err)
+		return nil, renderError(err)
 	}
 	secret, err := c.db.Subscription(ctx, claim)
-	// A browser opens something in any case, and that should be its own tenant's application.
+	// A click on a push always opens a page. Without a link, that should be the tenant's own application.
 	if secret != nil && rendered.Link == "" && identity.AppURL != "" {
 		rendered.Link = identity.AppURL + "/"
 	}
@@ -96,9 +96,10 @@ func (c *Composer) alert(ctx context.Context, claim *queue.Claim, identity queue
 	}, err
 }
 
-func whoseFault(rendering error) error {
-	if errors.Is(rendering, render.ErrNoAppURL) {
+// renderError tells a missing setting from a fault of the delivery.
+func renderError(err error) error {
+	if errors.Is(err, render.ErrNoAppURL) {
 		return ErrLacksSetting
 	}
-	return Fault{rendering}
+	return Fault{err}
 }

@@ -11,12 +11,12 @@ import (
 	"notifyctl/store/queue"
 )
 
-// Content is where notifications and batches become the same thing: a template, its values and any files.
+// Content is what one delivery says, for notifications and batches alike: a template, its values and any files.
 type Content struct {
 	Template    *render.Template
 	Values      render.Values
 	Attachments []message.Attachment
-	// digestID is set for a digest with its kind's own template, for which the built-in list can stand in.
+	// digestID is the delivery's id if this is a digest with its kind's own template. If that fails, the built-in list is used.
 	digestID int64
 }
 
@@ -27,7 +27,7 @@ func (c *Composer) Content(ctx context.Context, claim *queue.Claim) (Content, er
 		if err != nil {
 			return Content{}, err
 		}
-		content, err := c.filled(ctx, claim, batch)
+		content, err := c.withValues(ctx, claim, batch)
 		content.Values = batch.call.Complete(content.Values)
 		return content, err
 	}
@@ -46,7 +46,7 @@ func (c *Composer) Content(ctx context.Context, claim *queue.Claim) (Content, er
 		if err != nil {
 			return Content{}, err
 		}
-		if content, err = c.filled(ctx, claim, template); err != nil {
+		if content, err = c.withValues(ctx, claim, template); err != nil {
 			return Content{}, err
 		}
 		content.Template = content.Template.With(given.Text())
@@ -57,7 +57,7 @@ func (c *Composer) Content(ctx context.Context, claim *queue.Claim) (Content, er
 	return content, nil
 }
 
-func (c *Composer) filled(ctx context.Context, claim *queue.Claim, entry *compiled) (content Content, err error) {
+func (c *Composer) withValues(ctx context.Context, claim *queue.Claim, entry *compiled) (content Content, err error) {
 	content = Content{Template: entry.template, Values: render.Values{Fields: entry.fields, Locale: claim.Locale}}
 	content.Attachments = entry.attachments
 	if len(entry.fields) > 0 {

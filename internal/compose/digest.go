@@ -29,7 +29,7 @@ func (c *Composer) digest(ctx context.Context, claim *queue.Claim) (Content, err
 		if err != nil {
 			return Content{}, err
 		}
-		if digest, err = c.filled(ctx, claim, template); err != nil {
+		if digest, err = c.withValues(ctx, claim, template); err != nil {
 			return Content{}, err
 		}
 		digest.digestID = claim.ID
@@ -44,7 +44,7 @@ func (c *Composer) digest(ctx context.Context, claim *queue.Claim) (Content, err
 		}
 		item, err := content.Template.Item(content.Values, frame)
 		if err != nil {
-			return Content{}, whoseFault(err)
+			return Content{}, renderError(err)
 		}
 		// A copy lets go of the rest of the item's content, which may be a megabyte.
 		digest.Values.Items[i] = render.Item{Subject: item.Subject, URL: item.URL, Data: bytes.Clone(item.Data)}

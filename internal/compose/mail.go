@@ -51,7 +51,7 @@ func (s Settings) Mail(envelope Envelope, content Content) (*channels.Mail, erro
 	}
 	rendered, err := renderAs((*render.Template).Mail, content, frame, s.Log)
 	if err != nil {
-		return nil, whoseFault(err)
+		return nil, renderError(err)
 	}
 	composed := &channels.Mail{
 		From: mail.Address{Name: frame.Brand.Name, Address: cmp.Or(envelope.Identity.FromAddress, s.From.Address)},
@@ -65,7 +65,7 @@ func (s Settings) Mail(envelope Envelope, content Content) (*channels.Mail, erro
 	return composed, nil
 }
 
-// unsubscribeLink falls back on a mail to the address that `receive` reads.
+// unsubscribeLink returns the web link or, without NOTIFY_UNSUBSCRIBE_URL, a mailto: link to the address that `receive` reads.
 func (s Settings) unsubscribeLink(envelope Envelope) string {
 	token := s.Tokens(int32(envelope.Identity.ID), envelope.Kind, envelope.To)
 	if s.UnsubscribeURL != "" {
@@ -76,7 +76,7 @@ func (s Settings) unsubscribeLink(envelope Envelope) string {
 
 func attachments(files []message.Attachment) (attached []channels.Attachment) {
 	for _, file := range files {
-		// The table's charset is a guess, which the sender makes better from the bytes.
+		// Drop the charset that comes with the type. The mailer works it out from the bytes.
 		typeByName, _, _ := strings.Cut(mime.TypeByExtension(path.Ext(file.Name)), ";")
 		attached = append(attached, channels.Attachment{Name: file.Name, Type: cmp.Or(file.Type, typeByName), Content: file.Content})
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// splitMailbox finds the address in a cell, and the name if one came with it. What is an address, and
-// how it is stored, is the database's rule: a cell with several is left whole, to be refused there.
+// splitMailbox finds the address in a cell, and the name if one came with it. The database checks
+// and normalises addresses, so a cell with several is left whole for it to refuse.
 func splitMailbox(cell string) (name, address string) {
 	address, _, _ = strings.Cut(cell, ":::") // Google lists a person's main address first
 	address = strings.TrimSpace(address)
@@ -42,7 +42,7 @@ func withoutMailto(text string) string {
 
 var addressShape = regexp.MustCompile(`^[^\s@,;|/]+@[^\s@,;|/]+\.[^\s@,;|/]+$`)
 
-// looksLikeAddress is evidence, not validation.
+// looksLikeAddress is a loose test for finding the column of addresses. It validates nothing.
 func looksLikeAddress(cell string) bool {
 	_, address := splitMailbox(cell)
 	return addressShape.MatchString(address)

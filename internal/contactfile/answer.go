@@ -16,7 +16,7 @@ const (
 	wantsMail
 	wantsNoMail
 	deadAddress
-	lapsed // an opt-out only in a column about mail: a plan can be "cancelled" too
+	inactive // an opt-out only in a column about mail: a plan can be "cancelled" too
 )
 
 var answers = byKeyword(map[answer]string{
@@ -29,7 +29,7 @@ var answers = byKeyword(map[answer]string{
 		"spam spamcomplaint spamreport markedasspam junk donotemail donotmail donotcontact nonsubscribed notsubscribed " +
 		"neversubscribed abgemeldet afgemeld uitgeschreven desabonne desinscrit",
 	deadAddress: "cleaned bounce bounced hardbounce hardbounced unreachable undeliverable",
-	lapsed: "cancelled canceled inactive inaktiv inactief inactif inactivo disabled deactivated blocked archived deleted removed " +
+	inactive: "cancelled canceled inactive inaktiv inactief inactif inactivo disabled deactivated blocked archived deleted removed " +
 		"revoked denied withdrawn invalid pending unconfirmed transactional",
 })
 
@@ -44,7 +44,7 @@ func byKeyword[Meaning comparable](lists map[Meaning]string) map[string]Meaning 
 }
 
 var (
-	refusalPhrase = regexp.MustCompile(`^(email|user|globally|auto)?(unsubscribe|optedout|(block|black)list)`)
+	optOutPhrase = regexp.MustCompile(`^(email|user|globally|auto)?(unsubscribe|optedout|(block|black)list)`)
 	// timeShape takes 2026-02-11, 11.2.26 and Feb 11, 2026, and Excel's and Unix's day and second counts.
 	timeShape = regexp.MustCompile(`\d[-/.]\d\d?[-/.]\d|\d{5}|\b(19|20)\d\d\b|\d-\pL{3}-\d\d`)
 	// onlyTimeWords keeps "withdrawn 2026-02-11" from passing as the time of a consent.
@@ -67,7 +67,7 @@ func interpret(value string) answer {
 		return meaning
 	case strings.Contains(key, "hardbounce"):
 		return deadAddress
-	case refusalPhrase.MatchString(key):
+	case optOutPhrase.MatchString(key):
 		return wantsNoMail
 	case strings.HasPrefix(value, "0000-00-00") || strings.HasPrefix(value, "0001-01-01"): // MySQL's and Go's "never"
 		return nothing

@@ -22,8 +22,8 @@ func attributeName(header string) string {
 	return name
 }
 
-// distinct returns the wanted names, numbering those that are in use (phone_2). It serves the free
-// ones first, so that a real "Phone 2" keeps its name.
+// distinct returns the wanted names, numbering those that are in use (phone_2). It assigns the free
+// names first, so that a real "Phone 2" keeps its name.
 func distinct(wanted, inUse []string) []string {
 	taken := map[string]bool{"id": true, "email": true, "name": true}
 	for _, name := range inUse {

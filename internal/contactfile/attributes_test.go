@@ -37,21 +37,21 @@ func TestPasswordsAreNeverStored(t *testing.T) {
 
 func TestJSONAttributesColumn(t *testing.T) {
 	t.Parallel()
-	for packed, want := range map[string]string{
+	for jsonColumn, want := range map[string]string{
 		`{}`:   `{"status":"enabled"}`,
 		`tall`: `{"status":"enabled","attributes":"tall"}`,
 		`{"Home": {"city": "Oslo"}, "gone": null, "name": "K", "seats": 12345678901234567890, "status": true, "tags": [1,2]}`: `{` +
 			`"status":"enabled",` +
 			`"home_city":"Oslo","name_2":"K","seats":"12345678901234567890","status_2":"true","tags":"[1,2]"}`,
 	} {
-		got := read("email,attributes,status\na@x.test," + quote(packed) + ",enabled\n").mustBeClean(t)
+		got := read("email,attributes,status\na@x.test," + quote(jsonColumn) + ",enabled\n").mustBeClean(t)
 		if string(got.rows[0].Attributes) != want {
-			t.Errorf("%s gives %s, want %s", packed, got.rows[0].Attributes, want)
+			t.Errorf("%s gives %s, want %s", jsonColumn, got.rows[0].Attributes, want)
 		}
 	}
-	for _, packed := range []string{`{"city": `, `{"city": "\u0000"}`, strings.Repeat(`{"a":`, 20) + "1" + strings.Repeat("}", 20)} {
-		if got := readOneValue("attributes", packed); len(got.badRows) != 1 || len(got.rows) != 0 {
-			t.Errorf("%s: got %+v, want a bad row", packed, got)
+	for _, jsonColumn := range []string{`{"city": `, `{"city": "\u0000"}`, strings.Repeat(`{"a":`, 20) + "1" + strings.Repeat("}", 20)} {
+		if got := readOneValue("attributes", jsonColumn); len(got.badRows) != 1 || len(got.rows) != 0 {
+			t.Errorf("%s: got %+v, want a bad row", jsonColumn, got)
 		}
 	}
 }

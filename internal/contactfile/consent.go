@@ -8,75 +8,77 @@ import (
 	"strings"
 )
 
-// sense is what a header says that its column is about.
-type sense int
+// topic is what a header says that its column is about.
+type topic int
 
 const (
-	anyText    sense = iota // only a value such as "unsubscribed" stands out
-	elsewhere               // SMS, payments, a link: never about consent to e-mail
-	refusal                 // Unsubscribed: yes opts out
-	bounce                  // CLEAN_TIME: yes suppresses
-	permission              // Subscribed: no opts out
-	preference              // Newsletter: no opts out, and it may also say "weekly"
-	standing                // Status: the value says it all
+	aboutAnything   topic = iota // any other column: only a value such as "unsubscribed" raises a question
+	aboutOther                   // SMS, payments, a link: never about consent to e-mail
+	aboutOptOut                  // Unsubscribed: yes opts out
+	aboutBounce                  // CLEAN_TIME: yes suppresses
+	aboutOptIn                   // Subscribed: no opts out
+	aboutPreference              // Newsletter: no opts out, and it may also say "weekly"
+	aboutStatus                  // Status: the value decides, as "active" or "unsubscribed"
 )
 
 // These are parts of a header's match key.
 const (
 	neutralWords = `(?:is|has|of|from|to|for|by|at|on|date|time|all|global|status|state|reason|type|campaign|e?mails?|marketing|` +
 		`newsletters?|emailsms|accepts?|allows?|receives?|wants)*`
-	bounceWords  = `(hard)?bounced?|clean(ed|time)|undeliverable|unreachable`
-	refusalWords = `unsub(scribed?|scription|bed)?|opt(ed)?out|(block|black|deny)list(ed)?|suppress(ed|ions?)|` +
+	bounceWords = `(hard)?bounced?|clean(ed|time)|undeliverable|unreachable`
+	optOutWords = `unsub(scribed?|scription|bed)?|opt(ed)?out|(block|black|deny)list(ed)?|suppress(ed|ions?)|` +
 		`do(no|n)t(e?mail|contact|send)|^no(e?mails?|newsletter|marketing)|^dn[ce]$|complain(ed|t)|spam(complaint|report)|` +
 		`markedasspam|emails?(disabled|blocked)|abgemeldet|afgemeld|uitgeschreven|desabonne|desinscrit`
-	permissionWords = `subscribed|opt(ed)?in|consent|e?mailable|` +
+	optInWords = `subscribed|opt(ed)?in|consent|e?mailable|` +
 		`(accepts?|allows?|receives?|wants|can|may|okto)(e?mails?|marketing|contact)|` +
 		`(email(subscription)?|marketing|newsletter|subscriber)status`
 	preferenceWords = `newsletter|marketing|subscriber?|mailinglist|emailsubscription`
 )
 
-func only(words string) *regexp.Regexp {
+// wholeHeader matches a header that has one of the words, and otherwise only neutral ones.
+func wholeHeader(words string) *regexp.Regexp {
 	return regexp.MustCompile("^" + neutralWords + "(" + words + ")" + neutralWords + "$")
 }
 
 // A header is certain only if all of its words are known: "Directory opt-out" may be about anything.
-var senses = []struct {
+var topics = []struct {
 	header  *regexp.Regexp
-	sense   sense
+	topic   topic
 	certain bool
 }{
-	{only(bounceWords), bounce, true},
-	{only(refusalWords), refusal, true},
-	{only(permissionWords), permission, true},
-	{only(preferenceWords), preference, true},
-	{regexp.MustCompile(`^(subscription|contact|list)?(status|state|statut|estado|stato)$`), standing, true},
-	{regexp.MustCompile(refusalWords + `|hardbounce|bounced`), refusal, false},
-	{only(`cancell?ed|inactive|disabled|deactivated|blocked|archived|deleted|removed`), refusal, false},
-	{regexp.MustCompile(permissionWords + `|` + preferenceWords + `|einwilligung|nieuwsbrief|toestemming`), preference, false},
-	{only(`active|enabled|confirmed|subscription|(contact|send)(by|via)?e?mail|e?mail(notifications|updates)|e?mail$`), preference, false},
-	{regexp.MustCompile(`status$`), standing, false},
+	{wholeHeader(bounceWords), aboutBounce, true},
+	{wholeHeader(optOutWords), aboutOptOut, true},
+	{wholeHeader(optInWords), aboutOptIn, true},
+	{wholeHeader(preferenceWords), aboutPreference, true},
+	{regexp.MustCompile(`^(subscription|contact|list)?(status|state|statut|estado|stato)$`), aboutStatus, true},
+	{regexp.MustCompile(optOutWords + `|hardbounce|bounced`), aboutOptOut, false},
+	{wholeHeader(`cancell?ed|inactive|disabled|deactivated|blocked|archived|deleted|removed`), aboutOptOut, false},
+	{regexp.MustCompile(optInWords + `|` + preferenceWords + `|einwilligung|nieuwsbrief|toestemming`), aboutPreference, false},
+	{wholeHeader(`active|enabled|confirmed|subscription|(contact|send)(by|via)?e?mail|e?mail(notifications|updates)|e?mail$`), aboutPreference, false},
+	{regexp.MustCompile(`status$`), aboutStatus, false},
 }
 
 // These match a header's snake_case.
 var (
 	otherTopic = regexp.MustCompile(`(^|_)(sms|text|phone|mobile|calls?|fax|whats_?app|push|postal|tracking|cookies?|` +
 		`photos?|payments?|orders?|invoices?)(_|$)`)
-	mechanics = regexp.MustCompile(`_(url|link|token|code|id|ip|title|source|method|count|rate)$|(^|_)soft_?bounce`)
-	detail    = regexp.MustCompile(`(reason|suppressions|campaign|by|type)$`)
+	technicalDetail = regexp.MustCompile(`_(url|link|token|code|id|ip|title|source|method|count|rate)$|(^|_)soft_?bounce`)
+	detail          = regexp.MustCompile(`(reason|suppressions|campaign|by|type)$`)
 )
 
 // consentColumn reads one column's values for signs that someone must get no mail, and collects its doubts.
 type consentColumn struct {
 	header  string
-	sense   sense
+	topic   topic
 	certain bool
 	detail  bool // any value at all counts, as under "Unsubscribe reason"
 
 	answered bool     // the user has said what the doubtful values mean
 	optOuts  []string // the match keys of those that do opt out
 
-	doubts, strangers []doubt // values that may opt out, and a status's values that say nothing known
-	speaksOfMail      bool    // a status has held a value such as "active"
+	doubts        []doubt // values that may be an opt-out
+	unknown       []doubt // values whose meaning we do not know
+	hasMailStatus bool    // the column has had a value such as "active"
 }
 
 type doubt struct {
@@ -87,31 +89,31 @@ type doubt struct {
 func newConsentColumn(header string) *consentColumn {
 	c := &consentColumn{header: header, detail: detail.MatchString(snakeCase(unbracketed(header)))}
 	key, words := matchKey(header), snakeCase(header)
-	if mechanics.MatchString(words) || otherTopic.MatchString(words) && !strings.Contains(key, "email") {
-		c.sense = elsewhere
+	if technicalDetail.MatchString(words) || otherTopic.MatchString(words) && !strings.Contains(key, "email") {
+		c.topic = aboutOther
 		return c
 	}
-	for _, known := range senses {
+	for _, known := range topics {
 		if known.header.MatchString(key) {
-			c.sense, c.certain = known.sense, known.certain
+			c.topic, c.certain = known.topic, known.certain
 			break
 		}
 	}
-	// "Bounce reason" may tell of a full mailbox, and "Newsletter type" of anything.
-	if c.detail && c.sense != refusal && !strings.HasPrefix(strings.TrimPrefix(key, "email"), "hard") {
+	// A value under "Bounce reason" may be only a full mailbox, and one under "Newsletter type" may be anything.
+	if c.detail && c.topic != aboutOptOut && !strings.HasPrefix(strings.TrimPrefix(key, "email"), "hard") {
 		c.certain = false
 	}
 	return c
 }
 
-// decides is true of a column that holds nothing but consent. A copy of it in the attributes would go stale.
-func (c *consentColumn) decides() bool {
-	return c.certain && (c.sense == refusal || c.sense == bounce || c.sense == permission)
+// isOnlyConsent reports whether the column holds nothing but consent. Such a column becomes no attribute, which would go stale.
+func (c *consentColumn) isOnlyConsent() bool {
+	return c.certain && (c.topic == aboutOptOut || c.topic == aboutBounce || c.topic == aboutOptIn)
 }
 
 // note marks the row if the value certainly opts it out, and remembers a value that only may.
 func (c *consentColumn) note(row *Row, value string) error {
-	if value == "" || c.sense == elsewhere {
+	if value == "" || c.topic == aboutOther {
 		return nil
 	}
 	if c.optOuts != nil && slices.Contains(c.optOuts, matchKey(value)) {
@@ -120,17 +122,17 @@ func (c *consentColumn) note(row *Row, value string) error {
 	}
 	switch meaning := c.meaning(value); {
 	case meaning == wantsMail:
-		c.speaksOfMail = true
-	case meaning == unclear && c.decides() && !c.answered:
+		c.hasMailStatus = true
+	case meaning == unclear && c.isOnlyConsent() && !c.answered:
 		return fmt.Errorf("cannot tell whether %.40q in column %q is an opt-out; add --opt-out %q if it is, or --keep %[2]q if not",
 			value, c.header, c.header+"="+value)
 	case meaning == unclear:
-		c.strangers = remember(c.strangers, doubt{row.Line, value})
+		c.unknown = remember(c.unknown, doubt{row.Line, value})
 	case meaning == nothing:
-	case !c.certain || meaning == lapsed:
+	case !c.certain || meaning == inactive:
 		c.doubts = remember(c.doubts, doubt{row.Line, value})
 	default:
-		c.speaksOfMail = true
+		c.hasMailStatus = true
 		row.OptedOut = row.OptedOut || meaning == wantsNoMail
 		row.Bounced = row.Bounced || meaning == deadAddress
 	}
@@ -139,7 +141,7 @@ func (c *consentColumn) note(row *Row, value string) error {
 
 // meaning is what a value says under this header. It is never a bare yes or no.
 func (c *consentColumn) meaning(value string) answer {
-	if c.sense == anyText {
+	if c.topic == aboutAnything {
 		const longestWord = 20
 		if len(value) <= longestWord && slices.Contains([]answer{wantsNoMail, deadAddress}, answers[matchKey(value)]) {
 			return wantsNoMail
@@ -147,15 +149,15 @@ func (c *consentColumn) meaning(value string) answer {
 		return nothing
 	}
 	said := interpret(value)
-	negative := c.sense == refusal || c.sense == bounce
-	affirmed := said == yes || said == lapsed || said == unclear && c.detail
+	negative := c.topic == aboutOptOut || c.topic == aboutBounce
+	affirmed := said == yes || said == inactive || said == unclear && c.detail
 	switch {
-	case c.sense == bounce && affirmed:
+	case c.topic == aboutBounce && affirmed:
 		return deadAddress
-	case c.sense == refusal && affirmed, c.sense == permission && said == lapsed, !negative && c.sense != standing && said == no:
+	case c.topic == aboutOptOut && affirmed, c.topic == aboutOptIn && said == inactive, !negative && c.topic != aboutStatus && said == no:
 		return wantsNoMail
-	case c.sense == standing && said == no:
-		return lapsed
+	case c.topic == aboutStatus && said == no:
+		return inactive
 	case said == yes || said == no:
 		return nothing
 	}
@@ -173,9 +175,9 @@ func remember(doubts []doubt, next doubt) []doubt {
 // question asks about the column's doubtful values, once the whole file has been read.
 func (c *consentColumn) question() error {
 	doubts := c.doubts
-	// Beside "active" or "unsubscribed", a word that we do not know may be another tool's for someone who left.
-	if c.sense == standing && c.certain && c.speaksOfMail || c.sense == refusal {
-		doubts = slices.Concat(doubts, c.strangers)
+	// In a column that also has "active" or "unsubscribed", an unknown value may be another tool's word for an opt-out.
+	if c.topic == aboutStatus && c.certain && c.hasMailStatus || c.topic == aboutOptOut {
+		doubts = slices.Concat(doubts, c.unknown)
 	}
 	if c.answered || len(doubts) == 0 {
 		return nil
@@ -184,9 +186,9 @@ func (c *consentColumn) question() error {
 	for i, d := range doubts {
 		values[i] = fmt.Sprintf("%.40q", d.value)
 	}
-	field := cmp.Or(map[sense]use{refusal: useUnsubscribed, bounce: useBounced}[c.sense], useSubscribed)
+	field := cmp.Or(map[topic]use{aboutOptOut: useUnsubscribed, aboutBounce: useBounced}[c.topic], useSubscribed)
 	ifSo := fmt.Sprintf("--map %q", string(field)+"="+c.header)
-	if c.sense == anyText || len(c.strangers) > 0 {
+	if c.topic == aboutAnything || len(c.unknown) > 0 {
 		ifSo = fmt.Sprintf("--opt-out %q (once for each such value)", c.header+"="+doubts[0].value)
 	}
 	return fmt.Errorf("line %d: does %s in column %q mean that they want no mail? If so, add %s; if not, --keep %[3]q, or --ignore %[3]q "+

@@ -66,7 +66,8 @@ func openCSV(r io.Reader, encodingName string, chosen choices) (source, table, e
 	return rows, best, rows.skipThrough(best.header.lastLine)
 }
 
-// sampleCSV passes over a line near the top whose quotes are amiss, as a title's may be. It stops at one that is not text.
+// sampleCSV splits the top of a file into records. It skips a line with unbalanced quotes, such as a title,
+// and stops at one that is not text.
 func sampleCSV(top []byte, separator byte, skipped int) (sample []record, notText error) {
 	rows := newCSVRows(bytes.NewReader(top), separator)
 	err := rows.skipThrough(skipped)
@@ -206,7 +207,7 @@ func (r *csvRows) continuation() (string, error) {
 	return line, err
 }
 
-// unclosedQuote is not a RowError: skipping the row would skip those inside it.
+// unclosedQuote stops the whole import. As a RowError it could be skipped, and with it all the rows inside the quote.
 func (r record) unclosedQuote() error {
 	return fmt.Errorf("line %d: a quote is not closed, and would swallow the rows below; close or remove it", r.line)
 }

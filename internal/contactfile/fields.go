@@ -38,7 +38,7 @@ var usualHeaders = map[use]string{
 
 var (
 	usualUse     = byKeyword(usualHeaders)
-	mappedSenses = map[use]sense{useUnsubscribed: refusal, useSubscribed: permission, useBounced: bounce}
+	mappedTopics = map[use]topic{useUnsubscribed: aboutOptOut, useSubscribed: aboutOptIn, useBounced: aboutBounce}
 )
 
 // choice is what a flag says of a column. A field with no column is one that the file does not have.
@@ -56,7 +56,7 @@ func parseChoices(options Options) (chosen choices, err error) {
 		switch {
 		case !ok:
 			return nil, fmt.Errorf(`--map %q is not FIELD=COLUMN; write it as --map email="Work address"`, mapping)
-		case usualHeaders[field] == "" && mappedSenses[field] == anyText:
+		case usualHeaders[field] == "" && mappedTopics[field] == aboutAnything:
 			return nil, fmt.Errorf("--map: unknown field %q; use one of id, email, name, first_name, infix, last_name, groups, "+
 				"attributes, locale, time_zone, unsubscribed, subscribed and bounced", name)
 		case isPasswordHeader(column):
@@ -95,7 +95,7 @@ func (c choices) countKnown(headers []string) (known int) {
 // positions gives the column of each field that was looked for, or absent.
 type positions map[use]int
 
-// locateFields gives each field its column: by the user's word, then by its values or its header.
+// locateFields gives each field its column: the one that --map names, or else one found by its values or its header.
 func locateFields(t table, chosen choices, ignored []bool) (positions, error) {
 	headers, at, taken := t.header.cells, positions{}, slices.Clone(ignored)
 	for _, c := range chosen {
@@ -153,7 +153,7 @@ func usualColumn(field use, headers []string, taken []bool) int {
 	for _, part := range []func(string) string{strings.TrimSpace, unbracketed} {
 		for usual := range strings.FieldsSeq(usualHeaders[field]) {
 			for column, header := range headers {
-				if !taken[column] && matchKey(part(header)) == usual && !newConsentColumn(header).decides() {
+				if !taken[column] && matchKey(part(header)) == usual && !newConsentColumn(header).isOnlyConsent() {
 					return column
 				}
 			}
@@ -163,7 +163,7 @@ func usualColumn(field use, headers []string, taken []bool) int {
 }
 
 // addressColumn is the one that holds addresses. Of several, it is the one with the usual header,
-// or the first of a numbered series. Anything else would be a guess at whom to write to.
+// or the first of a numbered series. Otherwise it fails, since a guess could mail the wrong people.
 func addressColumn(t table, taken []bool) (int, error) {
 	var holders []int
 	var series []string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,12 +17,12 @@ type layout struct {
 	columns Columns
 	chosen  choices
 
-	id, email, name, firstName, infix, lastName, groups, packed, locale int // columns, or absent
+	id, email, name, firstName, infix, lastName, groups, jsonColumn, locale int // columns, or absent
 
 	attributeColumns []int // in the order of columns.Attributes
 	consentColumns   []int
 	consent          map[string]*consentColumn // for the values of the JSON column
-	watched          []*consentColumn          // those of consentColumns, then those of consent
+	allConsent       []*consentColumn          // those of consentColumns, then those of consent
 	lastNeeded       int                       // a row that ends before this column was cut off
 	numberedIDs      bool
 }
@@ -39,7 +40,7 @@ func newLayout(t table, chosen choices) (*layout, error) {
 	at, err := locateFields(t, chosen, ignored)
 	for _, c := range chosen {
 		// --keep and --opt-out can also name a value inside the JSON column.
-		inJSON := err == nil && at[useAttributes] != absent && (c.use == useKeep || c.use == useOptOut || mappedSenses[c.use] != anyText)
+		inJSON := err == nil && at[useAttributes] != absent && (c.use == useKeep || c.use == useOptOut || mappedTopics[c.use] != aboutAnything)
 		if headers != nil && c.column != "" && !inJSON && !slices.ContainsFunc(headers, c.names) {
 			return nil, fmt.Errorf("the file has no column %q; spell it as the header does", c.column)
 		}
@@ -55,7 +56,7 @@ func newLayout(t table, chosen choices) (*layout, error) {
 
 	l := &layout{
 		headers: headers, chosen: chosen, consent: map[string]*consentColumn{}, lastNeeded: at[useEmail],
-		id: at[useID], email: at[useEmail], name: at[useName], groups: at[useGroups], packed: at[useAttributes], locale: at[useLocale],
+		id: at[useID], email: at[useEmail], name: at[useName], groups: at[useGroups], jsonColumn: at[useAttributes], locale: at[useLocale],
 		firstName: at[useFirstName], infix: at[useInfix], lastName: at[useLastName],
 	}
 	ids, numbered := t.count(l.id, func(id string) bool { return strings.ContainsFunc(id, unicode.IsDigit) })
@@ -95,14 +96,14 @@ func (l *layout) addColumn(column int, field use, ignored bool) (attribute strin
 	case field != "":
 		becomes = string(field)
 	default:
-		consent := l.watch(header)
+		consent := l.addConsentColumn(header)
 		l.consentColumns = append(l.consentColumns, column)
 		if consent.certain || consent.optOuts != nil {
 			l.columns.OptOut = append(l.columns.OptOut, header)
 			l.lastNeeded = max(l.lastNeeded, column)
-			becomes = cmp.Or(map[sense]string{bounce: "suppressions"}[consent.sense], "opt-outs")
+			becomes = cmp.Or(map[topic]string{aboutBounce: "suppressions"}[consent.topic], "opt-outs")
 		}
-		if !consent.decides() {
+		if !consent.isOnlyConsent() {
 			attribute = cmp.Or(attributeName(header), "column_"+strconv.Itoa(column+1))
 		}
 	}
@@ -110,24 +111,24 @@ func (l *layout) addColumn(column int, field use, ignored bool) (attribute strin
 	return attribute
 }
 
-// watch starts reading a column for consent, as its header and the user's flags say.
-func (l *layout) watch(header string) *consentColumn {
+// addConsentColumn starts reading a column for consent, as its header and the user's flags say.
+func (l *layout) addConsentColumn(header string) *consentColumn {
 	column := newConsentColumn(header)
 	for _, c := range l.chosen {
 		switch {
-		// "--map subscribed=" says that no column records consent. Refusals always count.
-		case c.use == useSubscribed && c.column == "" && (column.sense == permission || column.sense == preference):
-			column.sense, column.answered = standing, true
+		// "--map subscribed=" says that no column records consent. Columns of opt-outs still count.
+		case c.use == useSubscribed && c.column == "" && (column.topic == aboutOptIn || column.topic == aboutPreference):
+			column.topic, column.answered = aboutStatus, true
 		case !c.names(header):
 		case c.use == useKeep:
 			column.answered = true
 		case c.use == useOptOut:
 			column.answered, column.optOuts = true, append(column.optOuts, matchKey(c.value))
-		case mappedSenses[c.use] != anyText:
-			column.sense, column.certain = mappedSenses[c.use], true
+		case mappedTopics[c.use] != aboutAnything:
+			column.topic, column.certain = mappedTopics[c.use], true
 		}
 	}
-	l.watched = append(l.watched, column)
+	l.allConsent = append(l.allConsent, column)
 	return column
 }
 
@@ -135,7 +136,25 @@ func (l *layout) keepOnlyAddresses() error {
 	if l.email == absent {
 		return errors.New("no column holds addresses; name it with --map email=COLUMN")
 	}
-	l.id, l.packed, l.lastNeeded = absent, absent, l.email
+	l.id, l.jsonColumn, l.lastNeeded = absent, absent, l.email
 	l.consentColumns, l.attributeColumns = nil, nil
 	return nil
+}
+
+var (
+	passwordKey = regexp.MustCompile(
+		`passw(or)?[dt]|pass(phrase|code|hash)|pwd?hash|kennwort|wachtwoord|motdepasse|contrasena|^(user|hashed)?pass$|^hash$|^salt$`)
+	passwordWord  = regexp.MustCompile(`(^|_)(pwd?|senha|secret|api_?key|bcrypt)(_|$)`)
+	passwordValue = regexp.MustCompile(
+		`^(\$(2[abxy]?|argon2i?d?|scrypt|pbkdf2[-\w]*|wp|[156yPHS])\$|(pbkdf2|argon2|bcrypt|scrypt)[\w:]*\$|\{S?SHA\d*\})\S{20}`)
+)
+
+func isPasswordHeader(header string) bool {
+	return passwordKey.MatchString(matchKey(header)) || passwordWord.MatchString(snakeCase(header))
+}
+
+// isPasswordHash catches the common formats in a column with an innocent name.
+func isPasswordHash(value string) bool {
+	const shortestHash = 26
+	return len(value) >= shortestHash && passwordValue.MatchString(value)
 }

@@ -1,6 +1,7 @@
 // Package contactfile streams contacts from CSV files and workbooks, as spreadsheets, address books and
 // mailing tools write them. A sample of the top shows where the table is and which column holds addresses.
-// What is certain is acted on, and the rest is a question. docs/contact-files.md has the rules.
+// It acts on what is certain, and returns an error that asks about the rest.
+// docs/contact-files.md has the rules.
 package contactfile
 
 import (
@@ -12,7 +13,7 @@ import (
 	"strings"
 )
 
-// Options holds what a file cannot say for itself, as the flags of the same names give it.
+// Options are the flags of the same names, which tell how to read a file.
 type Options struct {
 	Map, Ignore, Keep, OptOut []string
 	// Encoding is that of a CSV file with no byte-order mark; the default is UTF-8.
@@ -135,7 +136,7 @@ func (r *Reader) Next() (Row, error) {
 }
 
 func (r *Reader) end() error {
-	for _, column := range r.layout.watched {
+	for _, column := range r.layout.allConsent {
 		if err := column.question(); err != nil {
 			return err
 		}
@@ -143,7 +144,8 @@ func (r *Reader) end() error {
 	return io.EOF
 }
 
-// startsAnotherTable matters because the rows below would be read under the wrong header, and lose their opt-outs.
+// startsAnotherTable reports whether a row is a second header. The rows below it would be read under the wrong one,
+// and lose their opt-outs.
 func (r *Reader) startsAnotherTable(cells []string) bool {
 	if address := cell(cells, r.layout.email); address == "" || strings.Contains(address, "@") {
 		return false

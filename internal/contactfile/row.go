@@ -31,7 +31,7 @@ func (l *layout) row(r record) (Row, error) {
 	if row.ID == "" || l.id == l.email {
 		row.ID = row.Email
 	}
-	if l.isSum(row) {
+	if l.isTotalsRow(row) {
 		return Row{}, nil
 	}
 	if err := l.checkWidth(r, row.ID != ""); err != nil || row.ID == "" {
@@ -39,7 +39,7 @@ func (l *layout) row(r record) (Row, error) {
 	}
 	row.Groups = splitGroups(cell(cells, l.groups))
 	for i, column := range l.consentColumns {
-		if err := l.watched[i].note(&row, cell(cells, column)); err != nil {
+		if err := l.allConsent[i].note(&row, cell(cells, column)); err != nil {
 			return Row{}, err
 		}
 	}
@@ -47,8 +47,9 @@ func (l *layout) row(r record) (Row, error) {
 	return row, err
 }
 
-// isSum knows the row under a spreadsheet's table: by its label, or by a word among numbered ids with nothing of a person.
-func (l *layout) isSum(row Row) bool {
+// isTotalsRow recognises the totals under a spreadsheet's table. That row has a label such as Total,
+// or a word where the other ids are numbers, and nothing else of a person.
+func (l *layout) isTotalsRow(row Row) bool {
 	if strings.Contains(row.Email, "@") {
 		return false
 	}
@@ -87,16 +88,16 @@ func (l *layout) fillAttributes(row *Row, cells []string) error {
 		}
 		object = appendAttribute(object, l.columns.Attributes[i], value)
 	}
-	if packed := cell(cells, l.packed); packed != "" {
+	if jsonColumn := cell(cells, l.jsonColumn); jsonColumn != "" {
 		var extra unpacked
-		if packed[0] != '{' && packed != "null" {
-			extra = unpacked{names: []string{"attributes"}, values: []string{packed}}
-		} else if err := extra.add("", []byte(packed), 0); err != nil {
+		if jsonColumn[0] != '{' && jsonColumn != "null" {
+			extra = unpacked{names: []string{"attributes"}, values: []string{jsonColumn}}
+		} else if err := extra.add("", []byte(jsonColumn), 0); err != nil {
 			return err
 		}
 		for i, name := range distinct(extra.names, l.columns.Attributes) {
 			if l.consent[extra.names[i]] == nil {
-				l.consent[extra.names[i]] = l.watch(extra.names[i])
+				l.consent[extra.names[i]] = l.addConsentColumn(extra.names[i])
 			}
 			if err := l.consent[extra.names[i]].note(row, extra.values[i]); err != nil {
 				return err

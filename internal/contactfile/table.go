@@ -12,7 +12,7 @@ const (
 	maxRowBytes = 64 << 10
 	// headerSearchRows leaves room for a report's title, notes and blank lines.
 	headerSearchRows = 50
-	// sampleRows are the evidence for what the columns hold.
+	// sampleRows is how many rows are looked at to tell what the columns hold.
 	sampleRows = 1000
 )
 
@@ -58,7 +58,7 @@ func (t table) beats(other table) bool {
 // An address, also a mistyped one, shows that a row is no header.
 var atSign = regexp.MustCompile(`\S@`)
 
-// findTable takes for the header the best known, and then the widest, row before the data begins.
+// findTable picks the header from the rows above the data: the one with the most known names, or of those the widest.
 func findTable(sample []record, chosen choices) (best table) {
 	dataRows := 0
 	for i, row := range sample[:min(len(sample), headerSearchRows)] {

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	// Neither is part of an IP address or a version number.
+	// These two match a code only where it is not part of an IP address or a version number.
 	enhancedCode  = regexp.MustCompile(`(?:^|[^\d.])([45]\.\d\.\d{1,3})(?:$|[^\d.]|\.\s)`)
 	replyStart    = regexp.MustCompile(`(?:^|[\s:'"(#])([45]\d\d[ -]|[45]\.\d\.\d{1,3}\b[^.])`)
 	repeatedCodes = regexp.MustCompile(`\b5\d\d[ -]5\.[12]\.\d+\b`)
@@ -40,13 +40,13 @@ func (m flatMail) failures() (failed []Recipient) {
 		action := strings.ToLower(field(block, "Action"))
 		if named == nil || action == "" {
 			if !hasFields && len(prose) < maxWordsBytes {
-				prose += opening(block) + "\n\n"
+				prose += firstBytes(block) + "\n\n"
 			}
 			continue
 		}
 		hasFields = true
 		if strings.HasPrefix(action, "fail") && len(failed) < maxRecipients {
-			detail := cmp.Or(opening(field(block, "Diagnostic-Code")), reply(prose))
+			detail := cmp.Or(firstBytes(field(block, "Diagnostic-Code")), reply(prose))
 			failed = append(failed, Recipient{named, provesDead(field(block, "Status"), detail), detail})
 		}
 	}
@@ -62,10 +62,10 @@ func (m flatMail) failures() (failed []Recipient) {
 	return []Recipient{{named, provesDead("", detail), detail}}
 }
 
-// A report has given its reason long before this.
+// maxWordsBytes is how much of a text is searched for the reason, which comes near the start.
 const maxWordsBytes = 4096
 
-func opening(text string) string { return text[:min(len(text), maxWordsBytes)] }
+func firstBytes(text string) string { return text[:min(len(text), maxWordsBytes)] }
 
 // reply is the paragraph in which a report quotes the other server, or else all that it says.
 func reply(prose string) string {
@@ -76,7 +76,8 @@ func reply(prose string) string {
 	return strings.Join(strings.Fields(prose), " ")
 }
 
-// provesDead goes by the other server's words before the status, which is often a bare 5.0.0, or from Google 4.0.0.
+// provesDead reports whether a bounce proves that the address does not exist. The other server's words count for more
+// than the status, which is often a bare 5.0.0, or from Google 4.0.0.
 func provesDead(status, diagnostic string) bool {
 	words := rejection.Plain(diagnostic)
 	codes := captures(enhancedCode, words+"  "+strings.TrimPrefix(status, "4.0.0"))

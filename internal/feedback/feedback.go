@@ -23,7 +23,7 @@ const (
 	Nothing Type = "nothing"
 )
 
-// Report is one mail's claims.
+// Report is what one mail says has happened.
 type Report struct {
 	Type Type
 	// At is zero if the mail has no date.
@@ -31,7 +31,7 @@ type Report struct {
 	// References are ids of the mail that it answers: Message-IDs up to their @, and the relay's own.
 	References []string
 	Recipients []Recipient
-	// Token is an unsubscribe token: the one to redeem, or one that shows who complained.
+	// Token is an unsubscribe token. It comes from the subject of an unsubscribe, or from the mail that a complaint returns.
 	Token string
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/emersion/go-message"
 )
 
-// maxMailBytes is as much of a mail as is read. A report has said all before the returned mail's body begins.
+// maxMailBytes is how much of a mail is read. All that matters in a report comes before the returned mail's body.
 const maxMailBytes = 1 << 20
 
 const maxDepth = 5

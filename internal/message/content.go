@@ -10,7 +10,7 @@ import (
 	"notifyctl/internal/render"
 )
 
-// Content is what a call says of its notification.
+// Content is a notification's text, data and attachments, as a call of notify.send gives them.
 type Content struct {
 	Subject   string `json:"subject"`
 	Body      string `json:"body,omitempty"`

@@ -12,8 +12,8 @@ import (
 	"notifyctl/internal/render"
 )
 
-// Spec is a batch's content and selection. Its JSON is stored, and its digest with it, so a new
-// field must be left out when empty.
+// Spec is a batch's content and selection. Its JSON and the hash of that are stored. A new field
+// must be left out when it is empty, or the hashes of older batches would change.
 type Spec struct {
 	Tenant        string   `json:"tenant"`
 	Kind          string   `json:"kind,omitempty"`
@@ -44,7 +44,7 @@ type Spec struct {
 	FieldsInPush bool `json:"fields_in_push,omitempty"`
 }
 
-// Canonical is the same for the same selection, however it was written.
+// Canonical returns the spec's JSON with its lists sorted, so that the order in a file makes no difference.
 func (s Spec) Canonical() []byte {
 	for _, names := range []*[]string{&s.Groups, &s.ExcludeGroups, &s.Contacts} {
 		*names = slices.Compact(slices.Sorted(slices.Values(*names)))
@@ -58,7 +58,7 @@ func (s Spec) Canonical() []byte {
 	return encoded
 }
 
-// Hash tells one spec from another.
+// Hash is the SHA-256 of the canonical JSON.
 func (s Spec) Hash() []byte {
 	sum := sha256.Sum256(s.Canonical())
 	return sum[:]
@@ -99,7 +99,7 @@ func (s Spec) Template() (*render.Template, error) {
 	return template.With(s.Call.Text()), nil
 }
 
-// AttachedFile puts an attachment under its batch's fingerprint. The bytes are stored apart, sealed.
+// AttachedFile describes an attachment, so that the batch's fingerprint covers it. The bytes are stored apart, sealed.
 type AttachedFile struct {
 	Name   string `json:"name"`
 	Bytes  int    `json:"bytes"`
@@ -110,8 +110,8 @@ type AttachedFile struct {
 
 // Attach adds a file to a batch that is not stored yet.
 func (s *Spec) Attach(file Attachment) {
-	digest := fmt.Sprintf("%x", sha256.Sum256(file.Content))
-	s.Attachments = append(s.Attachments, AttachedFile{file.Name, len(file.Content), digest, file.Content})
+	hash := fmt.Sprintf("%x", sha256.Sum256(file.Content))
+	s.Attachments = append(s.Attachments, AttachedFile{file.Name, len(file.Content), hash, file.Content})
 }
 
 // Attached returns the files that Attach added.

@@ -13,7 +13,7 @@ import (
 // Template is a kind's template, with what the database needs to know to check a call.
 type Template struct {
 	Source render.Source `json:"source"`
-	// Fields are the contact's that it uses, sorted.
+	// Fields are the contact's fields that it uses, sorted.
 	Fields []string `json:"fields"`
 	Needs  []Need   `json:"needs"`
 }
@@ -51,7 +51,7 @@ func NewDigestTemplate(source render.Source) (*Template, error) {
 	return template, nil
 }
 
-// ownFields are those that neither the contact nor the call gives, beyond any message's.
+// describeTemplate takes ownFields, the fields that we fill in besides those of every message.
 func describeTemplate(source render.Source, compiled *render.Template, ownFields ...string) *Template {
 	template := &Template{Source: source, Fields: []string{}, Needs: []Need{}}
 	for _, field := range compiled.Fields() {

@@ -22,8 +22,8 @@ func (t Tokens) For(tenant int32, kind, address string) string {
 	token := make([]byte, tagBytes, 128)
 	token = binary.BigEndian.AppendUint32(token, uint32(tenant))
 	if kind != "" {
-		digest := sha256.Sum256([]byte(kind))
-		token = append(append(token, 0), digest[:kindBytes]...)
+		hash := sha256.Sum256([]byte(kind))
+		token = append(append(token, 0), hash[:kindBytes]...)
 	}
 	token = append(token, address...)
 	tag, text := token[:tagBytes], token[tagBytes:]

@@ -20,7 +20,7 @@ func (r routes) drain(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 
-	// A run outlasts the server's write timeout. A writer without deadlines has none to lift.
+	// A run outlasts the server's write timeout. The only error is that the writer has no deadlines.
 	response := http.NewResponseController(w)
 	_ = response.SetWriteDeadline(time.Time{})
 	// It goes on when the client hangs up, since many schedulers wait less than a run takes.
@@ -43,7 +43,7 @@ func (r routes) drain(w http.ResponseWriter, request *http.Request) {
 	_, _ = w.Write(summary)
 }
 
-// hasBearer compares digests, so that not even the secret's length shows in the time taken.
+// hasBearer compares hashes, so that not even the secret's length shows in the time taken.
 func hasBearer(request *http.Request, secret string) bool {
 	scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(secret))

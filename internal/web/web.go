@@ -72,8 +72,8 @@ func newHandler(serving context.Context, config Config) http.Handler {
 	}), maxBodyBytes)
 }
 
-// withCleanPath spares the mux its redirect of a path such as //unsubscribe/x,
-// which a proxy's stray slash makes. A one-click POST must not be redirected.
+// withCleanPath cleans a path such as //unsubscribe/x, which a proxy's stray slash makes.
+// The mux would redirect it, and a one-click POST must not be redirected.
 func withCleanPath(request *http.Request) *http.Request {
 	cleaned := path.Clean("/" + request.URL.Path)
 	if cleaned == request.URL.Path {
@@ -116,7 +116,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	return nil
 }
 
-// storeContext outlives the client: an opt-out counts although its sender hung up.
+// storeContext does not end with the request, so that an opt-out is recorded even if the client hangs up.
 func storeContext(request *http.Request) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(request.Context()), storeTimeout)
 }

@@ -29,14 +29,14 @@ type resendPayload struct {
 	Type      string `json:"type"`
 	CreatedAt string `json:"created_at"`
 	Data      struct {
-		EmailID    string        `json:"email_id"`
-		Bounce     resendVerdict `json:"bounce"`
-		Suppressed resendVerdict `json:"suppressed"`
-		Failed     resendVerdict `json:"failed"`
+		EmailID    string      `json:"email_id"`
+		Bounce     resendCause `json:"bounce"`
+		Suppressed resendCause `json:"suppressed"`
+		Failed     resendCause `json:"failed"`
 	} `json:"data"`
 }
 
-type resendVerdict struct {
+type resendCause struct {
 	Type    string `json:"type"`
 	Message string `json:"message"`
 	Reason  string `json:"reason"`
@@ -63,14 +63,14 @@ func (r routes) resendWebhook(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "bad or stale signature; check RESEND_WEBHOOK_SECRET and the clock", http.StatusUnauthorized)
 		return
 	}
-	heard, wanted, err := parseEvent(body)
+	received, wanted, err := parseEvent(body)
 	if err != nil {
 		r.Log.Warn("webhook unreadable", "error", err)
 		http.Error(w, "the body is not a Resend event", http.StatusBadRequest)
 		return
 	}
 	if wanted {
-		r.record(w, request, heard)
+		r.record(w, request, received)
 	}
 }
 
@@ -87,7 +87,7 @@ func verifySignature(header http.Header, body []byte, secret string) error {
 	})
 }
 
-func parseEvent(body []byte) (heard event, wanted bool, err error) {
+func parseEvent(body []byte) (received event, wanted bool, err error) {
 	var payload resendPayload
 	err = json.Unmarshal(body, &payload)
 	switch payload.Type {
@@ -117,14 +117,14 @@ func parseEvent(body []byte) (heard event, wanted bool, err error) {
 
 // record answers 503 where Resend should send the event again. An old event for
 // an unknown id is another application's mail on the same account, or was pruned.
-func (r routes) record(w http.ResponseWriter, request *http.Request, heard event) {
+func (r routes) record(w http.ResponseWriter, request *http.Request, received event) {
 	ctx, cancel := storeContext(request)
 	defer cancel()
-	switch known, err := r.Store.RecordEvent(ctx, heard.providerID, heard.Feedback); {
+	switch known, err := r.Store.RecordEvent(ctx, received.providerID, received.Feedback); {
 	case err != nil:
-		r.Log.Error("webhook not recorded", "type", heard.Type, "provider_id", heard.providerID, "error", err)
+		r.Log.Error("webhook not recorded", "type", received.Type, "provider_id", received.providerID, "error", err)
 		http.Error(w, "the event was not recorded; send it again", http.StatusServiceUnavailable)
-	case !known && time.Since(heard.At) < recordingLag:
+	case !known && time.Since(received.At) < recordingLag:
 		http.Error(w, "this mail is not known yet; send the event again", http.StatusServiceUnavailable)
 	}
 }

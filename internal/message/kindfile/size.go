@@ -37,7 +37,7 @@ func checkExpansion(text []byte) error {
 	return nil
 }
 
-// expand takes the node's size from room, which also ends an alias that names itself.
+// expand subtracts the node's size, with its aliases written out, from room. An alias that names itself runs out of room.
 func expand(node *yaml.Node, room *int) error {
 	*room -= bytesPerEntry + len(node.Value)
 	if *room < 0 {

@@ -19,7 +19,7 @@ type Condition struct {
 	Attribute string `json:"attribute"`
 	// Test is has, lacks, in, notin, <, <=, > or >=.
 	Test string `json:"test"`
-	// Values are in lower case. An order has one: a number or a date.
+	// Values are in lower case. A comparison such as < has one: a number or a date.
 	Values []string `json:"values,omitempty"`
 	// Capitals and Smalls pair up the values' letters outside ASCII, whose case not every database knows.
 	Capitals string `json:"capitals,omitempty"`
@@ -82,7 +82,7 @@ func (s *scanner) value(bare *regexp.Regexp) string {
 	return strings.TrimSpace(s.take(bare))
 }
 
-// condition returns what it expected, where it could not go on.
+// condition reads one condition. If the text is none, it returns what it expected at the place where it stopped.
 func (s *scanner) condition() (c Condition, expected string) {
 	negated := s.accept("!")
 	c.Attribute = s.take(attributeToken)
