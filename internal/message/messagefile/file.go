@@ -39,13 +39,13 @@ type File struct {
 }
 
 // unopenedFrontMatter matches keys whose opening --- is missing or mistyped.
-var unopenedFrontMatter = regexp.MustCompile(`^(?:[-–—+ \t]+\n?)?(?:` + strings.Join(batchKeys, "|") + `):(?:\s|$)`)
+var unopenedFrontMatter = regexp.MustCompile(`^(?:[-–—+ \t]+\n?)?(?:` + joinNames(batchKeys, "|") + `):(?:\s|$)`)
 
 // Parse reads a batch file. The same text gives the same File whichever
 // system saved it, so fingerprints agree between a laptop and CI.
 func Parse(r io.Reader) (File, error) { return parse(r, batchKeys) }
 
-func parse(r io.Reader, keys []string) (File, error) {
+func parse(r io.Reader, keys []key) (File, error) {
 	lines, err := readLines(r)
 	if err != nil {
 		return File{}, err
@@ -157,7 +157,7 @@ func Beside(path, name string) string {
 	return filepath.Join(filepath.Dir(path), name)
 }
 
-func read(path string, keys []string) (File, error) {
+func read(path string, keys []key) (File, error) {
 	opened, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return File{}, fmt.Errorf("there is no file %s", path)

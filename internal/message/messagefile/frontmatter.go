@@ -1,6 +1,7 @@
 package messagefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,14 +16,55 @@ import (
 	"notifyctl/internal/render"
 )
 
+// A key is one key of front matter. set reads its value into the file.
+type key struct {
+	name string
+	set  func(f *File, value *yaml.Node) error
+}
+
+// newKey makes a key whose value is parsed into one field.
+func newKey[T any](name string, parse func(name string, value *yaml.Node) (T, error), field func(*File) *T) key {
+	return key{name, func(f *File, value *yaml.Node) (err error) {
+		*field(f), err = parse(name, value)
+		return err
+	}}
+}
+
 // The keys that each sort of file may have.
 var (
-	translationKeys = []string{"subject", "preheader", "url", "push_title", "push_body"}
-	templateKeys    = slices.Concat(translationKeys, []string{"locale", "translations"})
-	batchKeys       = slices.Concat(templateKeys, []string{
-		"attachments", "tenant", "kind", "key", "groups", "exclude_groups", "contacts", "all", "rest_of", "where", "all_tenants",
+	translationKeys = []key{
+		newKey("subject", subject, func(f *File) *string { return &f.Subject }),
+		newKey("preheader", prose, func(f *File) *string { return &f.Preheader }),
+		newKey("url", scalar, func(f *File) *string { return &f.URL }),
+		newKey("push_title", prose, func(f *File) *string { return &f.PushTitle }),
+		newKey("push_body", prose, func(f *File) *string { return &f.PushBody }),
+	}
+	templateKeys = slices.Concat(translationKeys, []key{
+		newKey("locale", scalar, func(f *File) *string { return &f.Locale }),
+		newKey("translations", filesByLanguage, func(f *File) *map[string]string { return &f.Translations }),
+	})
+	batchKeys = slices.Concat(templateKeys, []key{
+		newKey("attachments", list, func(f *File) *[]string { return &f.Attachments }),
+		newKey("tenant", scalar, func(f *File) *string { return &f.Tenant }),
+		newKey("kind", scalar, func(f *File) *string { return &f.Kind }),
+		newKey("key", prose, func(f *File) *string { return &f.Key }),
+		newKey("groups", list, func(f *File) *[]string { return &f.Groups }),
+		newKey("exclude_groups", list, func(f *File) *[]string { return &f.ExcludeGroups }),
+		newKey("contacts", list, func(f *File) *[]string { return &f.Contacts }),
+		newKey("all", boolean, func(f *File) *bool { return &f.All }),
+		newKey("rest_of", batchID, func(f *File) *int64 { return &f.RestOf }),
+		newKey("where", conditions, func(f *File) *[]string { return &f.Where }),
+		newKey("all_tenants", boolean, func(f *File) *bool { return &f.AllTenants }),
 	})
 )
+
+func joinNames(keys []key, separator string) string {
+	names := make([]string, len(keys))
+	for i, k := range keys {
+		names[i] = k.name
+	}
+	return strings.Join(names, separator)
+}
 
 var (
 	unquotedProse = regexp.MustCompile(`^\s*(subject|preheader|push_title|push_body|key)\s*:\s+([^\s"'|>].*?)\s*$`)
@@ -30,7 +72,7 @@ var (
 	yamlSyntax = regexp.MustCompile("^[{\\[!&*#@%`]|\\s#|:\\s|:$")
 )
 
-func parseFrontMatter(lines, keys []string) (File, error) {
+func parseFrontMatter(lines []string, keys []key) (File, error) {
 	if err := checkQuoting(lines); err != nil {
 		return File{}, err
 	}
@@ -41,17 +83,18 @@ func parseFrontMatter(lines, keys []string) (File, error) {
 	var file File
 	firstLine := map[string]int{}
 	for i := 0; i < len(entries); i += 2 {
-		key, value := entries[i], entries[i+1]
-		if !slices.Contains(keys, key.Value) {
-			return File{}, fmt.Errorf("line %d: unknown key %.60q; the keys are %s", key.Line, key.Value, strings.Join(keys, ", "))
+		given, value := entries[i], entries[i+1]
+		known := slices.IndexFunc(keys, func(k key) bool { return k.name == given.Value })
+		if known < 0 {
+			return File{}, fmt.Errorf("line %d: unknown key %.60q; the keys are %s", given.Line, given.Value, joinNames(keys, ", "))
 		}
-		if line, repeated := firstLine[key.Value]; repeated {
+		if line, repeated := firstLine[given.Value]; repeated {
 			return File{}, fmt.Errorf("line %d: %q is already set on line %d; give each key once (%s)",
-				key.Line, key.Value, line, strings.Join(keys, ", "))
+				given.Line, given.Value, line, joinNames(keys, ", "))
 		}
-		firstLine[key.Value] = key.Line
-		if err := file.set(key.Value, value); err != nil {
-			return File{}, fmt.Errorf("line %d: %w", key.Line, err)
+		firstLine[given.Value] = given.Line
+		if err := keys[known].set(&file, value); err != nil {
+			return File{}, fmt.Errorf("line %d: %w", given.Line, err)
 		}
 	}
 	file.NamesAudience = file.Where != nil && firstLine["groups"]+firstLine["contacts"]+firstLine["all"] > 0
@@ -92,57 +135,33 @@ func decodeEntries(source string) ([]*yaml.Node, error) {
 	return root.Content, nil
 }
 
-func (f *File) set(key string, value *yaml.Node) (err error) {
-	switch key {
-	case "tenant":
-		f.Tenant, err = scalar(key, value)
-	case "subject":
-		if f.Subject, err = prose(key, value); err == nil {
-			err = render.CheckSubject(f.Subject)
-		}
-	case "kind":
-		f.Kind, err = scalar(key, value)
-	case "key":
-		f.Key, err = prose(key, value)
-	case "url":
-		f.URL, err = scalar(key, value)
-	case "push_body":
-		f.PushBody, err = prose(key, value)
-	case "push_title":
-		f.PushTitle, err = prose(key, value)
-	case "preheader":
-		f.Preheader, err = prose(key, value)
-	case "locale":
-		f.Locale, err = scalar(key, value)
-	case "translations":
-		f.Translations, err = filesByLanguage(value)
-	case "attachments":
-		f.Attachments, err = list(key, value)
-	case "groups":
-		f.Groups, err = list(key, value)
-	case "exclude_groups":
-		f.ExcludeGroups, err = list(key, value)
-	case "contacts":
-		f.Contacts, err = list(key, value)
-	case "all":
-		if value.Decode(&f.All) != nil {
-			err = errors.New("all must be true or false")
-		}
-	case "all_tenants":
-		if value.Decode(&f.AllTenants) != nil {
-			err = errors.New("all_tenants must be true or false")
-		}
-	case "where":
-		if f.Where, err = list(key, value); err != nil {
-			return errors.New(`where must be a list of conditions in quotes, such as ["plan=pro", "!phone"]`)
-		}
-		_, err = segment.Parse(f.Where)
-	case "rest_of":
-		if f.RestOf, err = strconv.ParseInt(value.Value, 10, 64); err != nil || f.RestOf <= 0 {
-			err = errors.New("rest_of must be the id of a cancelled batch, such as 12")
-		}
+func subject(name string, value *yaml.Node) (string, error) {
+	text, err := prose(name, value)
+	return text, cmp.Or(err, render.CheckSubject(text))
+}
+
+func boolean(name string, value *yaml.Node) (truth bool, err error) {
+	if value.Decode(&truth) != nil {
+		return false, fmt.Errorf("%s must be true or false", name)
 	}
-	return err
+	return truth, nil
+}
+
+func batchID(name string, value *yaml.Node) (int64, error) {
+	id, err := strconv.ParseInt(value.Value, 10, 64)
+	if err != nil || id <= 0 {
+		return 0, fmt.Errorf("%s must be the id of a cancelled batch, such as 12", name)
+	}
+	return id, nil
+}
+
+func conditions(name string, value *yaml.Node) ([]string, error) {
+	texts, err := list(name, value)
+	if err != nil {
+		return nil, fmt.Errorf(`%s must be a list of conditions in quotes, such as ["plan=pro", "!phone"]`, name)
+	}
+	_, err = segment.Parse(texts)
+	return texts, err
 }
 
 // scalar returns the value as it was typed, so that the id 007 keeps its zeros.
@@ -181,7 +200,7 @@ func list(key string, value *yaml.Node) ([]string, error) {
 	return names, nil
 }
 
-func filesByLanguage(value *yaml.Node) (map[string]string, error) {
+func filesByLanguage(_ string, value *yaml.Node) (map[string]string, error) {
 	errShape := errors.New("translations must name one file for each language, such as {de: news.de.md}")
 	if value.Kind != yaml.MappingNode {
 		return nil, errShape
