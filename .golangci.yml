@@ -52,6 +52,15 @@ linters:
             - {pkg: notifyctl/store, desc: channels know nothing about storage}
             - {pkg: notifyctl/drain, desc: "drain imports channels, not the reverse"}
             - {pkg: notifyctl/cmd, desc: "cmd imports channels, not the reverse"}
+        render:
+          files: ["${base-path}/internal/render/**", "!$test"]
+          deny:
+            - {pkg: notifyctl/store, desc: rendering knows nothing about storage}
+            - {pkg: notifyctl/channels, desc: rendering knows nothing about sending}
+        compose:
+          files: ["${base-path}/internal/compose/*.go", "!$test"]
+          deny:
+            - {pkg: notifyctl/store$, desc: "a drain composes, and may call only store/queue"}
 
 formatters:
   enable: [gofmt]
