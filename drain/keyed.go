@@ -23,12 +23,8 @@ type keyed struct {
 }
 
 func (k *keyed) prepare(req *request) bool {
-	ids := make([]int64, len(req.deliveries))
-	for i, d := range req.deliveries {
-		ids[i] = d.ID
-	}
 	attempt := queue.Attempt{Key: newKey(), KeyScope: k.keyScope, Partial: req.partial}
-	opened, err := k.db.OpenAttempt(k.control.sending, k.provider, attempt, ids, packMessages(compose.Detached(req.messages)))
+	opened, err := k.db.OpenAttempt(k.control.sending, k.provider, attempt, req.ids(), packMessages(compose.Detached(req.messages)))
 	if err != nil {
 		// If the commit went through after all, the next run replays the attempt.
 		k.control.fail(err)
@@ -76,10 +72,18 @@ func (k *keyed) split(t try) error {
 		}
 	}
 	dissolved, err := k.db.DissolveAttempt(k.control.recording, t.attempt.Key)
+	if err != nil {
+		return err
+	}
+	// A replay may carry mail that has been stopped since. Its parts are new requests, which must not.
+	var stopped []int64
+	if dissolved && t.isReplay() {
+		stopped, err = k.db.Recheck(k.control.recording, t.ids())
+	}
 	switch {
 	case err != nil:
 		return err
-	case !dissolved:
+	case !dissolved, len(stopped) > 0:
 		k.settler.withdraw(&request{deliveries: t.deliveries})
 	case t.result.TryPartial && !t.triedPartial:
 		k.backlog.addWhole(&request{deliveries: t.deliveries, outOfTurn: true, partial: true, triedPartial: true})

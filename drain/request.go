@@ -46,6 +46,14 @@ type request struct {
 	left time.Time
 }
 
+func (r *request) ids() []int64 {
+	ids := make([]int64, len(r.deliveries))
+	for i, d := range r.deliveries {
+		ids[i] = d.ID
+	}
+	return ids
+}
+
 func (r *request) isReplay() bool { return r.attempt != nil && r.attempt.Replays > 0 }
 
 // revoked reports whether the request must not go. A replay goes while any member may: it may have left already.

@@ -211,6 +211,18 @@ func TestARefusedReplayIsSplitToo(t *testing.T) {
 	wantDeliveries(app, 8, `attempts = 1 and not maybe_duplicate`)
 }
 
+func TestThePartsOfARefusedReplayYieldToAnOptOut(t *testing.T) {
+	app, resend := withResend(t)
+	app.QueueNotifications("club", 8)
+	resend.Refuse(apptest.Address("club", 3))
+	resend.SetHook(fakeresend.Sequence(fakeresend.Error503))
+	tryOnce(app, 1, 8)
+	app.OK("suppression", "add", apptest.Address("club", 5))
+	drainToEnd(app)
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 6, queue.Failed: 1, queue.Skipped: 1})
+	wantDeliveries(app, 0, `maybe_duplicate`)
+}
+
 // Halves are merged again by the next run, so a run with few requests must get to the bottom of one.
 func TestSplittingReachesACulpritWithinNineRequests(t *testing.T) {
 	app := unpaced(t)
