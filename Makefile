@@ -42,7 +42,7 @@ demo: build
 	$(WITH_POSTGRES) scripts/demo.sh
 
 soak:
-	$(WITH_POSTGRES) go test -tags soak -timeout 60m -run Soak ./internal/e2e/faults/
+	$(WITH_POSTGRES) go test -tags soak -timeout 60m -count=1 -v -run Soak ./internal/e2e/chaos/
 
 bench: build
 	$(WITH_POSTGRES) -durable go -C bench run . -binary ../bin/notifyctl $(BENCHFLAGS)

@@ -44,12 +44,19 @@ type Mail struct {
 	Text    string            `json:"text"`
 	HTML    string            `json:"html"`
 	Headers map[string]string `json:"headers"`
+	Tags    []Tag             `json:"tags"`
 	// Attachments are dropped by the batch endpoint, without a word.
 	Attachments []Attachment `json:"attachments"`
 
 	ID  string    `json:"-"`
 	Key string    `json:"-"`
 	At  time.Time `json:"-"`
+}
+
+// Tag is a label on a mail, which Resend repeats in its events.
+type Tag struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // Attachment is a file in a mail.
