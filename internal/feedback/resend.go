@@ -27,7 +27,8 @@ func SyncResend(ctx context.Context, db *store.Store, api *resend.Sender, rate *
 	if err != nil {
 		return result, err
 	}
-	pacer := pace.New(db.Queue.Pace(provider), pace.Config{Ceiling: rate, Advertised: memory.AdvertisedRate, Default: api.Limits().DefaultRate})
+	pacer := pace.New(db.Queue.Pace(provider),
+		pace.Config{Ceiling: rate, Advertised: memory.AdvertisedRate, Default: api.Limits().DefaultRate})
 	for after := ""; ; {
 		page, err := readSuppressionPage(ctx, api, pacer, after)
 		if err != nil {

@@ -55,7 +55,8 @@ func CheckAttachments(files []Attachment) error {
 		}
 		total += len(file.Content)
 		if total > MaxAttachedBytes {
-			return problem.Input.Errorf("attachment %q takes the mail's attachments past the limit of %d MiB", file.Name, MaxAttachedBytes>>20)
+			return problem.Input.Errorf("attachment %q takes the mail's attachments past the limit of %d MiB",
+				file.Name, MaxAttachedBytes>>20)
 		}
 	}
 	return nil

@@ -73,7 +73,8 @@ func (p Previewer) batch(ctx context.Context, spec message.Spec, contact, to str
 	contactsTenant := spec.Tenant
 	if contact == "" {
 		if len(audience.Sample) == 0 {
-			return Preview{}, problem.Input.Errorf("the audience has no deliverable contact to take data from").Then("name one with --contact")
+			return Preview{}, problem.Input.Errorf("the audience has no deliverable contact to take data from").
+				Then("name one with --contact")
 		}
 		contact = audience.Sample[0].ID
 		if contactsTenant, err = p.DB.TenantOf(ctx, spec, audience.Sample[0]); err != nil {

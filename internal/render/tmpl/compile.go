@@ -166,8 +166,10 @@ func (c *compiler) whole(pipe *parse.PipeNode, inCondition bool) (*Expression, e
 }
 
 func (c *compiler) operand(node parse.Node, inCondition bool) (*Expression, error) {
-	if kind := node.Type(); (kind == parse.NodeField || kind == parse.NodeVariable) && len(c.list)+len(node.String()) > limit.MaxFieldBytes {
-		return nil, refuse(node, fmt.Sprintf("a field's name, with those of the ranges around it, is longer than %d bytes", limit.MaxFieldBytes))
+	isField := node.Type() == parse.NodeField || node.Type() == parse.NodeVariable
+	if isField && len(c.list)+len(node.String()) > limit.MaxFieldBytes {
+		return nil, refuse(node, fmt.Sprintf("a field's name, with those of the ranges around it, is longer than %d bytes",
+			limit.MaxFieldBytes))
 	}
 	switch node := node.(type) {
 	case *parse.StringNode:
