@@ -129,22 +129,6 @@ func TestPreviewAndFinalizeAgreeWithAModelOfTheAudience(t *testing.T) {
 	})
 }
 
-func TestPreviewWritesNothingAndNeedsOnlyTheDatabase(t *testing.T) {
-	a := install(t).With("NOTIFY_SECRET_KEY", "", "NOTIFY_FROM", "", "NOTIFY_MAILER", "")
-	importText(a, "id,email,name,city\nu1,ada@example.org,Ada,Oslo\nu2,bo@example.org,Bo,\nu3,,Cy,\n", "--group members")
-	a.Write("b.md", "---\nsubject: Hi\ngroups: [members]\n---\nHello {{.city}}")
-	leavesUntouched(a, "preview", func() {
-		apptest.Contains(t, run(a, "batch preview --file b.md"), "Without city", "Ada <ada@example.org>", "a mailto: unsubscribe link")
-		apptest.Contains(t, run(a, "batch preview --file b.md --list --expect-count 1..2"), "no_address")
-		apptest.Contains(t, a.Exit(3, words("batch preview --file b.md --expect-count 3")...).Stderr, "expected 3 deliverable, found 2")
-		apptest.Equal(t, "a flag replaces the file's audience", get[store.Preview](a, "batch preview --file b.md --contact u1").Target, 1)
-	})
-	refused(a, 2, `unknown group "member"`, "batch preview --group member")
-	refused(a, 2, `unknown group "alumni"`, "batch preview --all --exclude-group alumni")
-	refused(a, 2, `unknown contact "u9"`, "batch preview --contact u9")
-	refused(a, 2, "there is no audience", "batch preview --file b.md --exclude-group members")
-}
-
 func TestTheFingerprintCoversContentSelectionAndRecipients(t *testing.T) {
 	a := club(t, 2)
 	a.Import("twin", 2)

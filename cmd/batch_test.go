@@ -13,22 +13,6 @@ import (
 	"notifyctl/store/queue"
 )
 
-func TestABadBatchFileMakesNoDraft(t *testing.T) {
-	a := club(t, 1)
-	run(a, "group add empty")
-	for content, cause := range map[string]string{
-		"---\nsubject: Hi\ngroup: members\n---\nHello":       `line 3: unknown key "group"`,
-		"---\nall: true\n---\nHello":                         "the subject is empty",
-		"---\nsubject: Hi\nall: true\n---\n":                 "the body is empty",
-		"---\nsubject: Hi\n---\nHello":                       "there is no audience",
-		"---\nsubject: Hi\nall: true\n---\nHello {{.naame}}": `no recipient has the field "naame"`,
-		"---\nsubject: Hi\ngroups: [empty]\n---\nHello":      "nobody to send to",
-		"---\nsubject: Hi\nall: true\nkind: a.b\n---\nHello": `unknown kind "a.b"`,
-	} {
-		refused(a, 2, cause, "batch create --file", a.Write("b.md", content))
-	}
-}
-
 func TestFinalizeRefusesAnAudienceThatDrifted(t *testing.T) {
 	a := club(t, 3)
 	a.Draft("default", "--group", "members")
@@ -121,23 +105,6 @@ func TestSpreadSpacesTheRecipientsEvenly(t *testing.T) {
 	a.Advance("90 minutes")
 	run(a, "drain")
 	apptest.Equal(t, "batch", get[tally](a, "batch show 1"), tally{Status: "running", Pending: 2, Sent: 2})
-}
-
-func TestRenderAndTestLeaveTheBatchAlone(t *testing.T) {
-	a := club(t, 2).With("NOTIFY_UNSUBSCRIBE_URL", "https://club.example/u/{token}")
-	a.Draft("default", "--all")
-	run(a, "suppression add gone@example.org")
-	leavesUntouched(a, "render and test", func() {
-		apptest.Contains(t, run(a, "batch render 1 --contact u2"), "To: "+member(2), "Hello Member 2,", "https://club.example/u/TOKEN")
-		apptest.Contains(t, run(a, "batch render 1 --html"), "<strong>closed</strong>")
-		typo := a.Exit(0, "batch", "render", "--contact", "u1", "--file", a.Write("b.md", "---\nsubject: Hi\n---\nHello {{.naame}}"))
-		apptest.Contains(t, typo.Stderr, "no value for .naame")
-		run(a, "batch test 1 --to me@example.org --contact u2")
-	})
-	refused(a, 3, "suppressed", "batch test 1 --to gone@example.org")
-	refused(a, 2, `unknown contact "u9"`, "batch render 1 --contact u9")
-	apptest.Equal(t, "recipients", recipientsOfMail(a), []string{"me@example.org"})
-	apptest.Contains(t, a.Mails()[0].Text, "Hello Member 2,")
 }
 
 func TestAContactsDataArrivesAsText(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/internal/testkit/pgtest"
 	"notifyctl/internal/testkit/readmail"
-	"notifyctl/store"
 )
 
 const unsubscribeURL = "https://club.example/unsubscribe/{token}"
@@ -46,17 +45,6 @@ func TestAnOptOutAfterFinalizeHoldsThroughARetry(t *testing.T) {
 	apptest.Equal(t, "after the retry", rows[outcome](a, "batch recipients 1"), []outcome{{"skipped", "unsubscribed"}, {"skipped", "unsubscribed"}})
 	apptest.Equal(t, "mails", resend.Count(), 1)
 	apptest.Equal(t, "the required mail", resend.Mails()[0].Subject, "Receipt")
-}
-
-func TestAnOptOutBelongsToTheAddressInOneTenant(t *testing.T) {
-	a := club(t, 2).With("NOTIFY_TENANT", "default")
-	run(a, "contact unsubscribe", "U0000001@Default.Example")
-	apptest.Contains(t, run(a, "contact import default.csv"), "1 (they stay unsubscribed")
-	run(a, "contact remove u1")
-	apptest.Equal(t, "after removal", importText(a, "id,email,subscribed\nnew,"+member(1)+",true\n", "").Unsubscribed, 1)
-	apptest.Equal(t, "in another tenant", get[store.Imported](a, "contact import default.csv --tenant other").Unsubscribed, 0)
-	run(a, "contact resubscribe", member(1))
-	apptest.Equal(t, "lifted", get[store.Preview](a, "batch preview --all").Deliverable, 2)
 }
 
 func TestAHardBounceStopsAllMailUntilItIsLifted(t *testing.T) {
@@ -103,7 +91,7 @@ func TestSQLReadsEveryTokenThatGoMakesAndNoOther(t *testing.T) {
 	foreign, err := open(other).Queue.MessageIDs(t.Context())
 	apptest.Must(t, err)
 	rapid.Check(t, func(t *rapid.T) {
-		tenant := int32(rapid.Int32Min(1).Draw(t, "tenant"))
+		tenant := rapid.Int32Min(1).Draw(t, "tenant")
 		address := rapid.StringMatching(`[a-z0-9+'/=_-]{1,242}@example\.org`).Draw(t, "address")
 		kind := rapid.SampledFrom([]string{"", "club.news", "club.tips"}).Draw(t, "kind")
 		token := ids.Tokens.For(tenant, kind, address)

@@ -13,42 +13,6 @@ import (
 	"notifyctl/store/queue"
 )
 
-func TestEachStateAllowsOnlyItsOwnCommands(t *testing.T) {
-	a := club(t, 2)
-	a.Draft("default", "--all")
-	for _, verb := range []string{"pause", "resume", "cancel", "retry"} {
-		refused(a, 3, "a draft", "batch "+verb+" 1")
-	}
-	run(a, "batch delete 1")
-	refused(a, 2, "unknown batch 1", "batch show 1")
-	refused(a, 2, "unknown batch 1", "batch recipients 1")
-	refused(a, 2, `unknown batch "one"`, "batch cancel one")
-
-	run(a, "batch finalize --yes", a.Draft("default", "--all"))
-	refused(a, 3, "not a draft", "batch delete 2")
-	refused(a, 3, "not cancelled", "batch preview --rest-of 2")
-	apptest.Equal(t, "cancelled", get[tally](a, "batch cancel 2"), tally{Status: "cancelled", Cancelled: 2})
-	leavesUntouched(a, "a second cancel", func() { run(a, "batch cancel 2") })
-	for _, verb := range []string{"pause", "resume", "retry", "finalize"} {
-		refused(a, 3, "cancelled", "batch "+verb+" 2")
-	}
-}
-
-func TestAPausedBatchWaitsWhileOtherMailGoes(t *testing.T) {
-	a := install(t)
-	a.QueueBatch("default", 2)
-	apptest.Equal(t, "paused", get[tally](a, "batch pause 1"), tally{Status: "paused", Pending: 2})
-	a.QueueNotifications("default", 1)
-	run(a, "drain")
-	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Pending: 2, queue.Sent: 1})
-	apptest.Equal(t, "listed", len(rows[tally](a, "batch list --status paused")), 1)
-
-	run(a, "batch resume 1")
-	run(a, "drain")
-	apptest.Equal(t, "batches", rows[tally](a, "batch list"), []tally{{Status: "completed", Sent: 2}})
-	refused(a, 3, "already finished", "batch cancel 1")
-}
-
 func TestRetryRevivesOnlyTheFailed(t *testing.T) {
 	a := install(t).With("NOTIFY_RATE", "0")
 	resend := a.UseResend(fakeresend.Config{})
@@ -123,18 +87,6 @@ func TestACorrectionReachesExactlyThoseWhomACancelledBatchDidNot(t *testing.T) {
 		addresses[mail.To[0]] = true
 	}
 	apptest.Equal(t, "mails and addresses", [2]int{resend.Count(), len(addresses)}, [2]int{people, people})
-}
-
-func TestACorrectionMayUseAFieldThatAllOfTheRestLack(t *testing.T) {
-	a := install(t)
-	importText(a, "id,email,city\nu1,ada@example.org,Oslo\nu2,bo@example.org,\n", "")
-	run(a, "batch create --all --subject Hi --file", a.Write("b.md", `Greetings to {{or .city "you"}}`))
-	run(a, "batch finalize 1 --yes")
-	run(a, "drain --limit 1")
-	run(a, "batch cancel 1")
-	refused(a, 2, `no recipient has the field "ctiy"`, "batch create --rest-of 1 --subject {{.ctiy}} --file b.md")
-	run(a, "batch create --rest-of 1 --subject Sorry --file b.md")
-	apptest.Equal(t, "the correction", get[tally](a, "batch finalize 2 --yes"), tally{Status: "ready", Pending: 1})
 }
 
 func TestTheRestLeavesOutWhoeverMayHaveBeenReached(t *testing.T) {

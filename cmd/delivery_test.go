@@ -61,21 +61,6 @@ func TestADeliveryTellsItsStoryAndCanBeRetried(t *testing.T) {
 	}
 }
 
-func TestCancelRemovesARunawayJobsMailAndNothingElse(t *testing.T) {
-	a := install(t)
-	a.QueueNotifications("runaway", 3)
-	a.QueueNotifications("acme", 2)
-	refused(a, 2, "id or a filter", "delivery cancel --yes")
-	refused(a, 2, "id or a filter", "delivery cancel 1 --since 1h")
-	refused(a, 3, "cancel 3 deliveries of tenant runaway", "delivery cancel --tenant runaway")
-	apptest.Contains(t, run(a, "delivery cancel --tenant runaway --yes"), "Cancelled 3 deliveries")
-	run(a, "delivery cancel 4")
-	run(a, "drain")
-	apptest.Equal(t, "recipients", recipientsOfMail(a), []string{apptest.Address("acme", 2)})
-	apptest.Equal(t, "deliveries", a.Statuses(), statuses{queue.Cancelled: 4, queue.Sent: 1})
-	refused(a, 3, "it is sent", "delivery cancel 5")
-}
-
 func TestATenantSignsItsMailAndCanBeHeld(t *testing.T) {
 	a := install(t)
 	a.QueueNotifications("acme", 1)

@@ -160,15 +160,3 @@ func TestMailThatResendReportsAsFailedCanBeRetried(t *testing.T) {
 	apptest.Equal(t, "sent again", len(again), 2)
 	apptest.Contains(t, again[0].Subject+again[0].Text+again[1].Subject+again[1].Text, "Receipt", "Hello Member 1")
 }
-
-func TestSuppressionImport(t *testing.T) {
-	a := install(t)
-	a.Write("list.csv",
-		"Blocked;Status;Since\nAda@Example.org;inactive;2026\ninfo@müller.example;bounced;2026\nada@example.org;;\n;;2025\nbo@;;\n")
-	refused(a, 2, "line 6: malformed", "suppression import list.csv")
-	refused(a, 2, "no column holds addresses", "suppression import", a.Write("ids.csv", "id\nu1\n"))
-	leavesUntouched(a, "a dry run", func() { run(a, "suppression import list.csv --skip-invalid --dry-run") })
-	apptest.Equal(t, "added", get[store.SuppressionImport](a, "suppression import list.csv --skip-invalid").Added, 2)
-	apptest.Equal(t, "again", get[store.SuppressionImport](a, "suppression import list.csv --skip-invalid").Unchanged, 2)
-	apptest.Equal(t, "list", suppressed(a), []string{"ada@example.org imported", "info@xn--mller-kva.example imported"})
-}

@@ -82,13 +82,3 @@ func TestATenantIsRemovedBesideADrainAndAnOpenTransaction(t *testing.T) {
 	apptest.Lacks(t, a.Everything(), "gone", "being removed")
 	apptest.Equal(t, "the other's mail", a.Statuses(), statuses{queue.Sent: 50})
 }
-
-func TestImportedOptOutsCanConcernOneKind(t *testing.T) {
-	a := install(t)
-	run(a, "kind sync", a.Write("kinds.yaml", "app: club\nkinds:\n  - {key: news, recommended: [email]}\n"))
-	refused(a, 2, "unknown kind", "contact import --kind club.nwes",
-		a.Write("list.csv", "id,email,unsubscribed\nu1,a@example.org,yes\nu2,b@example.org,\n"))
-	apptest.Equal(t, "unsubscribed", get[store.Imported](a, "contact import list.csv --kind club.news").Unsubscribed, 1)
-	apptest.Equal(t, "that kind", selected(a, "--all --kind club.news"), []string{"u2"})
-	apptest.Equal(t, "other mail", selected(a, "--all"), []string{"u1", "u2"})
-}

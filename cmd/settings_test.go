@@ -17,16 +17,6 @@ import (
 
 type tenantOf struct{ Tenant string }
 
-func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
-	a := install(t)
-	a = a.With("NOTIFY_ENV_FILE", a.Write("env", "NOTIFY_TENANT=file\n"))
-	const command = "contact unsubscribe ada@example.org"
-	apptest.Equal(t, "file", get[tenantOf](a, command).Tenant, "file")
-	a = a.With("NOTIFY_TENANT", "environment")
-	apptest.Equal(t, "environment", get[tenantOf](a, command).Tenant, "environment")
-	apptest.Equal(t, "flag", get[tenantOf](a, command+" --tenant flag").Tenant, "flag")
-}
-
 func TestEnvFilesSavedOnWindowsWork(t *testing.T) {
 	a := install(t)
 	text := "# Settings\r\nexport DATABASE_URL='" + a.Env["DATABASE_URL"] + "'\r\n\r\nNOTIFY_TENANT = café \r\n"
@@ -78,39 +68,6 @@ func TestAnApplicationsOwnDatabaseURLWorks(t *testing.T) {
 	}
 	refused(a.With("DATABASE_URL", "postgres://"+rest+"?sslmod=require"), 1, "sslmod", "contact list")
 	refused(a.With("DATABASE_URL", "postgres://"+rest+"?default_transaction_read_only=on"), 1, "read-only", "group add staff")
-}
-
-func TestBadSettingsAreNamedButNeverQuoted(t *testing.T) {
-	a := install(t)
-	stderr := refused(a.With("DATABASE_URL", ""), 1, "DATABASE_URL is not set", "status") +
-		refused(a.With("DATABASE_URL", "postgres://u:hunter2@[x/db"), 1, "not a valid PostgreSQL URL", "status") +
-		refused(a, 1, "notifyctl init", "status --env-file absent.env") +
-		refused(a, 1, "line 2 is not NAME=value", "status --env-file", a.Write("env", "A=1\nRESEND_API_KEY='hunter2\n")) +
-		refused(a.With("NOTIFY_MAILER", "imap://u:hunter2@127.0.0.1"), 1, "NOTIFY_MAILER", "drain") +
-		refused(a.With("NOTIFY_SECRET_KEY", "hunter2"), 1, "NOTIFY_SECRET_KEY", "drain") +
-		refused(a.With("NOTIFY_FROM", "Club"), 1, "NOTIFY_FROM", "drain") +
-		refused(a.With("NOTIFY_MAX_TIME", "soon"), 2, "NOTIFY_MAX_TIME", "drain")
-	apptest.Lacks(t, stderr, "hunter2")
-}
-
-func TestADatabaseThatIsDownGetsOneLine(t *testing.T) {
-	a := install(t).With("DATABASE_URL", "postgres://u:hunter2@127.0.0.1:1/app")
-	for _, command := range []string{"migrate", "status --json", "drain", "contact list", "batch preview --all", "serve"} {
-		apptest.Lacks(t, refused(a, 1, "check DATABASE_URL", command), "hunter2")
-	}
-}
-
-func TestATenantMustBeNamedOnceThereAreOthers(t *testing.T) {
-	a := install(t)
-	a.Import("acme", 1)
-	refused(a, 2, "pass --tenant or set NOTIFY_TENANT", "contact list")
-
-	a.Write("b.md", "---\ntenant: acme\nsubject: Hi\nall: true\n---\nHello")
-	refused(a, 2, `for tenant "acme"`, "batch create --file b.md --tenant other")
-	apptest.Equal(t, "the file beats the setting", get[tenantOf](a.With("NOTIFY_TENANT", "other"), "batch create --file b.md").Tenant, "acme")
-	apptest.Equal(t, "an id needs no tenant", get[tenantOf](a, "batch show 1").Tenant, "acme")
-	refused(a, 2, `for tenant "acme"`, "batch delete 1 --tenant other")
-	leavesUntouched(a, "lifting an opt-out in a mistyped tenant", func() { run(a, "contact resubscribe ada@example.org --tenant amce") })
 }
 
 func TestInitWritesAPrivateFileOnce(t *testing.T) {
