@@ -26,14 +26,17 @@ test-browser:
 	go test -tags browser ./internal/e2e/pushclient ./internal/render
 	go test -tags browser -run InABrowser ./internal/e2e/notifications
 
-# Builds the last release from the history, and upgrades it while it runs.
-LAST_RELEASE = 689f6c0
-test-upgrade:
-	rm -rf bin/last-release && mkdir -p bin/last-release
-	git archive $(LAST_RELEASE) | tar -x -C bin/last-release
-	go -C bin/last-release build -o ../notifyctl-last-release .
-	rm -r bin/last-release
-	$(WITH_POSTGRES) go test -count=1 -tags upgrade ./internal/e2e/upgrade/ -last-release $(CURDIR)/bin/notifyctl-last-release $(TESTFLAGS)
+# Builds each earlier release from the history, and upgrades it while it runs.
+test-upgrade: bin/notifyctl-v1 bin/notifyctl-v2
+	$(WITH_POSTGRES) go test -count=1 -tags upgrade ./internal/e2e/upgrade/ -releases $(CURDIR)/bin $(TESTFLAGS)
+
+RELEASE_1 = 689f6c0
+RELEASE_2 = b0063f9
+bin/notifyctl-v%:
+	rm -rf bin/v$* && mkdir -p bin/v$*
+	git archive $(RELEASE_$*) | tar -x -C bin/v$*
+	go -C bin/v$* build -o ../notifyctl-v$* .
+	rm -r bin/v$*
 
 lint:
 	scripts/lint.sh

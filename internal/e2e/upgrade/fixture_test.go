@@ -1,128 +1,126 @@
-//go:build upgrade
-
 package upgrade
 
 import (
+	"compress/gzip"
 	"encoding/json"
-	"flag"
 	"fmt"
+	"io"
 	"os"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 
 	"notifyctl/internal/testkit/apptest"
-	"notifyctl/internal/testkit/fakepush"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/pgtest"
 )
 
-var (
-	lastRelease = flag.String("last-release", "", "the last release's binary")
-	rewrite     = flag.Bool("rewrite", false, "write the files in testdata again")
-)
+// release is an earlier version. It has a checked-in database, which its own binary wrote.
+type release int
 
-const kinds = `app: club
-kinds:
-  - {key: news, label: News, recommended: [push, email], meta: {icon: paper}}
-  - {key: receipt, label: Receipt, required: [email], recommended: [push]}
-`
+const version1, version2 release = 1, 2
 
-const members = `id,email,name,first_name,groups
-u1,ada@example.org,Ada Moreno,Ada,members
-u2,bo@example.org,Bo Lindqvist,Bo,members
-u3,zoe@example.org,Zoë Brühl,Zoë,board
-u4,cy@example.org,Cy Okafor,,members
-u5,di@example.org,Di Rao,Di,members
-u6,left@example.org,Lee Left,Lee,members
-u7,dead@example.org,Dee Dead,Dee,members
-u8,gone@example.org,Gil Gone,Gil,alumni
-`
+var releases = []release{version1, version2}
 
-func installLastRelease(t *testing.T, url string) *apptest.App {
-	t.Helper()
-	if *lastRelease == "" {
-		t.Fatal("run this as: make test-upgrade")
+func (r release) String() string    { return fmt.Sprint("version ", int(r)) }
+func (r release) dumpPath() string  { return fmt.Sprintf("testdata/version%d.sql.gz", r) }
+func (r release) factsPath() string { return fmt.Sprintf("testdata/version%d.json", r) }
+
+func forEachRelease(t *testing.T, test func(*testing.T, release)) {
+	t.Parallel()
+	for _, r := range releases {
+		t.Run(r.String(), func(t *testing.T) {
+			t.Parallel()
+			test(t, r)
+		})
 	}
-	old := apptest.On(t, url).With("NOTIFY_RATE", "0", "NOTIFY_ACTOR", "ines", "NOTIFY_UNSUBSCRIBE_URL", unsubscribeURL)
-	old.Program = *lastRelease
-	return old
 }
 
-// storeOneOfEverything uses each of version 1's tables, states and formats.
-func storeOneOfEverything(old *apptest.App) facts {
-	known := facts{WrittenAt: time.Now(), SecretKey: old.Env["NOTIFY_SECRET_KEY"]}
-	old.OK("migrate")
-	resend := old.UseResend(fakeresend.Config{})
-	push := old.UsePush(fakepush.Config{})
-	old.OK("kind", "sync", old.Write("kinds.yaml", kinds))
-	old.OK("contact", "import", old.Write("members.csv", members))
-	old.OK("group", "add", "everyone", "--group", "members", "--group", "board")
-	old.OK("tenant", "set", "default", "--from-name", "The Club", "--reply-to", "office@club.example")
-	old.OK("contact", "unsubscribe", "left@example.org")
-	old.OK("suppression", "add", "dead@example.org")
-	old.OK("preference", "set", "u2", "--kind", "club.news", "--channels", "email")
-	browser := push.NewBrowser().Subscription
-	browser.Endpoint = "https://push.invalid/send/ada"
-	old.SQL(`select notify.push_subscribe('default', 'u1', $1, 'Laptop')`, browser.JSON())
+const (
+	unsubscribeURL = "https://app.club.example/unsubscribe/{token}"
+	notice         = "---\nsubject: Closed on Friday\ngroups: [everyone]\nkey: closed\n---\n" +
+		"Hello {{or .first_name \"there\"}}, we are **closed**.\n"
+	// pagedRecipients are those of the batch in which a run of version 2 crashed.
+	pagedRecipients = 18
+	// moveBooking is a call that replaces, and that version 2 has seen.
+	moveBooking = `select notify.send('club', email => 'unrouted@example.org', subject => 'Moved', key => 'booking', replace => true,
+		data => '{"number": 7}', kind => 'club.receipt', send_at => '2999-01-01')`
+)
 
-	resend.Refuse("typo@example.org")
-	old.SQL(`select notify.upsert_contact('default', 'typo', 'typo@example.org')`)
-	old.OK("send", "--contact", "typo", "--subject", "Failed", "--body", "Kept for a retry.")
-	known.KeyedNotification = apptest.Value[int64](old, `select notify.send(contact => 'u8', subject => 'Sent', key => 'order-1')`)
-	old.OK("drain")
+// facts are what a release gave to the world outside its database.
+type facts struct {
+	WrittenAt time.Time
+	SecretKey string
+	// Token is from the unsubscribe link in the mail to TokenAddress.
+	Token, TokenAddress string
+	// OpenKey and OpenDigest are those of the request that had no answer.
+	OpenKey, OpenDigest string
+	KeyedNotification   int64
+	Fingerprint         string
+	// Deliveries is notify.deliveries, without its times.
+	Deliveries []string
+}
 
-	file := old.Write("notice.md", notice)
-	known.Fingerprint = apptest.JSON[struct{ Fingerprint string }](old, "batch", "preview", "--file", file).Fingerprint
-	old.OK("batch", "create", "--file", file)
-	old.OK("batch", "finalize", "1", "--yes")
-	old.OK("drain", "--limit", "2")
-	mail := resend.Mails()[1]
-	known.Token, known.TokenAddress = regexp.MustCompile(`unsubscribe/([\w-]+)`).FindStringSubmatch(mail.Text)[1], mail.To[0]
-	resend.SetHook(fakeresend.Always(fakeresend.Error503))
-	old.OK("drain", "--limit", "2")
-	open := resend.Calls()[len(resend.Calls())-1]
-	known.OpenKey, known.OpenDigest = open.Key, fmt.Sprintf("%x", open.Digest)
+// deliveries leaves out the tenants with bad rows and with a removed contact, whose listing an upgrade may mend.
+func deliveries(app *apptest.App) []string {
+	return apptest.Column[string](app, `select concat_ws(' ', id, tenant, contact, channel, address, status, reason, attempts, kind, key,
+		notification_id, batch_id, maybe_duplicate, provider_status) from notify.deliveries where tenant not in ('bad', 'left') order by id`)
+}
 
-	for id, key := range []string{2: "draft", 3: "paused", 4: "cancelled"} {
-		if key != "" {
-			old.OK("batch", "create", "--file", file, "--key", key, "--contact", "u5", "--subject", "The "+key+" one")
-		}
-		if id > 2 {
-			old.OK("batch", "finalize", fmt.Sprint(id), "--yes")
-		}
-	}
-	old.OK("batch", "pause", "3")
-	old.OK("batch", "cancel", "4")
-
-	later := time.Now().Add(24 * time.Hour).Format(time.RFC3339)
-	old.OK("send", "--contact", "u4", "--subject", "Reminder", "--body", "Sealed, for tomorrow.", "--at", later)
-	old.OK("send", "--contact", "u1", "--kind", "club.news", "--subject", "Chained", "--push-body", "Sealed too.", "--url", "/news")
-	old.SQL(`select notify.send(tenant => 'bakery', email => 'bare@example.org', subject => 'In clear', html => '<p>Größe</p>'),
-		notify.upsert_contact('bakery', 'removed', 'removed@example.org'), notify.send('bakery', 'removed', subject => 'Never'),
-		notify.remove_contact('bakery', 'removed'),
-		notify.send(tenant => 'held', email => 'held@example.org', subject => 'Held')`)
-	old.OK("tenant", "pause", "held")
-	// What a killed SMTP run leaves behind.
-	old.SQL(`insert into notify.run values (1, now(), false, 0); update notify.queue set run_id = 1 where address = 'bare@example.org'`)
-	known.Deliveries = deliveries(old)
+func (r release) facts(t *testing.T) (known facts) {
+	t.Helper()
+	content, err := os.ReadFile(r.factsPath())
+	apptest.Must(t, err)
+	apptest.Must(t, json.Unmarshal(content, &known))
 	return known
 }
 
-// `make test-upgrade TESTFLAGS=-rewrite` writes the checked-in database again.
-func TestTheCheckedInDatabaseIsWhatTheLastReleaseWrites(t *testing.T) {
-	old := installLastRelease(t, pgtest.NewDatabase(t))
-	known := storeOneOfEverything(old)
-	if *rewrite {
-		noise := regexp.MustCompile(`(?m)^(--( (Name|Data for Name|Dumped|PostgreSQL).*)?|\\(un)?restrict .*|)\n`)
-		head, rest, _ := strings.Cut(old.Dump("--no-owner", "--no-acl"), "CREATE SCHEMA")
-		script := "-- Written by version 1 of notifyctl; see fixture_test.go.\n" + noise.ReplaceAllString(head+"CREATE SCHEMA"+rest, "")
-		apptest.Must(t, os.WriteFile(dumpPath, []byte(script), 0o600))
-		encoded, err := json.MarshalIndent(known, "", "  ")
-		apptest.Must(t, err)
-		apptest.Must(t, os.WriteFile(factsPath, append(encoded, '\n'), 0o600))
+// restore returns the checked-in installation, as if it had been written a minute ago.
+func (r release) restore(t *testing.T) (*apptest.App, facts) {
+	t.Helper()
+	file, err := os.Open(r.dumpPath())
+	apptest.Must(t, err)
+	defer file.Close()
+	unpacked, err := gzip.NewReader(file)
+	apptest.Must(t, err)
+	script, err := io.ReadAll(unpacked)
+	apptest.Must(t, err)
+
+	known := r.facts(t)
+	app := apptest.On(t, pgtest.NewDatabase(t)).With("NOTIFY_SECRET_KEY", known.SecretKey, "NOTIFY_RATE", "0",
+		"NOTIFY_UNSUBSCRIBE_URL", unsubscribeURL, "NOTIFY_APP_URL", "https://app.club.example")
+	app.Restore(string(script))
+	app.Age(time.Minute - time.Since(known.WrittenAt))
+	return app, known
+}
+
+
+// grantRoles does what an earlier release's `migrate --app-role --reader-role` does, since a dump has no roles.
+func grantRoles(old *apptest.App, application, reader string) {
+	old.T.Helper()
+	old.SQL(`revoke all on all functions in schema notify from public`)
+	old.SQL(`select notify.grant_role($1, 'app'), notify.grant_role($2, 'reader')`, application, reader)
+}
+
+// wantTheSameReplay expects the request that had no answer to have come again, byte for byte.
+func (known facts) wantTheSameReplay(t *testing.T, resend *fakeresend.Server) {
+	t.Helper()
+	var digests []string
+	for _, call := range resend.Calls() {
+		if call.Key == known.OpenKey {
+			digests = append(digests, fmt.Sprintf("%x", call.Digest))
+		}
 	}
-	_, checkedIn := version1(t)
-	wantLines(t, "deliveries", known.Deliveries, checkedIn.Deliveries)
+	apptest.Equal(t, "the replay's bytes", digests, []string{known.OpenDigest})
+}
+
+// wantTheLinkToWork redeems the token, and expects it to stop a kind's mail to its address.
+func (known facts) wantTheLinkToWork(app *apptest.App, tenant string) {
+	app.T.Helper()
+	optOuts := app.Count(apptest.OptOuts)
+	app.SQL(`select notify.unsubscribe($1)`, known.Token)
+	apptest.Equal(app.T, "opt-outs by the old link", app.Count(apptest.OptOuts), optOuts+1)
+	app.DeclareKinds("later", `[{"key": "news", "recommended": ["email"]}]`)
+	news := apptest.Value[int64](app, `select notify.send($1, email => $2, kind => 'later.news', subject => 'News')`, tenant, known.TokenAddress)
+	reason := apptest.Value[string](app, `select reason from notify.deliveries where id = $1`, news)
+	apptest.Equal(app.T, "a kind's mail after it", reason, "unsubscribed")
 }

@@ -1,6 +1,7 @@
 package apptest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,6 +12,15 @@ import (
 
 // Address is that of a tenant's nth fixture recipient, counting from 1. They sort in that order.
 func Address(tenant string, n int) string { return fmt.Sprintf("u%07d@%s.example", n, tenant) }
+
+// Incompressible returns so many letters and digits, which PostgreSQL cannot squeeze into an index row.
+func Incompressible(length int) string {
+	var text strings.Builder
+	for text.Len() < length {
+		text.WriteString(rand.Text())
+	}
+	return text.String()[:length]
+}
 
 // Import gives a tenant the contacts u1 to uN, in the group "members".
 func (a *App) Import(tenant string, contacts int) {

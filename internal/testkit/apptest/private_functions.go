@@ -2,7 +2,7 @@ package apptest
 
 import "time"
 
-// This file holds all that tests know of the private functions. Prefer a documented function or command.
+// This file holds all that tests know of the private functions and views. Prefer a documented function or command.
 
 // Commands without a process.
 
@@ -28,6 +28,12 @@ func (a *App) RecordEvent(providerID, event string, isPermanent bool, detail str
 func (a *App) SchemaVersion() int {
 	a.T.Helper()
 	return Value[int](a, `select schema_version from notify.installation`)
+}
+
+// CreateViewOnInternals makes a view of the user's own that depends on a private one.
+func (a *App) CreateViewOnInternals(name string) {
+	a.T.Helper()
+	a.SQL(`create view public.` + name + ` as select id from notify._work`)
 }
 
 // Pure functions, for property tests.

@@ -166,6 +166,16 @@ func (a *App) Advance(interval string) {
 		update notify.pace set last_slot_at = last_slot_at - $1::interval, blocked_until = blocked_until - $1::interval`, interval)
 }
 
+// Age is a slower Advance that moves every stored time, in a schema of any version. Times in other centuries stay as they are.
+func (a *App) Age(by time.Duration) {
+	a.T.Helper()
+	a.SQL(Value[string](a, `
+		select string_agg(format($$update %s set %2$I = %2$I - %3$L::interval where %2$I between '2000-01-01' and '2100-01-01'$$,
+			c.oid::regclass, a.attname, $1::interval), ';')
+		from pg_class c join pg_attribute a on a.attrelid = c.oid
+		where c.relnamespace = 'notify'::regnamespace and c.relkind = 'r' and a.atttypid = 'timestamptz'::regtype and a.attgenerated = ''`, by))
+}
+
 // MakeAllDue ends every wait in the queue.
 func (a *App) MakeAllDue() {
 	a.T.Helper()

@@ -80,6 +80,16 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 // Done is closed when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
+// Ended reports whether the process has ended.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // Wait returns when the process has ended.
 func (p *Process) Wait() Result {
 	<-p.done
