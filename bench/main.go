@@ -25,6 +25,7 @@ func scenarios() []scenario {
 		{"smtp", smtpAtFullSpeed},
 		{"latency", smtpWithLatency},
 		{"resend", resendLimits},
+		{"senders", unverifiedSenders},
 		{"push", pushOverTLS},
 		{"templates", templates},
 		{"attachments", attachments},

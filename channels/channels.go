@@ -88,6 +88,8 @@ type Result struct {
 	NamesContent bool
 	// NamesSender marks a Refused that points at the From address or its domain.
 	NamesSender bool
+	// SenderDomain is the domain of one of the request's From addresses, in lower case, if such a refusal names it.
+	SenderDomain string
 	// TryPartial marks a refusal of several messages, of which a Partial request would get the valid ones accepted.
 	TryPartial bool
 	// Replay says whether a request with an Unknown outcome should be replayed under its key.

@@ -2,6 +2,7 @@ package channels
 
 import (
 	"net/mail"
+	"strings"
 	"time"
 )
 
@@ -68,6 +69,14 @@ type Alert struct {
 	Prompt bool
 	// Repeat is set when an earlier try may have arrived.
 	Repeat bool
+}
+
+// Sender is a mail's From address in lower case, and empty for an alert.
+func (m Message) Sender() string {
+	if m.Mail == nil {
+		return ""
+	}
+	return strings.ToLower(m.Mail.From.Address)
 }
 
 // Size is roughly how many bytes the message adds to a request.

@@ -9,10 +9,14 @@ import (
 	"notifyctl/store/queue"
 )
 
-// A lane gets no more turns while this many whole requests wait with its mail in them.
-const crowdingRequests = 4
+const (
+	// A lane gets no more turns while this many parts wait with its mail in them.
+	crowdingRequests = 4
+	// While other mail waits, this many requests go between two probes of refused senders, however many those are.
+	requestsPerProbe = 15
+)
 
-// line is fresh deliveries in sending order. It wants more when no more than lowWater are left.
+// line is deliveries in sending order that are in no request yet. It wants more when no more than lowWater are left.
 type line struct {
 	deliveries []*delivery
 	lowWater   int
@@ -20,27 +24,54 @@ type line struct {
 
 func (l *line) isLow() bool { return len(l.deliveries) <= l.lowWater }
 
+// take removes the first delivery that may go, or returns nil.
+func (l *line) take(mayGo func(*delivery) bool) *delivery {
+	i := slices.IndexFunc(l.deliveries, mayGo)
+	if i < 0 {
+		return nil
+	}
+	taken := l.deliveries[i]
+	copy(l.deliveries[1:], l.deliveries[:i])
+	l.deliveries[0], l.deliveries = nil, l.deliveries[1:]
+	return taken
+}
+
 // backlog is the work that a pipeline has claimed and not yet started.
 type backlog struct {
+	// isProven reports whether the provider has accepted a sender in this run.
+	isProven func(sender string) bool
+
 	mu sync.Mutex
 	// Urgent and ordinary deliveries take turns, which gives the urgent half of the pace at most.
 	urgent, ordinary line
 	ordinaryNext     bool
-	// whole requests are replays and parts of earlier requests. They take turns with fresh ones.
-	whole     []*request
+	// parts are replays and pieces of earlier requests. They take turns with fresh requests from the lines.
+	parts     []*request
 	freshNext bool
-	additions int
+	// samples has the part that tests each sender which may have spoiled a request. That sender's other mail waits for the answer.
+	samples map[string]*request
+	// probes are single deliveries of refused senders. The next goes after untilProbe more requests, or when nothing else can.
+	probes     []*request
+	untilProbe int
+	additions  int
 
 	filled, roomMade signal
 }
 
-func newBacklog(roomMade signal) *backlog { return &backlog{filled: newSignal(), roomMade: roomMade} }
+func newBacklog(roomMade signal, isProven func(sender string) bool) *backlog {
+	return &backlog{isProven: isProven, samples: map[string]*request{}, filled: newSignal(), roomMade: roomMade}
+}
 
 func (b *backlog) line(urgent bool) *line {
 	if urgent {
 		return &b.urgent
 	}
 	return &b.ordinary
+}
+
+func (b *backlog) noteAddition() {
+	b.additions++
+	b.filled.raise()
 }
 
 func (b *backlog) addWindow(urgent bool, window []*delivery) {
@@ -54,55 +85,145 @@ func (b *backlog) addWindow(urgent bool, window []*delivery) {
 		b.ordinaryNext = false
 	}
 	l.deliveries, l.lowWater = append(l.deliveries, window...), len(window)/2
-	b.additions++
-	b.filled.raise()
+	b.noteAddition()
 }
 
-// addWhole puts requests in front, so that splitting gets to the bottom of one half before it turns
-// to the other. What a run leaves half split, the next one merges again.
-func (b *backlog) addWhole(requests ...*request) {
+func (b *backlog) addProbe(d *delivery) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.whole = slices.Insert(b.whole, 0, requests...)
-	b.additions++
-	b.filled.raise()
+	b.probes = append(b.probes, &request{deliveries: []*delivery{d}, outOfTurn: true})
+	b.noteAddition()
 }
 
-// next removes the next request, of at most this many deliveries. It returns nil if there is none.
+// addParts queues requests that go as they are.
+func (b *backlog) addParts(requests ...*request) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.insertParts(requests)
+}
+
+// insertParts keeps the smallest parts in front, so that splitting reaches a culprit before it turns to
+// larger halves, however many more of those come. What a run leaves half split, the next one merges again.
+func (b *backlog) insertParts(requests []*request) {
+	b.parts = slices.Insert(b.parts, 0, requests...)
+	slices.SortStableFunc(b.parts, func(x, y *request) int { return len(x.deliveries) - len(y.deliveries) })
+	b.noteAddition()
+}
+
+// putBack returns a refused request's deliveries to the front of their lines, except for one sample from each
+// suspected sender. The samples go in two parts, so that the search takes one step for each halving of the senders.
+func (b *backlog) putBack(refused *request, isSuspected func(sender string) bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	// A sender that another part is testing already may be the cause. Then that search is enough.
+	isExplained := slices.ContainsFunc(refused.deliveries, func(d *delivery) bool {
+		return b.samples[d.sender] != nil && b.samples[d.sender] != refused
+	})
+	var samples, urgent, ordinary []*delivery
+	sampled := map[string]bool{}
+	for _, d := range refused.deliveries {
+		switch {
+		case !isExplained && !sampled[d.sender] && isSuspected(d.sender):
+			sampled[d.sender], samples = true, append(samples, d)
+		case d.urgent:
+			urgent = append(urgent, d)
+		default:
+			ordinary = append(ordinary, d)
+		}
+	}
+	b.urgent.deliveries = append(urgent, b.urgent.deliveries...)
+	b.ordinary.deliveries = append(ordinary, b.ordinary.deliveries...)
+
+	var parts []*request
+	for half := range slices.Chunk(samples, max((len(samples)+1)/2, 1)) {
+		part := &request{deliveries: half, outOfTurn: true}
+		for _, d := range half {
+			b.samples[d.sender] = part
+		}
+		parts = append(parts, part)
+	}
+	b.insertParts(parts)
+}
+
+// done ends the wait of the senders that a request tested, whatever became of it.
+func (b *backlog) done(req *request) {
+	if !req.outOfTurn {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for sender, part := range b.samples {
+		if part == req {
+			delete(b.samples, sender)
+			b.filled.raise()
+		}
+	}
+}
+
+// next removes the next request, of at most this many deliveries. It returns nil if none can go.
 func (b *backlog) next(most int) *request {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	fresh := min(most, len(b.urgent.deliveries)+len(b.ordinary.deliveries))
-	if len(b.whole) > 0 && (fresh == 0 || !b.freshNext) {
-		next := b.whole[0]
-		b.whole[0], b.whole, b.freshNext = nil, b.whole[1:], true
-		b.roomMade.raise()
-		return next
+	hasFresh := b.hasFresh()
+	b.untilProbe--
+	switch {
+	case len(b.probes) > 0 && (b.untilProbe < 0 || !hasFresh && len(b.parts) == 0):
+		b.untilProbe = requestsPerProbe
+		return b.pop(&b.probes)
+	case len(b.parts) > 0 && (!hasFresh || !b.freshNext):
+		b.freshNext = true
+		part := b.pop(&b.parts)
+		b.topUp(part, most)
+		return part
+	case hasFresh:
+		b.freshNext = false
+		fresh := &request{deliveries: make([]*delivery, 0, most)}
+		b.fill(fresh, most, b.awaitsNoSample)
+		return fresh
 	}
-	if fresh == 0 {
-		return nil
-	}
-	next := &request{deliveries: make([]*delivery, fresh)}
-	for i := range next.deliveries {
-		next.deliveries[i] = b.nextFresh()
-	}
-	b.freshNext = false
-	return next
+	return nil
 }
 
-func (b *backlog) nextFresh() *delivery {
-	urgent := len(b.ordinary.deliveries) == 0 || len(b.urgent.deliveries) > 0 && !b.ordinaryNext
-	b.ordinaryNext = urgent
-	l := b.line(urgent)
-	next := l.deliveries[0]
-	l.deliveries[0], l.deliveries = nil, l.deliveries[1:]
-	if left := len(l.deliveries); left == l.lowWater || left == 0 {
-		b.roomMade.raise()
-	}
-	return next
+func (b *backlog) pop(requests *[]*request) *request {
+	first := (*requests)[0]
+	*requests = slices.Delete(*requests, 0, 1)
+	b.roomMade.raise()
+	return first
 }
 
-// peek appends about this many of the fresh deliveries that go next.
+func (b *backlog) awaitsNoSample(d *delivery) bool { return b.samples[d.sender] == nil }
+
+func (b *backlog) hasFresh() bool {
+	return slices.ContainsFunc(b.urgent.deliveries, b.awaitsNoSample) || slices.ContainsFunc(b.ordinary.deliveries, b.awaitsNoSample)
+}
+
+// topUp fills a part of several samples with mail that cannot blur its answer, so that it wastes no request if it is accepted.
+func (b *backlog) topUp(part *request, most int) {
+	if len(part.deliveries) > 1 && b.samples[part.deliveries[0].sender] == part {
+		b.fill(part, most, func(d *delivery) bool { return b.samples[d.sender] == part || b.isProven(d.sender) })
+	}
+}
+
+// fill adds deliveries from the two lines in turn.
+func (b *backlog) fill(req *request, most int, mayGo func(*delivery) bool) {
+	for len(req.deliveries) < most {
+		urgent := !b.ordinaryNext
+		d := b.line(urgent).take(mayGo)
+		if d == nil {
+			urgent = !urgent
+			d = b.line(urgent).take(mayGo)
+		}
+		if d == nil {
+			return
+		}
+		req.deliveries, b.ordinaryNext = append(req.deliveries, d), urgent
+		if l := b.line(urgent); len(l.deliveries) == l.lowWater || len(l.deliveries) == 0 {
+			b.roomMade.raise()
+		}
+	}
+}
+
+// peek appends about this many of the deliveries that go next from the lines.
 func (b *backlog) peek(upcoming []*delivery, most int) []*delivery {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -111,7 +232,7 @@ func (b *backlog) peek(upcoming []*delivery, most int) []*delivery {
 	return append(append(upcoming, b.urgent.deliveries[:urgent]...), b.ordinary.deliveries[:ordinary]...)
 }
 
-// remove takes out the fresh deliveries that match.
+// remove takes the deliveries that match out of the lines.
 func (b *backlog) remove(matches func(*delivery) bool) (removed []*delivery) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -132,11 +253,12 @@ func (b *backlog) remove(matches func(*delivery) bool) (removed []*delivery) {
 func (b *backlog) clear() []*request {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	requests := b.whole
+	requests := slices.Concat(b.parts, b.probes)
 	if fresh := slices.Concat(b.urgent.deliveries, b.ordinary.deliveries); len(fresh) > 0 {
 		requests = append(requests, &request{deliveries: fresh})
 	}
-	b.whole, b.urgent, b.ordinary = nil, line{}, line{}
+	b.parts, b.probes, b.urgent, b.ordinary = nil, nil, line{}, line{}
+	clear(b.samples)
 	return requests
 }
 
@@ -152,14 +274,14 @@ func (b *backlog) cut(urgent bool, keep int) (surplus []*delivery, last queue.Te
 	return surplus, l.deliveries[keep-1].Tenant
 }
 
-// crowdingLanes get no more until their whole requests have gone, so that one batch's bad addresses
+// crowdingLanes get no more turns until their parts have gone, so that one batch's bad addresses
 // fill neither the backlog nor the others' requests.
 func (b *backlog) crowdingLanes() map[blame.Lane]bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	requests := map[blame.Lane]int{}
 	crowding := map[blame.Lane]bool{}
-	for _, req := range b.whole {
+	for _, req := range b.parts {
 		lane := req.deliveries[0].lane()
 		requests[lane]++
 		if requests[lane] >= crowdingRequests {
@@ -179,13 +301,20 @@ func (b *backlog) isLow(urgent bool) bool {
 func (b *backlog) hasReplay() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.ContainsFunc(b.whole, (*request).isReplay)
+	return slices.ContainsFunc(b.parts, (*request).isReplay)
 }
 
-func (b *backlog) isEmpty() bool {
+func (b *backlog) hasProbe() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return len(b.whole)+len(b.urgent.deliveries)+len(b.ordinary.deliveries) == 0
+	return len(b.probes) > 0
+}
+
+// hasNext reports whether next would return a request.
+func (b *backlog) hasNext() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.parts)+len(b.probes) > 0 || b.hasFresh()
 }
 
 // added counts the calls that added anything.
@@ -197,7 +326,7 @@ func (b *backlog) added() int {
 
 // awaitWork reports false if ctx ended first.
 func (b *backlog) awaitWork(ctx context.Context) bool {
-	for ctx.Err() == nil && b.isEmpty() {
+	for ctx.Err() == nil && !b.hasNext() {
 		select {
 		case <-b.filled:
 		case <-ctx.Done():

@@ -26,19 +26,19 @@ type claimer struct {
 	recorder  *recorder
 	settler   *settler
 	watcher   *watcher
+	holds     *holds
 
 	view *outlook
 	work assignment
 	// Tenants take turns among urgent work, and apart from that among the rest.
 	urgent, ordinary roundRobin
-	// ownSenders are the tenants of this survey that have a From address of their own.
-	ownSenders map[queue.TenantID]bool
 	// lastWindow is when the last window was claimed.
 	lastWindow time.Time
 	// skipping is the least number of rows to claim. It grows while rows turn out to need no request, so that skipping is not paced.
 	skipping int
-	wasDown  bool
-	scanned  int
+	// state is the judge's, as of the last look.
+	state   blame.State
+	scanned int
 }
 
 // keepClaiming returns when ctx ends.
@@ -46,11 +46,12 @@ func (c *claimer) keepClaiming(ctx context.Context) error {
 	for ctx.Err() == nil {
 		c.inbox.busy()
 		state := c.judge.State()
-		// After an outage the lanes are read from their heads again, because what was handed back lies there.
-		if view := c.inbox.latest.Load(); view != c.view || state.Down != c.wasDown {
-			c.load(view)
+		// After an outage or a hold the lanes are read from their heads again, because what was handed back lies there.
+		if view := c.inbox.latest.Load(); view != c.view || state.Down != c.state.Down || state.HoldsVersion != c.state.HoldsVersion {
+			if err := c.load(ctx, view, state); err != nil {
+				return err
+			}
 		}
-		c.wasDown = state.Down
 		claimed, err := c.claim(ctx, state)
 		if err != nil {
 			return err
@@ -62,18 +63,16 @@ func (c *claimer) keepClaiming(ctx context.Context) error {
 	return nil
 }
 
-func (c *claimer) load(view *outlook) {
-	c.view, c.work = view, c.scope.narrow(view)
-	held := c.judge.RefusedSenders()
-	c.work.heads = slices.DeleteFunc(c.work.heads, func(head queue.Head) bool { return held[int32(head.Tenant)] })
-	c.ownSenders = map[queue.TenantID]bool{}
-	for _, head := range c.work.heads {
-		if head.OwnSender {
-			c.ownSenders[head.Tenant] = true
-		}
+func (c *claimer) load(ctx context.Context, view *outlook, state blame.State) error {
+	c.view, c.state, c.work = view, state, c.scope.narrow(view)
+	if err := c.holds.refresh(ctx, c.work.heads, state.Down); err != nil {
+		return err
 	}
-	c.urgent.load(c.work.heads, func(head queue.Head) bool { return head.Urgent })
-	c.ordinary.load(c.work.heads, func(head queue.Head) bool { return !head.Urgent })
+	c.work.heads = slices.DeleteFunc(c.work.heads, func(head queue.Head) bool { return c.holds.holdsLane(head) && !c.holds.mayProbeLane(head) })
+	isFree := func(head queue.Head) bool { return !c.holds.holdsLane(head) }
+	c.urgent.load(c.work.heads, isFree)
+	c.ordinary.load(c.work.heads, isFree)
+	return nil
 }
 
 // claim takes whatever the backlog has room for, and reports whether it took anything.
@@ -97,12 +96,16 @@ func (c *claimer) claim(ctx context.Context, state blame.State) (claimed bool, e
 			return replayed, err
 		}
 	}
-	if !c.backlog.isLow(false) {
+	if c.backlog.isLow(false) {
+		c.ordinary.drop(c.backlog.crowdingLanes())
+		if more, err := c.claimWindow(ctx, &c.ordinary, c.meter.resize(time.Now())); more || err != nil {
+			return more, err
+		}
+	}
+	if claimed || c.backlog.hasProbe() {
 		return claimed, nil
 	}
-	c.ordinary.drop(c.backlog.crowdingLanes())
-	more, err := c.claimWindow(ctx, &c.ordinary, c.meter.resize(time.Now()))
-	return claimed || more, err
+	return c.probeSender(ctx)
 }
 
 // urgentWindow leaves half of what is left of --limit to other work, while there is any.
@@ -149,7 +152,7 @@ func (c *claimer) shrink() {
 	c.meter.forget()
 	size := c.meter.resize(time.Now())
 	for _, r := range []*roundRobin{&c.urgent, &c.ordinary} {
-		if surplus, last := c.backlog.cut(r == &c.urgent, size); len(surplus) > 0 {
+		if surplus, last := c.backlog.cut(r.urgent, size); len(surplus) > 0 {
 			r.last = last
 			c.handBack([]*request{{deliveries: surplus}})
 		}
@@ -159,23 +162,26 @@ func (c *claimer) shrink() {
 // handBack returns claims as if they had not been made.
 func (c *claimer) handBack(requests []*request) {
 	for _, req := range requests {
-		for _, d := range req.deliveries {
-			c.allowance.spendFor(d.Tenant, -1)
-		}
-		c.scanned -= len(req.deliveries)
+		c.refund(req.deliveries)
 		c.settler.withdraw(req)
 	}
+}
+
+func (c *claimer) refund(deliveries []*delivery) {
+	for _, d := range deliveries {
+		c.allowance.spendFor(d.Tenant, -1)
+	}
+	c.scanned -= len(deliveries)
 }
 
 // claimWindow claims the round robin's next turns, of which size may need a request.
 func (c *claimer) claimWindow(ctx context.Context, r *roundRobin, size int) (claimed bool, err error) {
 	var claims []*queue.Claim
-	urgent := r == &c.urgent
 	// Tenants that turn out to have nothing leave the round robin, so this ends.
 	for len(claims) == 0 && !r.isEmpty() && c.allowance.left() > 0 {
 		rows := c.meter.fit(max(size, c.skipping))
 		selection := queue.Selection{
-			Channel: c.provider.Channel, Urgent: urgent, Doubts: c.work.doubts,
+			Channel: c.provider.Channel, Urgent: r.urgent, Doubts: c.work.doubts,
 			InlineBytes: inlineBytes(rows), MayBundle: c.limits.KeyLifetime == 0,
 		}
 		claims, err = r.window(rows, c.allowance, func(quotas []queue.Quota) ([]queue.Claim, error) {
@@ -190,62 +196,57 @@ func (c *claimer) claimWindow(ctx context.Context, r *roundRobin, size int) (cla
 	if len(claims) == 0 {
 		return false, nil
 	}
-	window, err := c.admit(ctx, claims, urgent)
+	window, err := c.admit(ctx, claims, r.urgent)
 	if err != nil {
 		return false, err
 	}
 	c.lastWindow = time.Now()
 	c.meter.weigh(claims)
 
-	sendable := c.settler.dropObstructed(window)
-	c.skipping = 0
-	if len(sendable) < size {
-		c.skipping = 2 * (len(claims) - len(sendable))
-	} else if len(sendable) > size {
-		r.last = sendable[size-1].Tenant
-		c.handBack([]*request{{deliveries: sendable[size:]}})
-		sendable = sendable[:size]
-	}
-	c.backlog.addWindow(urgent, c.setApart(sendable))
+	c.distribute(r, window, size)
 	return true, nil
 }
 
+// distribute puts up to size of a window's deliveries in the backlog, and settles the others.
+func (c *claimer) distribute(r *roundRobin, window []*delivery, size int) {
+	claims := len(window)
+	sorted := c.holds.sort(c.settler.dropObstructed(window))
+	for _, d := range sorted.probes {
+		c.backlog.addProbe(d)
+	}
+	c.refund(sorted.postponed)
+	for _, d := range sorted.postponed {
+		c.settler.postpone(d, c.holds.postponement(d))
+	}
+	sendable, surplus := sorted.free, sorted.handedBack
+	c.skipping = 0
+	if needRequests := len(sendable) + len(sorted.probes) + len(surplus); needRequests < size {
+		c.skipping = 2 * (claims - needRequests)
+	} else if len(sendable) > size {
+		r.last = sendable[size-1].Tenant
+		sendable, surplus = sendable[:size], append(surplus, sendable[size:]...)
+	}
+	c.handBack([]*request{{deliveries: surplus}})
+	c.backlog.addWindow(r.urgent, sendable)
+}
+
 // admit turns claims into deliveries, which from here on must each get an outcome.
-func (c *claimer) admit(ctx context.Context, claims []*queue.Claim, urgent bool) ([]*delivery, error) {
+func (c *claimer) admit(ctx context.Context, claims []*queue.Claim, urgent bool) (window []*delivery, err error) {
 	c.inbox.progress.changes.Add(1)
 	if err := c.composer.Prepare(ctx, claims); err != nil {
 		return nil, err
 	}
 	deliveries := make([]delivery, len(claims))
-	window := make([]*delivery, len(claims))
+	window = make([]*delivery, len(claims))
 	for i, claim := range claims {
 		window[i] = &deliveries[i]
-		window[i].Claim, window[i].urgent, window[i].ownSender = claim, urgent, c.ownSenders[claim.Tenant]
+		window[i].Claim, window[i].urgent = claim, urgent
+		if window[i].sender, err = c.composer.Sender(ctx, claim); err != nil {
+			return nil, err
+		}
 	}
 	c.scanned += len(window)
 	c.recorder.expect(len(window))
 	c.watcher.add(deliveries)
 	return window, nil
-}
-
-// setApart gives each tenant whose sender was refused requests of its own, and returns the other deliveries.
-func (c *claimer) setApart(window []*delivery) []*delivery {
-	refused := c.judge.RefusedSenders()
-	if len(refused) == 0 || c.limits.PerRequest == 1 {
-		return window
-	}
-	apart := map[queue.TenantID][]*delivery{}
-	window = slices.DeleteFunc(window, func(d *delivery) bool {
-		_, isRefused := refused[int32(d.Tenant)]
-		if isRefused {
-			apart[d.Tenant] = append(apart[d.Tenant], d)
-		}
-		return isRefused
-	})
-	for _, deliveries := range apart {
-		for part := range slices.Chunk(deliveries, c.limits.PerRequest) {
-			c.backlog.addWhole(&request{deliveries: part, outOfTurn: true})
-		}
-	}
-	return window
 }

@@ -133,7 +133,11 @@ func (d *dispatcher) nextAtSlot(ctx context.Context) (job, error) {
 		return job{}, err
 	}
 	req := d.backlog.next(d.limits.PerRequest)
-	if req == nil || !d.makeReady(req) {
+	if req != nil && !d.makeReady(req) {
+		d.backlog.done(req)
+		req = nil
+	}
+	if req == nil {
 		d.pacer.GiveBack()
 		return job{}, nil
 	}
@@ -185,10 +189,16 @@ func (d *dispatcher) compose(req *request) bool {
 			d.control.fail(d.settler.cannotCompose(candidate, err))
 			continue
 		}
+		// Its sender may have been refused since it was claimed.
+		candidate.sender = message.Sender()
+		if !candidate.isProbe && d.settler.judge.IsRefused(candidate.sender) {
+			d.settler.withdraw(&request{deliveries: []*delivery{candidate}})
+			continue
+		}
 		size += message.Size()
 		isFull := d.limits.RequestBytes > 0 && size > d.limits.RequestBytes
 		if len(req.messages) > 0 && (isFull || message.NeedsOwnRequest() || req.messages[0].NeedsOwnRequest()) {
-			d.backlog.addWhole(&request{deliveries: slices.Clone(candidates[i:]), outOfTurn: req.outOfTurn})
+			d.backlog.addParts(&request{deliveries: slices.Clone(candidates[i:]), outOfTurn: req.outOfTurn})
 			break
 		}
 		req.deliveries, req.messages = append(req.deliveries, candidate), append(req.messages, message)
@@ -233,6 +243,7 @@ func (d *dispatcher) send(ctx context.Context, req *request) {
 	req.messages = nil
 	d.control.fail(d.adjustPace(result))
 	d.strategy.conclude(try{request: req, result: result, began: began})
+	d.backlog.done(req)
 }
 
 // adjustPace applies what a result says about the pace, for this run and for the others.

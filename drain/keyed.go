@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"notifyctl/channels"
+	"notifyctl/drain/blame"
 	"notifyctl/internal/compose"
 	"notifyctl/store/queue"
 )
@@ -43,29 +44,31 @@ func (k *keyed) proceed(*request) bool { return true }
 func (k *keyed) conclude(t try) {
 	fate := decideAttempt(*t.attempt, t.result, k.settler.judge.WasAccepting(t.began))
 	t.fate = &fate
-	if fate.Next != queue.AttemptEnded || !hasOneCulprit(t) {
+	if fate.Next != queue.AttemptEnded || !k.mayHaveOneCulprit(t) {
 		k.settler.submit(t)
 		return
 	}
-	if k.settler.submitShared(t) {
-		k.control.fail(k.split(t))
+	if search := k.settler.submitShared(t); search != blame.NoSearch {
+		k.control.fail(k.split(t, search))
 	}
 }
 
-// hasOneCulprit reports whether a refusal of several messages may be the fault of just one.
-func hasOneCulprit(t try) bool {
-	switch t.result.Outcome {
-	case channels.Rejected, channels.TryLater, channels.Refused:
-		return len(t.deliveries) > 1 && !(t.result.NamesSender && t.isOneTenants())
-	case channels.Unknown:
-		return len(t.deliveries) > 1 && t.result.Replay == channels.ReplayMayBeCached
-	default:
+// mayHaveOneCulprit reports whether a refusal of several messages may be the fault of only some.
+func (k *keyed) mayHaveOneCulprit(t try) bool {
+	switch {
+	case len(t.deliveries) == 1:
 		return false
+	case t.result.NamesSender && t.hasOneSender():
+		// Vague words about a sender that was just accepted may be about one of its messages.
+		return t.result.SenderDomain == "" && k.settler.judge.IsProven(t.deliveries[0].sender)
+	case t.result.Outcome == channels.Unknown:
+		return t.result.Replay == channels.ReplayMayBeCached
 	}
+	return slices.Contains([]channels.Outcome{channels.Rejected, channels.TryLater, channels.Refused}, t.result.Outcome)
 }
 
-// split ends an attempt and queues its parts, until the culprit stands alone.
-func (k *keyed) split(t try) error {
+// split ends an attempt and queues its deliveries again, in a way that brings the culprit closer to standing alone.
+func (k *keyed) split(t try, search blame.Search) error {
 	if t.mayHaveLeft() {
 		if err := k.db.DoubtAttempt(k.control.recording, k.provider, t.attempt.Key, t.result.Reason); err != nil {
 			return err
@@ -85,23 +88,30 @@ func (k *keyed) split(t try) error {
 		return err
 	case !dissolved, len(stopped) > 0:
 		k.settler.withdraw(&request{deliveries: t.deliveries})
+	case search == blame.Found:
+		k.backlog.putBack(t.request, func(string) bool { return false })
+	case search == blame.BySenders:
+		k.backlog.putBack(t.request, func(sender string) bool { return !k.settler.judge.IsProven(sender) })
 	case t.result.TryPartial && !t.triedPartial:
-		k.backlog.addWhole(&request{deliveries: t.deliveries, outOfTurn: true, partial: true, triedPartial: true})
+		k.backlog.addParts(&request{deliveries: t.deliveries, outOfTurn: true, partial: true, triedPartial: true})
 	default:
 		first, second := halve(t.deliveries)
-		k.backlog.addWhole(
+		k.backlog.addParts(
 			&request{deliveries: first, outOfTurn: true, triedPartial: t.triedPartial},
 			&request{deliveries: second, outOfTurn: true, triedPartial: t.triedPartial})
 	}
 	return nil
 }
 
-// halve cuts between tenants while there are several, so that a tenant's sender soon stands alone too.
+// halve cuts between tenants and senders while there are several, since the culprits tend to have one in common.
 func halve(deliveries []*delivery) (first, second []*delivery) {
-	slices.SortStableFunc(deliveries, func(a, b *delivery) int { return cmp.Compare(a.Tenant, b.Tenant) })
+	compare := func(a, b *delivery) int {
+		return cmp.Or(cmp.Compare(a.sender, b.sender), cmp.Compare(a.Tenant, b.Tenant))
+	}
+	slices.SortStableFunc(deliveries, compare)
 	var cuts []int
 	for i := 1; i < len(deliveries); i++ {
-		if deliveries[i].Tenant != deliveries[i-1].Tenant {
+		if compare(deliveries[i-1], deliveries[i]) != 0 {
 			cuts = append(cuts, i)
 		}
 	}

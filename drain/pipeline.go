@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"math"
+	"strings"
 	"sync"
 	"time"
 
@@ -106,7 +107,7 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 	if err != nil {
 		return err
 	}
-	reporter.recall(memory, limits.Independent)
+	reporter.recall(blame.Setup{Independent: limits.Independent, Sender: strings.ToLower(r.Compose.From.Address)}, memory)
 	rates := pace.Config{Ceiling: p.provider.Rate, Default: limits.DefaultRate, RoundTrip: trip}
 	// Only a provider with keys advertises a rate. After a change of mailer, the stored rate is the former mailer's.
 	if limits.KeyLifetime > 0 {
@@ -114,7 +115,7 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 	}
 	pacer := pace.New(r.Queue.Pace(p.id), rates)
 	meter := newMeter(limits, pacer.Rate, trip, r.Window, time.Now())
-	backlog := newBacklog(p.inbox.wake)
+	backlog := newBacklog(p.inbox.wake, p.judge.IsProven)
 	recorder := newRecorder(p.record(), backlog.peek, func() {
 		r.progress.changes.Add(1)
 		p.inbox.wake.raise()
@@ -139,9 +140,9 @@ func (p *pipeline) send(ctx context.Context, stop func(), sender channels.Sender
 	watcher := &watcher{db: r.db, control: r.control, backlog: backlog, settler: settler, reporter: reporter}
 	claimer := &claimer{
 		db: r.db, allowance: r.allowance, provider: p.id, scope: p.scope, limits: limits, inbox: p.inbox, judge: p.judge, meter: meter,
-		composer: composer, backlog: backlog, recorder: recorder, settler: settler, watcher: watcher,
+		composer: composer, backlog: backlog, recorder: recorder, settler: settler, watcher: watcher, holds: newHolds(p.judge, composer),
+		urgent: roundRobin{urgent: true}, ordinary: roundRobin{last: memory.LastTenant},
 	}
-	claimer.ordinary.last = memory.LastTenant
 
 	var recording, dispatching sync.WaitGroup
 	recording.Go(recorder.keepRecording)

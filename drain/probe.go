@@ -15,7 +15,7 @@ func (c *claimer) probe(ctx context.Context, state blame.State) (claimed bool, e
 	if !state.Probing {
 		c.handBack(c.backlog.clear())
 	}
-	if !c.work.hasWork() || c.allowance.left() == 0 || !c.backlog.isEmpty() || time.Now().Before(c.nextProbe(state)) {
+	if !c.work.hasWork() || c.allowance.left() == 0 || c.backlog.hasNext() || time.Now().Before(c.nextProbe(state)) {
 		return false, nil
 	}
 	added := c.backlog.added()
@@ -27,8 +27,8 @@ func (c *claimer) probe(ctx context.Context, state blame.State) (claimed bool, e
 			continue
 		}
 		isCandidate := func(head queue.Head) bool { return fewest[laneOf(head)] }
-		c.urgent.load(c.work.heads, func(head queue.Head) bool { return isCandidate(head) && head.Urgent })
-		c.ordinary.load(c.work.heads, func(head queue.Head) bool { return isCandidate(head) && !head.Urgent })
+		c.urgent.load(c.work.heads, isCandidate)
+		c.ordinary.load(c.work.heads, isCandidate)
 		if claimed, err = c.claimWindow(ctx, &c.urgent, 1); !claimed && err == nil {
 			claimed, err = c.claimWindow(ctx, &c.ordinary, 1)
 		}
@@ -43,10 +43,26 @@ func (c *claimer) probe(ctx context.Context, state blame.State) (claimed bool, e
 	return claimed, err
 }
 
-// leastRefused returns the lanes with the fewest refusals since the last acceptance, and how many that is.
+// probeSender claims one delivery of a refused sender, if it is time to try one again.
+func (c *claimer) probeSender(ctx context.Context) (claimed bool, err error) {
+	for !claimed && err == nil {
+		i := c.holds.laneToProbe(c.work.heads)
+		if i < 0 {
+			break
+		}
+		lane := roundRobin{urgent: c.work.heads[i].Urgent}
+		lane.load(c.work.heads[i:i+1], func(queue.Head) bool { return true })
+		if claimed, err = c.claimWindow(ctx, &lane, 1); !claimed {
+			c.work.heads = slices.Delete(c.work.heads, i, i+1)
+		}
+	}
+	return claimed, err
+}
+
+// leastRefused returns the lanes that have been refused least, counting the refusals of their senders, and how many that is.
 func (c *claimer) leastRefused() (lanes map[blame.Lane]bool, fewest int) {
 	for _, head := range c.work.heads {
-		refusals := c.judge.RefusalsInStreak(laneOf(head))
+		refusals := c.judge.Suspicion(laneOf(head), c.holds.soleSenders[head.Lane])
 		if lanes == nil || refusals < fewest {
 			lanes, fewest = map[blame.Lane]bool{}, refusals
 		}
@@ -71,7 +87,7 @@ func (c *claimer) nextProbe(state blame.State) time.Time {
 
 // probeTimer fires when the next probe is due. awaited says whether that is a reason for the run to stay.
 func (c *claimer) probeTimer(state blame.State) (due <-chan time.Time, awaited bool) {
-	if c.backlog.isEmpty() && !c.allowance.isSpent() {
+	if !c.backlog.hasNext() && !c.allowance.isSpent() {
 		due = time.After(time.Until(c.nextProbe(state)))
 	}
 	return due, !state.LongDown || state.MayBeRecipients && c.hasUntriedLane()

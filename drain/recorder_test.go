@@ -47,7 +47,7 @@ func TestWhatHasLeftIsAlwaysRecordedOrClearedAndLittleElseIs(t *testing.T) {
 		takes := rapid.SliceOfN(rapid.IntRange(0, 9), count, count).Draw(t, "milliseconds")
 		rapid.SyncTest(t, func(t *rapid.T) {
 			db, left := &ledger{sent: map[int64]int{}}, map[int64]bool{}
-			waiting := newBacklog(newSignal())
+			waiting := newBacklog(newSignal(), nil)
 			waiting.addWindow(false, newDeliveries(count))
 			r := newRecorder(db.write, waiting.peek, func() {})
 			r.expect(count)
@@ -92,7 +92,7 @@ func TestWhatHasLeftIsAlwaysRecordedOrClearedAndLittleElseIs(t *testing.T) {
 func TestNothingLeavesOnceTheDatabaseCannotBeTold(t *testing.T) {
 	for name, written := range map[string]bool{"a write that fails": false, "a lost lease": true} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRecorder(func(queue.Outcomes) (bool, bool) { return written, false }, newBacklog(newSignal()).peek, func() {})
+			r := newRecorder(func(queue.Outcomes) (bool, bool) { return written, false }, newBacklog(newSignal(), nil).peek, func() {})
 			var recording sync.WaitGroup
 			recording.Go(r.keepRecording)
 			d := newDeliveries(1)[0]

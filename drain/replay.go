@@ -38,13 +38,17 @@ func (c *claimer) claimReplay(ctx context.Context) (claimed bool, err error) {
 		c.settler.abandon(req, reason)
 		return true, nil
 	}
+	// The stored messages go again, whatever their tenants' addresses are by now.
+	for i, message := range req.messages {
+		req.deliveries[i].sender = message.Sender()
+	}
 	if open.KeyScope != "" && open.KeyScope != c.limits.KeyScope {
 		const why = "it is replayed under another account's key, which may not know of the first request"
 		if err := c.db.DoubtAttempt(ctx, c.provider, open.Key, why); err != nil {
 			return false, err
 		}
 	}
-	c.backlog.addWhole(req)
+	c.backlog.addParts(req)
 	return true, nil
 }
 

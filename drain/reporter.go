@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"notifyctl/channels"
 	"notifyctl/drain/blame"
 	"notifyctl/internal/problem"
 	"notifyctl/store/queue"
@@ -28,16 +29,17 @@ type reporter struct {
 	startedFallbacks time.Time
 }
 
-func (r *reporter) recall(stored queue.Memory, independent bool) {
-	memory := blame.Memory{Unavailable: stored.Unavailable}
+func (r *reporter) recall(setup blame.Setup, stored queue.Memory) {
+	memory := blame.Memory{Unavailable: stored.Unavailable, RefusedSenders: map[string]blame.RefusedSender{}}
 	if stored.SinceSuccess != nil {
 		memory.LastAccepted = time.Now().Add(-*stored.SinceSuccess)
 	}
-	for _, tenant := range stored.RefusedSenders {
-		memory.RefusedSenders = append(memory.RefusedSenders, int32(tenant))
+	for _, sender := range stored.RefusedSenders {
+		since := time.Now().Add(-time.Duration(sender.AgeSeconds) * time.Second)
+		memory.RefusedSenders[sender.Address] = blame.RefusedSender{Reason: sender.Reason, Since: since, Tenants: sender.Tenants}
 	}
-	r.independent = independent
-	r.judge.Recall(memory, independent)
+	r.independent = setup.Independent
+	r.judge.Recall(setup, memory)
 }
 
 func (r *reporter) lacksSetting(err error) {
@@ -53,10 +55,15 @@ func (r *reporter) report(ctx context.Context) error {
 	}
 	report := queue.Report{
 		LastTenant: queue.TenantID(r.lastTurn.Swap(0)), Independent: r.independent, Moved: news.Moved, Succeeded: news.Succeeded,
-		Refusals: news.Refusals, Error: news.Error, Unavailable: news.Unavailable, Senders: map[queue.TenantID]string{},
+		Refusals: news.Refusals, Error: news.Error, Unavailable: news.Unavailable, AcceptedSenders: news.AcceptedSenders,
 	}
-	for tenant, reason := range news.Senders {
-		report.Senders[queue.TenantID(tenant)] = reason
+	for address, sender := range news.RefusedSenders {
+		report.RefusedSenders = append(report.RefusedSenders, queue.RefusedSender{Address: address, Reason: sender.Reason, Tenants: sender.Tenants})
+	}
+	for _, address := range news.AcceptedSenders {
+		if err := r.db.EndPostponement(ctx, heldReason(address), longestPostponement); err != nil {
+			return err
+		}
 	}
 	if err := r.db.Report(ctx, r.provider, report); err != nil {
 		return err
@@ -70,14 +77,14 @@ func (r *reporter) report(ctx context.Context) error {
 
 // troubles are why the run must exit 1.
 func (r *reporter) troubles() (troubles []error) {
-	outage, refusedSender := r.judge.Trouble()
-	if outage != "" {
-		return []error{problem.Failure.Errorf("%s is unavailable: %s", r.provider.Name(), outage).
-			Then("its deliveries stay queued; `notifyctl doctor` checks the set-up")}
-	}
-	if refusedSender != "" {
-		troubles = append(troubles, problem.Failure.Errorf("%s refuses a tenant's sender: %s", r.provider.Name(), refusedSender).
-			Then("its deliveries stay queued; `notifyctl status` names the tenant"))
+	switch trouble := r.judge.Trouble(); {
+	case trouble.Sender != "":
+		troubles = append(troubles,
+			problem.Failure.Errorf("%s refuses the sender %s: %s", r.provider.Name(), channels.MaskAddress(trouble.Sender), trouble.Reason).
+				Then("its mail stays queued; `notifyctl status` names the address and the tenants"))
+	case trouble.Reason != "":
+		troubles = append(troubles, problem.Failure.Errorf("%s is unavailable: %s", r.provider.Name(), trouble.Reason).
+			Then("its deliveries stay queued; `notifyctl doctor` checks the set-up"))
 	}
 	if lacking := r.lacking.Load(); lacking != nil {
 		troubles = append(troubles, *lacking)

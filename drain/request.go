@@ -15,7 +15,10 @@ func laneOf(head queue.Head) blame.Lane { return blame.Lane{ID: int64(head.Lane)
 // delivery is a claim on its way through a pipeline.
 type delivery struct {
 	*queue.Claim
-	urgent, ownSender bool
+	urgent bool
+	// sender is its From address in lower case. isProbe is set if it goes although that sender is refused.
+	sender  string
+	isProbe bool
 	// revoked is set when a recheck finds that it may no longer be sent, and settled once the recorder has its outcome.
 	revoked, settled atomic.Bool
 	// clearance belongs to the recorder.
@@ -26,7 +29,7 @@ func (d *delivery) lane() blame.Lane { return blame.Lane{ID: int64(d.Lane), Urge
 
 func (d *delivery) forJudge() blame.Delivery {
 	return blame.Delivery{
-		Lane: d.lane(), Tenant: int32(d.Tenant), OwnSender: d.ownSender, Charges: d.Attempts, Tries: d.Tries, SinceTry: d.SinceTry,
+		Lane: d.lane(), Tenant: int32(d.Tenant), Sender: d.sender, Charges: d.Attempts, Tries: d.Tries, SinceTry: d.SinceTry,
 		WaitingSince: d.CreatedAt,
 	}
 }
@@ -38,7 +41,7 @@ type request struct {
 	messages []channels.Message
 	// attempt is set once the request is committed under a key.
 	attempt *queue.Attempt
-	// outOfTurn marks a replay, or a part of an earlier request. Its tenants have had their turn.
+	// outOfTurn marks a replay, a probe, or a part of an earlier request. Its tenants have had their turn.
 	outOfTurn bool
 	// partial lets the provider accept some messages and refuse others. triedPartial is set once that has been tried.
 	partial, triedPartial bool
@@ -64,8 +67,8 @@ func (r *request) revoked() bool {
 	return slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return d.revoked.Load() })
 }
 
-func (r *request) isOneTenants() bool {
-	return !slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return d.Tenant != r.deliveries[0].Tenant })
+func (r *request) hasOneSender() bool {
+	return !slices.ContainsFunc(r.deliveries, func(d *delivery) bool { return d.sender != r.deliveries[0].sender })
 }
 
 // try is a request with its result.

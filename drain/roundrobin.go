@@ -18,6 +18,8 @@ const (
 // roundRobin deals out windows, in which the tenants with work take turns, one delivery each. When there
 // are more batches than seats, they take turns from window to window.
 type roundRobin struct {
+	// urgent says whether it deals out the urgent lanes or the others.
+	urgent bool
 	// tenants is in id order, and holds those not yet found empty since the last survey.
 	tenants []*tenantQueue
 	// last had the last turn.
@@ -35,7 +37,7 @@ type tenantQueue struct {
 func (r *roundRobin) load(heads []queue.Head, wanted func(queue.Head) bool) {
 	r.tenants = r.tenants[:0]
 	for _, head := range heads {
-		if !wanted(head) {
+		if head.Urgent != r.urgent || !wanted(head) {
 			continue
 		}
 		if len(r.tenants) == 0 || r.tenants[len(r.tenants)-1].id != head.Tenant {

@@ -37,17 +37,16 @@ func (s *settler) submit(t try) {
 	}
 }
 
-// submitShared is submit for a refused request that could be split. It reports whether splitting is
-// worth it. If the provider seems down it is not, and the request is settled.
-func (s *settler) submitShared(t try) (split bool) {
+// submitShared is submit for a refused request that could be split, and says how. With NoSearch, the request is settled.
+func (s *settler) submitShared(t try) blame.Search {
 	s.log.Info("splitting a request", "provider", s.name, "deliveries", len(t.deliveries), "reason", t.result.Reason)
-	if !s.judge.ObserveShared(s.forJudge(t)) {
-		return true
+	search := s.judge.ObserveShared(s.forJudge(t))
+	if search == blame.NoSearch {
+		t.result.Outcome = asRefusal(t.result.Outcome)
+		s.settle(t, blame.OnProvider)
 	}
-	t.result.Outcome = asRefusal(t.result.Outcome)
-	s.settle(t, blame.OnProvider)
 	s.wake.raise()
-	return false
+	return search
 }
 
 func (s *settler) forJudge(t try) *blame.Try {
@@ -126,6 +125,12 @@ func (s *settler) withdraw(req *request) {
 		t.fate = new(decideAttempt(*req.attempt, t.result, false))
 	}
 	s.settle(t, blame.OnProvider)
+}
+
+// postpone hands back a delivery whose sender is refused, and keeps it out of its lane for a while.
+func (s *settler) postpone(d *delivery, wait time.Duration) {
+	setback := queue.Setback{ID: d.ID, Next: queue.Pending, Reason: heldReason(d.sender), DelaySeconds: wait.Seconds()}
+	s.recorder.add([]*delivery{d}, func(g *group) { g.setback(setback) })
 }
 
 // abandon ends an open attempt without an answer. Its members may have left.

@@ -33,11 +33,12 @@ type ChannelState struct {
 	Backup *ProviderState `json:"backup"`
 }
 
-// RefusedSender is a tenant whose mail is held, because the provider refuses its sender.
+// RefusedSender is a From address that the provider refuses, with one of the tenants whose mail that holds.
 type RefusedSender struct {
-	Tenant string    `json:"tenant"`
-	Reason string    `json:"reason"`
-	Since  time.Time `json:"since"`
+	Address string    `json:"address"`
+	Tenant  string    `json:"tenant"`
+	Reason  string    `json:"reason"`
+	Since   time.Time `json:"since"`
 }
 
 // BrakedBatch is one that paused itself.

@@ -95,6 +95,20 @@ func (r refusal) namesSender() bool {
 	return r.namesField("from") || r.mentions("from_address") || r.mentions("domain") || r.mentions("emails from")
 }
 
+// domainOf returns the first of these mails' From domains that the refusal names as a word of its own, or "".
+func (r refusal) domainOf(messages []channels.Message) string {
+	words := strings.Fields(strings.ToLower(r.Message))
+	for i, word := range words {
+		words[i] = strings.Trim(word, "`'\"().,:;")
+	}
+	for _, message := range messages {
+		if _, domain, _ := strings.Cut(message.Sender(), "@"); domain != "" && slices.Contains(words, domain) {
+			return domain
+		}
+	}
+	return ""
+}
+
 // refusal falls back on the status, since a proxy's error page is not worth keeping.
 func (c *call) refusal() refusal {
 	var r refusal

@@ -100,6 +100,9 @@ func (s *Sender) Send(ctx context.Context, request channels.Request) channels.Re
 		result.TryPartial = !request.Partial && !result.NamesContent
 		result.Outcome, result.NamesContent = channels.Refused, false
 	}
+	if result.NamesSender {
+		result.SenderDomain = call.refusal().domainOf(request.Messages)
+	}
 	result.AdvertisedRate = call.advertisedRate()
 	s.scrub(&result, request)
 	for i := range result.Each {

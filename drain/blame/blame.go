@@ -6,6 +6,7 @@
 package blame
 
 import (
+	"slices"
 	"time"
 
 	"notifyctl/channels"
@@ -33,8 +34,8 @@ type Lane struct {
 type Delivery struct {
 	Lane   Lane
 	Tenant int32
-	// OwnSender is set when its tenant has a From address of its own.
-	OwnSender bool
+	// Sender is its From address in lower case, and empty on a channel that has none.
+	Sender string
 	// Charges counts its charged tries. Tries counts all that failed, the last of them SinceTry ago.
 	Charges, Tries int
 	SinceTry       time.Duration
@@ -55,6 +56,29 @@ type Try struct {
 	Settle func(Verdict)
 }
 
+// Sender returns the From address that all of its deliveries have, or "".
+func (t *Try) Sender() string {
+	first := t.Deliveries[0].Sender
+	if slices.ContainsFunc(t.Deliveries, func(d Delivery) bool { return d.Sender != first }) {
+		return ""
+	}
+	return first
+}
+
+// Search is how to find out which of a refused request's messages is to blame.
+type Search int
+
+const (
+	// NoSearch means that the provider seems down, so that no part would fare better.
+	NoSearch Search = iota
+	// ByHalves sends each half of the request on its own.
+	ByHalves
+	// BySenders tests the senders that the provider has not accepted yet.
+	BySenders
+	// Found means that the request has mail of a refused sender, and the rest can go again without it.
+	Found
+)
+
 // ruling is a try whose verdict is known.
 type ruling struct {
 	*Try
@@ -67,12 +91,20 @@ func settle(rulings []ruling) {
 	}
 }
 
+// Setup is what a judge must know of its provider and the installation.
+type Setup struct {
+	// Independent is set when each destination has its own server.
+	Independent bool
+	// Sender is the installation's own From address, in lower case.
+	Sender string
+}
+
 // Memory is what earlier runs saw of a provider.
 type Memory struct {
 	// LastAccepted is zero if it has never accepted anything.
 	LastAccepted   time.Time
 	Unavailable    bool
-	RefusedSenders []int32
+	RefusedSenders map[string]RefusedSender
 }
 
 // News is what a run has seen of a provider since it last asked.
@@ -83,8 +115,16 @@ type News struct {
 	Refusals    int
 	Error       string
 	Unavailable bool
-	// Senders has the provider's words for each tenant whose sender it refused, and "" for one that it accepted again.
-	Senders map[int32]string
+	// RefusedSenders has those that are new or have changed, and AcceptedSenders those that are refused no longer.
+	RefusedSenders  map[string]RefusedSender
+	AcceptedSenders []string
+}
+
+// Trouble is why a run must not count as a success. The zero value is none.
+type Trouble struct {
+	// Sender is the address that is refused, or empty if the provider is down.
+	Sender string
+	Reason string
 }
 
 func later(a, b time.Time) time.Time {

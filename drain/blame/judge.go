@@ -3,6 +3,7 @@ package blame
 import (
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,10 +14,9 @@ const (
 	// A streak of refusals that chance would give once in 10,000 times means that the provider is down.
 	// No single refusal counts for more than one in 20, so it takes at least four.
 	downOdds, mostOddsOfOne = 10_000, 20
+	evenOdds                = 2
 	// For this long after an acceptance, the provider counts as accepting mail.
 	lately = 2 * time.Second
-	// This many refusals of a sender's mail, and no acceptance, point at the sender whatever their words.
-	refusalsOfSender = 5
 	// Where each destination has its own server, a delivery that has waited this long is charged without other evidence.
 	patienceWithServer = 24 * time.Hour
 )
@@ -25,8 +25,6 @@ const (
 type laneRecord struct {
 	accepted, refused int
 	firstRefusal      time.Time
-	// newlyRefused leaves out retries, which were singled out before and say nothing about their sender.
-	newlyRefused int
 	// inStreak counts its refusals in the streak whose number is streak.
 	streak, inStreak int
 }
@@ -43,7 +41,7 @@ type Judge struct {
 	// independent is set when each destination has its own server.
 	independent bool
 	lanes       map[Lane]*laneRecord
-	senders     senderHolds
+	senders     senders
 	// lastAccepted is when the last accepted request began, in this run or an earlier one.
 	lastAccepted      time.Time
 	acceptedInThisRun bool
@@ -62,19 +60,20 @@ type Judge struct {
 
 // NewJudge returns a judge who has seen nothing.
 func NewJudge() *Judge {
-	return &Judge{lanes: map[Lane]*laneRecord{}, senders: senderHolds{}, streak: 1}
+	return &Judge{lanes: map[Lane]*laneRecord{}, senders: newSenders(), streak: 1}
 }
 
-// Recall starts from what earlier runs saw. independent says that each destination has its own server.
-func (j *Judge) Recall(memory Memory, independent bool) {
+// Recall starts from what earlier runs saw.
+func (j *Judge) Recall(setup Setup, memory Memory) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.independent, j.lastAccepted = independent, memory.LastAccepted
+	j.independent, j.senders.installation = setup.Independent, setup.Sender
+	j.lastAccepted = memory.LastAccepted
 	if memory.Unavailable {
 		j.outage.begin()
 	}
-	for _, tenant := range memory.RefusedSenders {
-		j.senders[tenant] = &senderHold{}
+	for address, refused := range memory.RefusedSenders {
+		j.senders.recall(address, refused)
 	}
 }
 
@@ -86,22 +85,14 @@ func (j *Judge) Observe(t *Try) {
 	settle(rulings)
 }
 
-// ObserveShared takes in the refusal of a request in which one of several messages may be to blame, and
-// reports whether the provider seems down. The caller settles or splits that request.
-func (j *Judge) ObserveShared(t *Try) (down bool) {
-	if t.Result.TryPartial {
-		return false
-	}
+// ObserveShared takes in the refusal of a request in which one of several messages may be to blame, and says
+// how to find that one. The request gets no verdict.
+func (j *Judge) ObserveShared(t *Try) Search {
 	j.mu.Lock()
-	j.hasNews = true
-	j.extendStreak(t, j.oddsAgainst(t))
-	var rulings []ruling
-	if down = j.seemsDown(); down {
-		rulings = j.declareDown()
-	}
+	search, rulings := j.observeShared(t)
 	j.mu.Unlock()
 	settle(rulings)
-	return down
+	return search
 }
 
 // Conclude settles the undecided tries, for when no more evidence will come.
@@ -133,7 +124,9 @@ func (j *Judge) WasAccepting(began time.Time) bool {
 func (j *Judge) State() State {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.outage.state()
+	state := j.outage.state()
+	state.HoldsVersion = j.senders.version
+	return state
 }
 
 // IsCertainlyDown reports whether the provider says that it accepts nothing. One that is silent may be accepting everything.
@@ -150,25 +143,65 @@ func (j *Judge) Probed() {
 	j.outage.probed()
 }
 
-// RefusalsInStreak counts a lane's refusals since the provider last accepted anything.
-func (j *Judge) RefusalsInStreak(lane Lane) int {
+// Suspicion counts a lane's refusals since the provider last accepted anything, and the refusals that accuse its sender.
+func (j *Judge) Suspicion(lane Lane, sender string) (refusals int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if record := j.lanes[lane]; record != nil && record.streak == j.streak {
-		return record.inStreak
+		refusals = record.inStreak
 	}
-	return 0
+	if s := j.senders.accused[sender]; s != nil {
+		refusals += s.accusation.count
+	}
+	return refusals
 }
 
-// RefusedSenders returns the tenants whose sender is refused, with true for those whose mail is held just now.
-func (j *Judge) RefusedSenders() map[int32]bool {
+// IsProven reports whether the provider has accepted a sender in this run, and not refused it since.
+func (j *Judge) IsProven(sender string) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	tenants := map[int32]bool{}
-	for tenant, hold := range j.senders {
-		tenants[tenant] = time.Now().Before(hold.until)
+	s := j.senders.all[sender]
+	return s != nil && s.isProven() && s.refusal == nil
+}
+
+// IsRefused reports whether a sender's mail is held.
+func (j *Judge) IsRefused(sender string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.senders.refused[sender] != nil
+}
+
+// IsProbeDue reports whether it is time to try one mail of a refused sender.
+func (j *Judge) IsProbeDue(sender string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	s := j.senders.refused[sender]
+	return s != nil && !time.Now().Before(s.refusal.NextProbe)
+}
+
+// Holds returns the refused senders.
+func (j *Judge) Holds() map[string]Hold {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	holds := map[string]Hold{}
+	for address, s := range j.senders.refused {
+		holds[address] = s.refusal.Hold
 	}
-	return tenants
+	return holds
+}
+
+// NoteWaiting notes that a refused sender holds mail of this tenant.
+func (j *Judge) NoteWaiting(sender string, tenant int32) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.senders.noteWaiting(sender, tenant)
+}
+
+// NoteLanes takes the sender of each lane with work, by tenant. That is "" for a lane that may mix senders.
+func (j *Judge) NoteLanes(senders map[int32][]string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.senders.noteLanes(senders)
 }
 
 // CannotOpen marks the provider as unavailable for want of a setting.
@@ -198,25 +231,30 @@ func (j *Judge) Moved() {
 func (j *Judge) TakeNews() (news News, isNews bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	news, isNews = j.news, j.hasNews
+	news, isNews = j.news, j.hasNews || len(j.senders.changed) > 0
+	news.RefusedSenders, news.AcceptedSenders = j.senders.takeChanges()
 	news.Unavailable = j.outage.isConfirmed()
 	j.news, j.hasNews = News{}, false
 	return news, isNews
 }
 
-// Trouble returns the provider's words if it is down, or else if it accepted nothing and refused a sender.
-func (j *Judge) Trouble() (outage, refusedSender string) {
+// Trouble returns an outage, or else a sender that this run saw refused. A tenant's sender counts only if
+// nothing was accepted, because one customer's set-up is no failure of the run.
+func (j *Judge) Trouble() (trouble Trouble) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.outage.isConfirmed() {
-		return j.outage.cause.Reason, ""
+		return Trouble{Reason: j.outage.cause.Reason}
 	}
-	for _, hold := range j.senders {
-		if hold.reason != "" && !j.acceptedInThisRun {
-			return "", hold.reason
+	for address, s := range j.senders.refused {
+		if s.refusal.isFromThisRun() && j.senders.isInstallations(s) {
+			return Trouble{Sender: address, Reason: s.refusal.reason}
+		}
+		if s.refusal.isFromThisRun() && !j.acceptedInThisRun {
+			trouble = Trouble{Sender: address, Reason: s.refusal.reason}
 		}
 	}
-	return "", ""
+	return trouble
 }
 
 // The methods below need j.mu locked.
@@ -250,7 +288,9 @@ func (j *Judge) accept(t *Try) (convicted []ruling) {
 		if t.Result.For(i).Outcome == channels.Accepted {
 			acceptedAny = true
 			j.lane(d).accepted++
-			j.senders.lift(d.Tenant, &j.news)
+			if s := j.senders.of(d.Sender); s != nil {
+				j.senders.accept(s, t.Began)
+			}
 		}
 	}
 	j.news.Moved = true
@@ -261,15 +301,82 @@ func (j *Judge) accept(t *Try) (convicted []ruling) {
 	j.streak++
 	j.surprise, j.lastFailure, j.outage = 0, channels.Result{}, outage{}
 	j.news.Succeeded, j.news.Refusals = true, 0
-	// Blame a refusal on its delivery only if this accepted request started after it.
+	// An accepted request is evidence only about refusals that came before it began.
+	for _, s := range j.senders.accused {
+		if s.isAccusedCredibly() && t.Began.After(s.accusation.since) {
+			j.senders.refuse(s, s.accusation.reason)
+		}
+	}
+	return j.convictUndecided(func(u undecided) bool {
+		// Words that name the sender are disproved only by an acceptance of that sender.
+		if s := j.accusedBy(u.Try); s != nil {
+			return s.refusal != nil || s.lastAccepted.After(u.refusedAt)
+		}
+		return t.Began.After(u.refusedAt)
+	})
+}
+
+func (j *Judge) convictUndecided(isDecided func(undecided) bool) (convicted []ruling) {
 	j.undecided = slices.DeleteFunc(j.undecided, func(u undecided) bool {
-		if !t.Began.After(u.refusedAt) {
+		if !isDecided(u) {
 			return false
 		}
 		convicted = append(convicted, j.convict(u.Try))
 		return true
 	})
 	return convicted
+}
+
+// accusedBy returns the sender that a refusal names, or nil.
+func (j *Judge) accusedBy(t *Try) *sender {
+	if !t.Result.NamesSender {
+		return nil
+	}
+	return j.senders.of(t.Sender())
+}
+
+func (j *Judge) observeShared(t *Try) (Search, []ruling) {
+	if t.Result.TryPartial {
+		return ByHalves, nil
+	}
+	j.hasNews = true
+	search := ByHalves
+	if t.Result.NamesSender {
+		search = j.searchSenders(t)
+	}
+	if search == Found {
+		j.news.Error = t.Result.Reason
+		return Found, nil
+	}
+	odds := j.oddsAgainst(t)
+	if search == BySenders {
+		odds = evenOdds
+	}
+	if j.extendStreak(t, odds); j.seemsDown() {
+		return NoSearch, j.declareDown()
+	}
+	return search, nil
+}
+
+// searchSenders is for a shared request whose refusal speaks of a sender. It refuses those at the domain that is named, if any.
+func (j *Judge) searchSenders(t *Try) Search {
+	search := ByHalves
+	for _, d := range t.Deliveries {
+		s := j.senders.of(d.Sender)
+		if s == nil {
+			continue
+		}
+		if _, domain, _ := strings.Cut(s.address, "@"); domain == t.Result.SenderDomain && s.refusal == nil {
+			j.senders.refuse(s, t.Result.Reason)
+		}
+		if s.refusal != nil {
+			j.senders.noteWaiting(s.address, d.Tenant)
+			search = Found
+		} else if !s.isProven() && search != Found {
+			search = BySenders
+		}
+	}
+	return search
 }
 
 // noteNamedRefusal is for a refusal that names the recipient or the message. It is no evidence about other mail.
@@ -286,13 +393,23 @@ func (j *Judge) noteNamedRefusal(t *Try) {
 	}
 }
 
-// weigh is for a refusal in unclear words, and for a request without any answer.
+// weigh is for a refusal that names neither the recipient nor the message, and for a request without any answer.
 func (j *Judge) weigh(t *Try) []ruling {
 	j.news.Error = t.Result.Reason
 	if j.isKnownTrouble(t) {
 		return []ruling{j.convict(t)}
 	}
-	j.extendStreak(t, j.oddsAgainst(t))
+	s := j.accusedBy(t)
+	if s != nil {
+		j.senders.accuse(s, t.Result.Reason)
+	}
+	// Only the installation's address can stand for the whole account. A tenant's says nothing about the provider.
+	if s == nil || j.senders.isInstallations(s) {
+		j.extendStreak(t, j.oddsAgainst(t))
+	} else if s.isAccusedCredibly() {
+		j.senders.refuse(s, t.Result.Reason)
+		return append(j.convictUndecided(func(u undecided) bool { return j.accusedBy(u.Try) == s }), j.convict(t))
+	}
 	switch {
 	case j.seemsDown():
 		return append(j.declareDown(), ruling{t, OnProvider})
@@ -307,47 +424,65 @@ func (j *Judge) weigh(t *Try) []ruling {
 // isKnownTrouble reports whether earlier evidence already singles out the delivery, its lane or its sender.
 func (j *Judge) isKnownTrouble(t *Try) bool {
 	d := t.Deliveries[0]
-	if t.Result.NamesSender && d.OwnSender || j.independent && time.Since(d.WaitingSince) > patienceWithServer {
+	switch s := j.senders.of(t.Sender()); {
+	case j.independent && time.Since(d.WaitingSince) > patienceWithServer:
 		return true
-	}
-	if j.outage.isOn() {
+	case j.outage.isOn():
 		return false
+	case s != nil && s.refusal != nil:
+		return true
+	case s != nil && t.Result.NamesSender:
+		senderWentSinceItsLastTry := d.Tries > 0 && time.Since(s.lastAccepted) < d.SinceTry
+		return s.isProven() && s.accusation == nil && (d.Charges > 0 || senderWentSinceItsLastTry)
 	}
 	lane := j.lane(d)
 	othersWentSinceItsLastTry := d.Tries > 0 && j.acceptedInThisRun && time.Since(j.lastAccepted) < d.SinceTry
 	laneIsOnlyRefused := lane.accepted == 0 && !lane.firstRefusal.IsZero()
 	othersWentSinceLaneWasRefused := j.lastAccepted.After(lane.firstRefusal) && time.Since(j.lastAccepted) < lately
-	return d.Charges > 0 || othersWentSinceItsLastTry || laneIsOnlyRefused && othersWentSinceLaneWasRefused || j.senders[d.Tenant] != nil
+	return d.Charges > 0 || othersWentSinceItsLastTry || laneIsOnlyRefused && othersWentSinceLaneWasRefused
 }
 
 // convict blames a refusal on the delivery, or on its sender.
 func (j *Judge) convict(t *Try) ruling {
-	d := t.Deliveries[0]
-	lane := j.lane(d)
-	lane.refused++
-	if d.Charges == 0 {
-		lane.newlyRefused++
-	}
-	refusesAllOfSender := d.OwnSender && lane.accepted == 0 && (lane.newlyRefused >= refusalsOfSender || j.senders[d.Tenant] != nil)
-	if t.Result.Outcome == channels.Refused && (t.Result.NamesSender || refusesAllOfSender) {
-		j.senders.hold(d.Tenant, t.Result.Reason, &j.news)
-		return ruling{t, OnSender}
+	j.lane(t.Deliveries[0]).refused++
+	if t.Result.Outcome == channels.Refused {
+		if s := j.senders.of(t.Sender()); s != nil && j.isFaultOfSender(s, t) {
+			// Requests that were under way together count as one refusal.
+			if s.refusal == nil || t.Began.After(s.refusal.latest) {
+				j.senders.refuse(s, t.Result.Reason)
+			}
+			for _, d := range t.Deliveries {
+				j.senders.noteWaiting(s.address, d.Tenant)
+			}
+			return ruling{t, OnSender}
+		}
+		// Which of several deliveries it was will show when they go again.
+		if len(t.Deliveries) > 1 {
+			return ruling{t, OnProvider}
+		}
 	}
 	j.news.Moved = true
 	return ruling{t, OnDelivery}
 }
 
+func (j *Judge) isFaultOfSender(s *sender, t *Try) bool {
+	if s.refusal != nil || t.Result.NamesSender && s.accusation != nil {
+		return true
+	}
+	// A retry was singled out before, and says nothing about its sender.
+	if t.Deliveries[0].Charges == 0 {
+		s.unclear++
+	}
+	return !s.isProven() && s.unclear >= refusalsOfSender && !j.senders.isInstallations(s)
+}
+
 // conclude blames a short streak that came right after acceptances on its deliveries. Any other streak means that the provider is down.
-func (j *Judge) conclude() (rulings []ruling) {
+func (j *Judge) conclude() []ruling {
 	followsAcceptances := j.acceptedInThisRun && (len(j.undecided) == 0 || j.undecided[0].Began.Sub(j.lastAccepted) < lately)
 	if j.surprise > 0 && !followsAcceptances {
 		return j.declareDown()
 	}
-	for _, u := range j.undecided {
-		rulings = append(rulings, j.convict(u.Try))
-	}
-	j.undecided = nil
-	return rulings
+	return j.convictUndecided(func(undecided) bool { return true })
 }
 
 func (j *Judge) extendStreak(t *Try, odds float64) {
@@ -370,7 +505,7 @@ func (j *Judge) extendStreak(t *Try, odds float64) {
 // They are one in two for a lane that has shown nothing yet, and for mail that was refused before.
 func (j *Judge) oddsAgainst(t *Try) float64 {
 	if t.IsRepeat {
-		return 2
+		return evenOdds
 	}
 	lane := j.lane(t.Deliveries[0])
 	return min(float64(lane.accepted+lane.refused+2)/float64(lane.refused+1), mostOddsOfOne)

@@ -18,7 +18,13 @@ type trial struct {
 	verdicts []byte
 }
 
-func newTrial() *trial { return &trial{Judge: NewJudge()} }
+const installation = "hello@club.example"
+
+func newTrial() *trial {
+	tr := &trial{Judge: NewJudge()}
+	tr.Recall(Setup{Sender: installation}, Memory{})
+	return tr
+}
 
 var results = map[byte]channels.Result{
 	'+': {Outcome: channels.Accepted}, '?': {Outcome: channels.Refused, Reason: "no"},
@@ -26,8 +32,16 @@ var results = map[byte]channels.Result{
 	'x': {Outcome: channels.Rejected}, 'u': {Outcome: channels.Unavailable}, 'd': {Outcome: channels.Unknown},
 }
 
+// senderOf gives the tenants in upper case an address of their own, and the others the installation's.
+func senderOf(tenant byte) string {
+	if tenant < 'a' {
+		return "news@" + strings.ToLower(string(tenant)) + ".example"
+	}
+	return installation
+}
+
 func deliveryOf(tenant byte) Delivery {
-	return Delivery{Lane: Lane{ID: -int64(tenant)}, Tenant: int32(tenant), WaitingSince: time.Now()}
+	return Delivery{Lane: Lane{ID: -int64(tenant)}, Tenant: int32(tenant), Sender: senderOf(tenant), WaitingSince: time.Now()}
 }
 
 // begin starts a request. step is a tenant's letter and a key of results.
@@ -60,16 +74,20 @@ func TestBlameFollowsEvidence(t *testing.T) {
 		script, verdicts string
 		down             bool
 	}{
-		"a refusal with nothing accepted":      {"a?", "P", true},
-		"a refusal, and then an acceptance":    {"a? a+", "DD", false},
-		"the last of a run is refused":         {"a+ a+ a?", "DDD", false},
-		"a streak in a lane that did well":     {strings.Repeat("a+ ", 20) + "a? a? a? a?", strings.Repeat("D", 20) + "PPPP", true},
-		"a lane that was refused among others": {"a? b+ a? a? a? a? a? a?", "DDDDDDDD", false},
-		"no connection":                        {"a+ a? au", "DPP", true},
-		"a provider that comes back":           {"au a? a+", "PPD", false},
-		"dead addresses prove nothing":         {"ax ax ax ax ax", "DDDDD", false},
-		"a sender refused among others":        {"as b+ as", "SDS", false},
-		"every sender refused":                 {"as bs", "PP", true},
+		"a refusal with nothing accepted":               {"a?", "P", true},
+		"a refusal, and then an acceptance":             {"a? a+", "DD", false},
+		"the last of a run is refused":                  {"a+ a+ a?", "DDD", false},
+		"a streak in a lane that did well":              {strings.Repeat("a+ ", 20) + "a? a? a? a?", strings.Repeat("D", 20) + "PPPP", true},
+		"a lane that was refused among others":          {"a? b+ a? a? a? a? a? a?", "DDDDDDDD", false},
+		"no connection":                                 {"a+ a? au", "DPP", true},
+		"a provider that comes back":                    {"au a? a+", "PPD", false},
+		"dead addresses prove nothing":                  {"ax ax ax ax ax", "DDDDD", false},
+		"the installation's sender among others":        {"as B+ as", "SDS", false},
+		"a tenant's sender":                             {"As", "S", false},
+		"a recipient that draws words about the sender": {"as b+ a+ as B+ a+", "DDDDDD", false},
+		"a sender that loses its verification":          {"A+ As b+ As As b+ As As b+", "DSDSSDSSD", false},
+		"all of a sender in unclear words":              {"A? b+ A? A? A? A? A?", "DDDDDSS", false},
+		"every sender refused":                          {"as bs", "PP", true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			tr := newTrial()
@@ -116,7 +134,7 @@ func TestAPushServiceIsChargedOnlyAfterADay(t *testing.T) {
 	for waited, want := range map[time.Duration]string{23 * time.Hour: "P", 25 * time.Hour: "D"} {
 		synctest.Test(t, func(t *testing.T) {
 			tr := newTrial()
-			tr.Recall(Memory{}, true)
+			tr.Recall(Setup{Independent: true}, Memory{})
 			try := tr.begin("a?")
 			time.Sleep(waited)
 			tr.Observe(try)
@@ -131,7 +149,7 @@ func TestProbesTryOtherLanesFirstAndLoginsEverMoreSlowly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tr := newTrial()
 		tr.play(strings.Repeat("a? ", 14))
-		refused, untried := tr.RefusalsInStreak(deliveryOf('a').Lane), tr.RefusalsInStreak(deliveryOf('b').Lane)
+		refused, untried := tr.Suspicion(deliveryOf('a').Lane, installation), tr.Suspicion(deliveryOf('b').Lane, installation)
 		if !tr.IsCertainlyDown() || refused != 14 || untried != 0 {
 			t.Errorf("the lanes have %d and %d refusals, in state %+v", refused, untried, tr.State())
 		}

@@ -23,6 +23,8 @@ type State struct {
 	MayBeRecipients bool
 	// NextProbe is for a lane that was refused already, and NextProbeOfUntried for any other.
 	NextProbe, NextProbeOfUntried time.Time
+	// HoldsVersion changes whenever a sender is refused, or accepted again.
+	HoldsVersion int
 }
 
 // outage is a time in which a provider seems down. The zero value is none.

@@ -54,7 +54,7 @@ func (s Settings) Mail(envelope Envelope, content Content) (*channels.Mail, erro
 		return nil, renderError(err)
 	}
 	composed := &channels.Mail{
-		From: mail.Address{Name: frame.Brand.Name, Address: cmp.Or(envelope.Identity.FromAddress, s.From.Address)},
+		From: mail.Address{Name: frame.Brand.Name, Address: s.fromAddress(envelope.Identity)},
 		To:   envelope.To, ReplyTo: envelope.Identity.ReplyTo,
 		Subject: rendered.Subject, Text: rendered.Text, HTML: rendered.HTML, UnsubscribeURL: frame.UnsubscribeURL, Automatic: true,
 		Attachments: attachments(content.Attachments), ReturnPath: s.ReturnAddress,

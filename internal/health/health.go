@@ -4,6 +4,7 @@ package health
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"notifyctl/internal/when"
@@ -19,6 +20,7 @@ const (
 	// One bad address proves nothing about a mailer.
 	refusalsThatCount = 3
 	busiestTenants    = 10
+	namedTenants      = 5
 )
 
 // Load is due work and the age of its oldest delivery.
@@ -84,9 +86,7 @@ func Judge(state store.DrainState, due []queue.DueWork, maxAge time.Duration) Re
 	for _, channel := range r.Channels {
 		r.judgeChannel(channel)
 	}
-	for _, sender := range state.RefusedSenders {
-		r.problem("the mail of tenant %s is held, because its sender is refused: %s", sender.Tenant, sender.Reason)
-	}
+	r.judgeSenders()
 	// Any problem so far would explain it.
 	if len(r.Problems) == 0 && len(state.StalledTenants) > 0 {
 		r.problem("the batches of tenant %s have work due, and none has moved for %s: read the drain's log, and check --per-tenant",
@@ -130,6 +130,31 @@ func (r *Report) judgeDrains(isCopy bool) {
 		idle := r.Now.Sub(*r.LastDrainAt)
 		r.problem("work is due, and no drain has run for %s: check cron, and run `notifyctl doctor`", when.Roughly(idle.Seconds()))
 	}
+}
+
+// judgeSenders names each refused address once, with its first few tenants.
+func (r *Report) judgeSenders() {
+	tenants := map[string][]string{}
+	var firstOfEach []store.RefusedSender
+	for _, sender := range r.RefusedSenders {
+		if tenants[sender.Address] == nil {
+			firstOfEach = append(firstOfEach, sender)
+		}
+		tenants[sender.Address] = append(tenants[sender.Address], sender.Tenant)
+	}
+	for _, sender := range firstOfEach {
+		r.problem("the mail of %s is held, because the sender %s is refused: %s", nameTenants(tenants[sender.Address]), sender.Address, sender.Reason)
+	}
+}
+
+func nameTenants(names []string) string {
+	switch {
+	case len(names) == 1:
+		return "tenant " + names[0]
+	case len(names) <= namedTenants:
+		return "tenants " + strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("tenants %s and %d more", strings.Join(names[:namedTenants], ", "), len(names)-namedTenants)
 }
 
 func (r *Report) judgeChannel(c Channel) {

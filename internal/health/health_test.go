@@ -48,7 +48,8 @@ func TestEachRuleOfHealth(t *testing.T) {
 		"drains that all die":         {moved(ago(6 * time.Minute)), batch, "none has moved for 5m"},
 		"a copy":                      {store.DrainState{IsCopy: true}, batch, "notifyctl adopt"},
 		"a refused sender": {
-			store.DrainState{RefusedSenders: []store.RefusedSender{{Tenant: "acme"}}}, nil, "tenant acme is held",
+			store.DrainState{RefusedSenders: []store.RefusedSender{{Address: "a@acme.example", Tenant: "acme"}}},
+			nil, "tenant acme is held, because the sender a@acme.example is refused",
 		},
 		"unavailable":                  {unavailable, nil, "email is unavailable: no thanks"},
 		"two bad addresses":            {refusing(queue.Email, 2, time.Minute, nil), nil, ""},

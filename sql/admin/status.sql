@@ -38,6 +38,23 @@ language sql stable as $$
         from notify._held_tenants t left join held on held.tenant = t.name order by t.name)
 $$;
 
+-- The tenants that have mail waiting for a sender which a drain saw refused in the last hour.
+create or replace function notify._describe_refused_senders() returns setof jsonb
+language plpgsql stable as $$
+begin
+    -- Planning a query on notify._due_lanes takes longer than running it.
+    if not exists (select from notify.refused_sender) then
+        return;
+    end if;
+    return query
+    select jsonb_build_object('address', r.address, 'tenant', t.name, 'reason', max(r.reason), 'since', min(r.since))
+    from notify.refused_sender r join notify.tenant t on t.id = r.tenant_id
+    where r.refused_at > now() - interval '1 hour' and not t.paused and (
+        t.name in (select d.tenant from notify._due_lanes d where d.channel = 'email')
+        or t.id in (select q.tenant_id from notify.queue q where q.channel = 'email' and q.reason is not null))
+    group by r.address, t.name order by r.address, t.name;
+end $$;
+
 create or replace function notify._drain_state(patience interval) returns jsonb
 language sql stable security definer set search_path = pg_catalog, pg_temp set jit = off set timezone = 'UTC' as $$
     select jsonb_build_object(
@@ -58,12 +75,7 @@ language sql stable security definer set search_path = pg_catalog, pg_temp set j
         'stalled_tenants', array(select notify._stalled_tenants(patience)),
         'totals', array(
             select to_jsonb(t) from (select channel, outcome, sum(count) as count from notify.tally group by 1, 2 order by 1, 2) t),
-        'refused_senders', array(
-            select jsonb_build_object('tenant', t.name, 'reason', r.reason, 'since', r.since)
-            from notify.refused_sender r join notify.tenant t on t.id = r.tenant_id
-            where exists (select from notify.queue q, notify.provider p
-                    where p.name = r.provider and q.channel = p.channel and q.tenant_id = t.id and q.tries is not null offset 0)
-            order by t.name),
+        'refused_senders', array(select notify._describe_refused_senders()),
         'channels', array(
             select s.state || jsonb_build_object('channel', s.channel, 'backup', (
                 select b.state from notify._provider_states b where b.channel = s.channel and b.provider <> s.provider and b.used))

@@ -28,7 +28,17 @@ type Memory struct {
 	Unavailable    bool
 	// SinceSuccess is nil if it has never accepted anything.
 	SinceSuccess   *time.Duration
-	RefusedSenders []TenantID
+	RefusedSenders []RefusedSender
+}
+
+// RefusedSender is a From address that a provider has refused, and has not accepted since.
+type RefusedSender struct {
+	Address string `json:"address"`
+	Reason  string `json:"reason"`
+	// Tenants are the ids of those whose mail it holds.
+	Tenants []int32 `json:"tenants"`
+	// AgeSeconds is how long it has been refused. A report leaves it out.
+	AgeSeconds int64 `json:"age,omitempty"`
 }
 
 // Recall returns what earlier runs left for this provider.
@@ -47,13 +57,24 @@ type Report struct {
 	Refusals    int    `json:"refusals"`
 	Error       string `json:"error"`
 	Unavailable bool   `json:"unavailable"`
-	// Senders has the provider's words for each tenant whose sender it refused, and "" for one that it took again.
-	Senders map[TenantID]string `json:"senders,omitempty"`
+	// RefusedSenders replace what is stored of their addresses, and AcceptedSenders are forgotten.
+	RefusedSenders  []RefusedSender `json:"refused_senders,omitempty"`
+	AcceptedSenders []string        `json:"accepted_senders,omitempty"`
 }
 
 // Report stores a report, for status and for the next run.
 func (q *Queue) Report(ctx context.Context, p Provider, report Report) error {
 	return pg.Exec(ctx, q.pool, `select notify._report_provider($1, $2)`, p.Name(), report)
+}
+
+// EndPostponement makes the notifications due that were put off for this reason, by at most this long.
+func (q *Queue) EndPostponement(ctx context.Context, reason string, longest time.Duration) error {
+	for {
+		rows, err := pg.Value[int](ctx, q.pool, `select notify._end_postponement($1, $2, $3)`, reason, longest, StepRows)
+		if err != nil || rows < StepRows {
+			return err
+		}
+	}
 }
 
 // StartFallbacks gives a time to the fallbacks of all that is due on a channel which is unavailable.

@@ -48,36 +48,6 @@ func TestAFewBadAddressesCostResendOneMoreRequestEach(t *testing.T) {
 	apptest.Equal(t, "requests", len(resend.Calls()), 20)
 }
 
-func TestARefusedSenderHoldsItsTenantAlone(t *testing.T) {
-	app, resend := withResend(t)
-	for n := range 20 {
-		app.QueueNotifications(fmt.Sprint("t", n), 5)
-	}
-	app.OK("tenant", "set", "t7", "--from-name", "Unverified")
-	resend.SetHook(func(r fakeresend.Request) fakeresend.Fault {
-		for _, mail := range r.Mails {
-			if strings.HasPrefix(mail.From, "Unverified") {
-				return fakeresend.UnverifiedDomain
-			}
-		}
-		return fakeresend.None
-	})
-	runDrain(app, "--max-attempts", "1")
-	wantOnce(app, atResend(resend), statuses{queue.Sent: 95, queue.Pending: 5})
-	wantDeliveries(app, 5, `tenant = 't7' and attempts = 0`)
-	apptest.Contains(t, app.Exit(1, "status").Stdout, "the mail of tenant t7 is held")
-
-	// It is known now, and spoils no request of the others.
-	app.QueueNotifications("t8", 5)
-	calls := len(resend.Calls())
-	runDrain(app, "--limit", "10")
-	apptest.Equal(t, "requests", len(resend.Calls())-calls, 2)
-
-	resend.SetHook(nil)
-	apptest.Equal(t, "sent once it is mended", runDrain(app).Sent, 5)
-	app.OK("status")
-}
-
 func TestARelayThatAllowsFewConnectionsAndMailsCostsNothing(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 80)
