@@ -56,7 +56,7 @@ func (b *bench) paceOfVerified(mix senderMix, latency time.Duration) float64 {
 	})
 
 	began := time.Now()
-	stop := in.start("drain", "--wait", "--max-time", "2m")
+	stop := in.start("drain", "--wait", "--max-time", "2m", "--log-level", "warn")
 	defer stop()
 	for resend.Count() < verified*each && time.Since(began) < time.Minute {
 		time.Sleep(5 * time.Millisecond)

@@ -1,7 +1,9 @@
 package drain
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -12,7 +14,7 @@ import (
 const (
 	// A lane gets no more turns while this many parts wait with its mail in them.
 	crowdingRequests = 4
-	// While other mail waits, this many requests go between two probes of refused senders, however many those are.
+	// While other mail waits, this many requests go between two probes, however many senders and lanes are held.
 	requestsPerProbe = 15
 )
 
@@ -38,8 +40,8 @@ func (l *line) take(mayGo func(*delivery) bool) *delivery {
 
 // backlog is the work that a pipeline has claimed and not yet started.
 type backlog struct {
-	// isProven reports whether the provider has accepted a sender in this run.
-	isProven func(sender string) bool
+	// isProven reports whether the provider has accepted mail from a source in this run.
+	isProven func(blame.Source) bool
 
 	mu sync.Mutex
 	// Urgent and ordinary deliveries take turns, which gives the urgent half of the pace at most.
@@ -48,9 +50,9 @@ type backlog struct {
 	// parts are replays and pieces of earlier requests. They take turns with fresh requests from the lines.
 	parts     []*request
 	freshNext bool
-	// samples has the part that tests each sender which may have spoiled a request. That sender's other mail waits for the answer.
-	samples map[string]*request
-	// probes are single deliveries of refused senders. The next goes after untilProbe more requests, or when nothing else can.
+	// testers has the part with a sample of each sender or lane that may have spoiled a request. Its other mail waits for the answer.
+	testers map[blame.Source]*request
+	// probes are single deliveries of held senders and lanes. The next goes after untilProbe more requests, or when nothing else can.
 	probes     []*request
 	untilProbe int
 	additions  int
@@ -58,8 +60,8 @@ type backlog struct {
 	filled, roomMade signal
 }
 
-func newBacklog(roomMade signal, isProven func(sender string) bool) *backlog {
-	return &backlog{isProven: isProven, samples: map[string]*request{}, filled: newSignal(), roomMade: roomMade}
+func newBacklog(roomMade signal, isProven func(blame.Source) bool) *backlog {
+	return &backlog{isProven: isProven, testers: map[blame.Source]*request{}, filled: newSignal(), roomMade: roomMade}
 }
 
 func (b *backlog) line(urgent bool) *line {
@@ -110,54 +112,73 @@ func (b *backlog) insertParts(requests []*request) {
 	b.noteAddition()
 }
 
-// putBack returns a refused request's deliveries to the front of their lines, except for one sample from each
-// suspected sender. The samples go in two parts, so that the search takes one step for each halving of the senders.
-func (b *backlog) putBack(refused *request, isSuspected func(sender string) bool) {
+// putBack returns a refused request's deliveries to the front of their lines.
+func (b *backlog) putBack(deliveries []*delivery) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	// A sender that another part is testing already may be the cause. Then that search is enough.
-	isExplained := slices.ContainsFunc(refused.deliveries, func(d *delivery) bool {
-		return b.samples[d.sender] != nil && b.samples[d.sender] != refused
-	})
-	var samples, urgent, ordinary []*delivery
-	sampled := map[string]bool{}
-	for _, d := range refused.deliveries {
-		switch {
-		case !isExplained && !sampled[d.sender] && isSuspected(d.sender):
-			sampled[d.sender], samples = true, append(samples, d)
-		case d.urgent:
+	b.prepend(deliveries)
+}
+
+func (b *backlog) prepend(deliveries []*delivery) {
+	var urgent, ordinary []*delivery
+	for _, d := range deliveries {
+		if d.urgent {
 			urgent = append(urgent, d)
-		default:
+		} else {
 			ordinary = append(ordinary, d)
 		}
 	}
 	b.urgent.deliveries = append(urgent, b.urgent.deliveries...)
 	b.ordinary.deliveries = append(ordinary, b.ordinary.deliveries...)
+	b.noteAddition()
+}
+
+// sample is putBack, but keeps out one delivery of each source that is not proven. These samples go in
+// two parts, so that the search takes one step for each halving of the sources.
+func (b *backlog) sample(refused *request, sourceOf func(*delivery) blame.Source) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	// A source that another part is testing already may be the cause. Then that search is enough.
+	isExplained := slices.ContainsFunc(refused.deliveries, func(d *delivery) bool { return b.tester(d) != nil && b.tester(d) != refused })
+	var samples, others []*delivery
+	sampled := map[blame.Source]bool{}
+	for _, d := range refused.deliveries {
+		if source := sourceOf(d); isExplained || sampled[source] || b.isProven(source) {
+			others = append(others, d)
+		} else {
+			sampled[source], samples = true, append(samples, d)
+		}
+	}
+	b.prepend(others)
 
 	var parts []*request
 	for half := range slices.Chunk(samples, max((len(samples)+1)/2, 1)) {
 		part := &request{deliveries: half, outOfTurn: true}
 		for _, d := range half {
-			b.samples[d.sender] = part
+			b.testers[sourceOf(d)] = part
 		}
 		parts = append(parts, part)
 	}
 	b.insertParts(parts)
 }
 
-// done ends the wait of the senders that a request tested, whatever became of it.
+// tester returns the part that has a sample of a delivery's sender or lane, or nil.
+func (b *backlog) tester(d *delivery) *request {
+	if len(b.testers) == 0 {
+		return nil
+	}
+	return cmp.Or(b.testers[d.bySender()], b.testers[d.byLane()])
+}
+
+// done ends the wait of the sources that a request tested, whatever became of it.
 func (b *backlog) done(req *request) {
 	if !req.outOfTurn {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for sender, part := range b.samples {
-		if part == req {
-			delete(b.samples, sender)
-			b.filled.raise()
-		}
-	}
+	maps.DeleteFunc(b.testers, func(_ blame.Source, part *request) bool { return part == req })
+	b.filled.raise()
 }
 
 // next removes the next request, of at most this many deliveries. It returns nil if none can go.
@@ -191,7 +212,7 @@ func (b *backlog) pop(requests *[]*request) *request {
 	return first
 }
 
-func (b *backlog) awaitsNoSample(d *delivery) bool { return b.samples[d.sender] == nil }
+func (b *backlog) awaitsNoSample(d *delivery) bool { return b.tester(d) == nil }
 
 func (b *backlog) hasFresh() bool {
 	return slices.ContainsFunc(b.urgent.deliveries, b.awaitsNoSample) || slices.ContainsFunc(b.ordinary.deliveries, b.awaitsNoSample)
@@ -199,8 +220,8 @@ func (b *backlog) hasFresh() bool {
 
 // topUp fills a part of several samples with mail that cannot blur its answer, so that it wastes no request if it is accepted.
 func (b *backlog) topUp(part *request, most int) {
-	if len(part.deliveries) > 1 && b.samples[part.deliveries[0].sender] == part {
-		b.fill(part, most, func(d *delivery) bool { return b.samples[d.sender] == part || b.isProven(d.sender) })
+	if len(part.deliveries) > 1 && b.tester(part.deliveries[0]) == part {
+		b.fill(part, most, func(d *delivery) bool { return b.tester(d) == part || b.isProven(d.source()) })
 	}
 }
 
@@ -258,7 +279,7 @@ func (b *backlog) clear() []*request {
 		requests = append(requests, &request{deliveries: fresh})
 	}
 	b.parts, b.probes, b.urgent, b.ordinary = nil, nil, line{}, line{}
-	clear(b.samples)
+	clear(b.testers)
 	return requests
 }
 

@@ -3,6 +3,8 @@ package drain
 import (
 	"slices"
 	"testing"
+
+	"notifyctl/drain/blame"
 )
 
 func TestFreshHalvesBuryNoDeeperSplit(t *testing.T) {
@@ -20,9 +22,9 @@ func TestFreshHalvesBuryNoDeeperSplit(t *testing.T) {
 }
 
 func TestASuspectedSendersMailWaitsForItsSampleAndOtherMailDoesNot(t *testing.T) {
-	b := newBacklog(newSignal(), func(sender string) bool { return sender == "proven" })
+	b := newBacklog(newSignal(), func(source blame.Source) bool { return source.Sender == "proven" })
 	refused := withSenders("a", "proven", "a", "b", "b", "proven")
-	b.putBack(&request{deliveries: refused}, func(sender string) bool { return sender != "proven" })
+	b.sample(&request{deliveries: refused}, (*delivery).bySender)
 
 	want := func(what string, deliveries ...*delivery) *request {
 		t.Helper()

@@ -105,7 +105,7 @@ func (c *claimer) claim(ctx context.Context, state blame.State) (claimed bool, e
 	if claimed || c.backlog.hasProbe() {
 		return claimed, nil
 	}
-	return c.probeSender(ctx)
+	return c.probeHeld(ctx)
 }
 
 // urgentWindow leaves half of what is left of --limit to other work, while there is any.

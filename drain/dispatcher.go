@@ -189,9 +189,9 @@ func (d *dispatcher) compose(req *request) bool {
 			d.control.fail(d.settler.cannotCompose(candidate, err))
 			continue
 		}
-		// Its sender may have been refused since it was claimed.
+		// Its sender or its lane may have been held since it was claimed.
 		candidate.sender = message.Sender()
-		if !candidate.isProbe && d.settler.judge.IsRefused(candidate.sender) {
+		if !candidate.isProbe && d.settler.judge.IsHeld(candidate.source()) {
 			d.settler.withdraw(&request{deliveries: []*delivery{candidate}})
 			continue
 		}

@@ -13,16 +13,18 @@ import (
 // Postponed mail waits for as long as its sender has been refused, within these bounds, or until the sender is accepted.
 const shortestPostponement, longestPostponement = 5 * time.Minute, time.Hour
 
-// holds keeps the mail of refused senders out of a claimer's windows, and chooses the probes that go in its place.
+// holds keeps held mail out of a claimer's windows, and chooses the probes that go in its place. Mail is held
+// if its sender is refused, or if its lane is set apart because it spoils shared requests.
 //
-// A lane whose mail is all from such a sender is passed over, so that nothing of it is written. A lane that mixes
+// A lane whose mail is all held is passed over, so that nothing of it is written. A lane that mixes
 // senders must go on, so each held delivery in it is claimed once and postponed.
 type holds struct {
 	judge    *blame.Judge
 	composer *compose.Composer
 
-	// refused and soleSenders are as of the last refresh.
+	// refused, apart and soleSenders are as of the last refresh.
 	refused     map[string]blame.Hold
+	apart       map[blame.Lane]bool
 	soleSenders map[queue.LaneID]string
 	// lastProbe is each refused sender's latest probe.
 	lastProbe map[string]*delivery
@@ -36,7 +38,8 @@ func newHolds(judge *blame.Judge, composer *compose.Composer) *holds {
 
 // refresh learns the senders of these lanes, if any is refused or the provider is down.
 func (h *holds) refresh(ctx context.Context, heads []queue.Head, isDown bool) (err error) {
-	h.refused, h.soleSenders = h.judge.Holds(), nil
+	h.refused, h.apart = h.judge.Holds()
+	h.soleSenders = nil
 	if len(h.refused) == 0 && !isDown {
 		return nil
 	}
@@ -56,27 +59,34 @@ func (h *holds) isRefused(sender string) bool {
 	return isRefused
 }
 
-// holdsLane reports whether all of a lane's mail is from a refused sender.
-func (h *holds) holdsLane(head queue.Head) bool { return h.isRefused(h.soleSenders[head.Lane]) }
+func (h *holds) isEmpty() bool { return len(h.refused) == 0 && len(h.apart) == 0 }
+
+// holdsLane reports whether all of a lane's mail is held.
+func (h *holds) holdsLane(head queue.Head) bool {
+	return h.isRefused(h.soleSenders[head.Lane]) || h.apart[laneOf(head)]
+}
 
 // mayProbeLane reports whether a lane is held, and one of its deliveries may go as a probe.
-func (h *holds) mayProbeLane(head queue.Head) bool { return h.mayProbe(h.soleSenders[head.Lane]) }
+func (h *holds) mayProbeLane(head queue.Head) bool {
+	return h.mayProbe(blame.Source{Sender: h.soleSenders[head.Lane], Lane: laneOf(head)})
+}
 
-func (h *holds) mayProbe(sender string) bool {
-	if !h.isRefused(sender) {
-		return false
+// mayProbe is always true for a lane that is set apart, since each of its deliveries needs a verdict of its own.
+func (h *holds) mayProbe(source blame.Source) bool {
+	if !h.isRefused(source.Sender) {
+		return h.apart[source.Lane]
 	}
-	if last := h.lastProbe[sender]; last != nil && !last.settled.Load() {
+	if last := h.lastProbe[source.Sender]; last != nil && !last.settled.Load() {
 		return false
 	}
 	// The last probe may have been refused since the refresh, so only the judge knows.
-	return h.judge.IsProbeDue(sender)
+	return h.judge.IsProbeDue(source.Sender)
 }
 
 // laneToProbe returns the place of a lane that may be probed, or -1. It picks at random, so that no
 // sender is left out by short runs, and no bad recipient is the probe every time.
 func (h *holds) laneToProbe(heads []queue.Head) int {
-	if len(h.refused) == 0 {
+	if h.isEmpty() {
 		return -1
 	}
 	var due []int
@@ -97,17 +107,17 @@ type sorted struct {
 }
 
 func (h *holds) sort(window []*delivery) (s sorted) {
-	if len(h.refused) == 0 {
+	if h.isEmpty() {
 		return sorted{free: window}
 	}
 	for _, d := range window {
 		switch {
-		case !h.isRefused(d.sender):
+		case !h.isRefused(d.sender) && !h.apart[d.lane()]:
 			s.free = append(s.free, d)
-		case h.mayProbe(d.sender):
+		case h.mayProbe(d.source()):
 			d.isProbe, h.lastProbe[d.sender] = true, d
 			s.probes = append(s.probes, d)
-		case h.soleSenders[d.Lane] != "":
+		case !h.isRefused(d.sender), h.soleSenders[d.Lane] != "":
 			s.handedBack = append(s.handedBack, d)
 		default:
 			h.judge.NoteWaiting(d.sender, int32(d.Tenant))

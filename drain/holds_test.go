@@ -28,7 +28,7 @@ func refusedHolds() *holds {
 		Settle: func(blame.Verdict) {},
 	})
 	h := newHolds(judge, nil)
-	h.refused = judge.Holds()
+	h.refused, h.apart = judge.Holds()
 	return h
 }
 

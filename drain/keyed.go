@@ -60,7 +60,7 @@ func (k *keyed) mayHaveOneCulprit(t try) bool {
 		return false
 	case t.result.NamesSender && t.hasOneSender():
 		// Vague words about a sender that was just accepted may be about one of its messages.
-		return t.result.SenderDomain == "" && k.settler.judge.IsProven(t.deliveries[0].sender)
+		return t.result.SenderDomain == "" && k.settler.judge.IsProven(t.deliveries[0].bySender())
 	case t.result.Outcome == channels.Unknown:
 		return t.result.Replay == channels.ReplayMayBeCached
 	}
@@ -89,9 +89,11 @@ func (k *keyed) split(t try, search blame.Search) error {
 	case !dissolved, len(stopped) > 0:
 		k.settler.withdraw(&request{deliveries: t.deliveries})
 	case search == blame.Found:
-		k.backlog.putBack(t.request, func(string) bool { return false })
+		k.backlog.putBack(t.deliveries)
 	case search == blame.BySenders:
-		k.backlog.putBack(t.request, func(sender string) bool { return !k.settler.judge.IsProven(sender) })
+		k.backlog.sample(t.request, (*delivery).bySender)
+	case search == blame.ByLanes:
+		k.backlog.sample(t.request, (*delivery).byLane)
 	case t.result.TryPartial && !t.triedPartial:
 		k.backlog.addParts(&request{deliveries: t.deliveries, outOfTurn: true, partial: true, triedPartial: true})
 	default:

@@ -43,8 +43,8 @@ func (c *claimer) probe(ctx context.Context, state blame.State) (claimed bool, e
 	return claimed, err
 }
 
-// probeSender claims one delivery of a refused sender, if it is time to try one again.
-func (c *claimer) probeSender(ctx context.Context) (claimed bool, err error) {
+// probeHeld claims one delivery of a held lane, if it is time to try one.
+func (c *claimer) probeHeld(ctx context.Context) (claimed bool, err error) {
 	for !claimed && err == nil {
 		i := c.holds.laneToProbe(c.work.heads)
 		if i < 0 {

@@ -16,7 +16,7 @@ func laneOf(head queue.Head) blame.Lane { return blame.Lane{ID: int64(head.Lane)
 type delivery struct {
 	*queue.Claim
 	urgent bool
-	// sender is its From address in lower case. isProbe is set if it goes although that sender is refused.
+	// sender is its From address in lower case. isProbe is set if it goes although its sender or its lane is held.
 	sender  string
 	isProbe bool
 	// revoked is set when a recheck finds that it may no longer be sent, and settled once the recorder has its outcome.
@@ -26,6 +26,10 @@ type delivery struct {
 }
 
 func (d *delivery) lane() blame.Lane { return blame.Lane{ID: int64(d.Lane), Urgent: d.urgent} }
+
+func (d *delivery) source() blame.Source   { return blame.Source{Sender: d.sender, Lane: d.lane()} }
+func (d *delivery) bySender() blame.Source { return blame.Source{Sender: d.sender} }
+func (d *delivery) byLane() blame.Source   { return blame.Source{Lane: d.lane()} }
 
 func (d *delivery) forJudge() blame.Delivery {
 	return blame.Delivery{

@@ -30,6 +30,12 @@ type Lane struct {
 	Urgent bool
 }
 
+// Source is where mail comes from: a From address, a lane, or both. A field that is zero stands for any.
+type Source struct {
+	Sender string
+	Lane   Lane
+}
+
 // Delivery is what a verdict needs to know of a delivery.
 type Delivery struct {
 	Lane   Lane
@@ -75,7 +81,9 @@ const (
 	ByHalves
 	// BySenders tests the senders that the provider has not accepted yet.
 	BySenders
-	// Found means that the request has mail of a refused sender, and the rest can go again without it.
+	// ByLanes does so for the lanes.
+	ByLanes
+	// Found means that the request has mail which is held by now, and the rest can go again without it.
 	Found
 )
 

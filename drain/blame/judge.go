@@ -1,9 +1,9 @@
 package blame
 
 import (
+	"maps"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,14 +21,6 @@ const (
 	patienceWithServer = 24 * time.Hour
 )
 
-// laneRecord is how the provider has treated one lane in this run.
-type laneRecord struct {
-	accepted, refused int
-	firstRefusal      time.Time
-	// inStreak counts its refusals in the streak whose number is streak.
-	streak, inStreak int
-}
-
 // undecided is a refusal that waits for evidence.
 type undecided struct {
 	*Try
@@ -40,7 +32,7 @@ type Judge struct {
 	mu sync.Mutex
 	// independent is set when each destination has its own server.
 	independent bool
-	lanes       map[Lane]*laneRecord
+	lanes       lanes
 	senders     senders
 	// lastAccepted is when the last accepted request began, in this run or an earlier one.
 	lastAccepted      time.Time
@@ -60,7 +52,7 @@ type Judge struct {
 
 // NewJudge returns a judge who has seen nothing.
 func NewJudge() *Judge {
-	return &Judge{lanes: map[Lane]*laneRecord{}, senders: newSenders(), streak: 1}
+	return &Judge{lanes: newLanes(), senders: newSenders(), streak: 1}
 }
 
 // Recall starts from what earlier runs saw.
@@ -125,7 +117,7 @@ func (j *Judge) State() State {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	state := j.outage.state()
-	state.HoldsVersion = j.senders.version
+	state.HoldsVersion = j.senders.version + j.lanes.version
 	return state
 }
 
@@ -147,7 +139,7 @@ func (j *Judge) Probed() {
 func (j *Judge) Suspicion(lane Lane, sender string) (refusals int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if record := j.lanes[lane]; record != nil && record.streak == j.streak {
+	if record := j.lanes.all[lane]; record != nil && record.streak == j.streak {
 		refusals = record.inStreak
 	}
 	if s := j.senders.accused[sender]; s != nil {
@@ -156,19 +148,21 @@ func (j *Judge) Suspicion(lane Lane, sender string) (refusals int) {
 	return refusals
 }
 
-// IsProven reports whether the provider has accepted a sender in this run, and not refused it since.
-func (j *Judge) IsProven(sender string) bool {
+// IsProven reports whether the provider has accepted mail from a source in this run, and has not refused its sender since.
+func (j *Judge) IsProven(source Source) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	s := j.senders.all[sender]
-	return s != nil && s.isProven() && s.refusal == nil
+	if s := j.senders.of(source.Sender); s != nil && (!s.isProven() || s.refusal != nil) {
+		return false
+	}
+	return source.Lane == Lane{} || j.lanes.of(source.Lane).accepted > 0
 }
 
-// IsRefused reports whether a sender's mail is held.
-func (j *Judge) IsRefused(sender string) bool {
+// IsHeld reports whether mail from a source may go only as a probe, because its sender is refused or its lane is set apart.
+func (j *Judge) IsHeld(source Source) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.senders.refused[sender] != nil
+	return j.senders.refused[source.Sender] != nil || j.lanes.apart[source.Lane]
 }
 
 // IsProbeDue reports whether it is time to try one mail of a refused sender.
@@ -179,15 +173,15 @@ func (j *Judge) IsProbeDue(sender string) bool {
 	return s != nil && !time.Now().Before(s.refusal.NextProbe)
 }
 
-// Holds returns the refused senders.
-func (j *Judge) Holds() map[string]Hold {
+// Holds returns the refused senders, and the lanes that are set apart.
+func (j *Judge) Holds() (refused map[string]Hold, apart map[Lane]bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	holds := map[string]Hold{}
+	refused = map[string]Hold{}
 	for address, s := range j.senders.refused {
-		holds[address] = s.refusal.Hold
+		refused[address] = s.refusal.Hold
 	}
-	return holds
+	return refused, maps.Clone(j.lanes.apart)
 }
 
 // NoteWaiting notes that a refused sender holds mail of this tenant.
@@ -264,6 +258,10 @@ func (j *Judge) observe(t *Try) []ruling {
 		return []ruling{{t, OnProvider}}
 	}
 	j.hasNews = true
+	mayBeItsContent := t.Result.NamesContent || t.Result.Outcome == channels.Refused && !t.Result.NamesSender
+	if mayBeItsContent && len(t.Deliveries) == 1 && !j.outage.isOn() {
+		j.lanes.refusedAlone(t.Deliveries[0].Lane)
+	}
 	switch t.Result.Outcome {
 	case channels.Accepted:
 		return append(j.accept(t), ruling{t, OnDelivery})
@@ -287,7 +285,7 @@ func (j *Judge) accept(t *Try) (convicted []ruling) {
 	for i, d := range t.Deliveries {
 		if t.Result.For(i).Outcome == channels.Accepted {
 			acceptedAny = true
-			j.lane(d).accepted++
+			j.lanes.accept(d.Lane)
 			if s := j.senders.of(d.Sender); s != nil {
 				j.senders.accept(s, t.Began)
 			}
@@ -342,41 +340,23 @@ func (j *Judge) observeShared(t *Try) (Search, []ruling) {
 	j.hasNews = true
 	search := ByHalves
 	if t.Result.NamesSender {
-		search = j.searchSenders(t)
+		search = j.senders.search(t)
+	} else if t.Result.Outcome == channels.Refused {
+		search = j.lanes.search(t.Deliveries)
 	}
 	if search == Found {
 		j.news.Error = t.Result.Reason
 		return Found, nil
 	}
 	odds := j.oddsAgainst(t)
-	if search == BySenders {
+	// What the provider has never accepted is refused as likely as not.
+	if search != ByHalves {
 		odds = evenOdds
 	}
 	if j.extendStreak(t, odds); j.seemsDown() {
 		return NoSearch, j.declareDown()
 	}
 	return search, nil
-}
-
-// searchSenders is for a shared request whose refusal speaks of a sender. It refuses those at the domain that is named, if any.
-func (j *Judge) searchSenders(t *Try) Search {
-	search := ByHalves
-	for _, d := range t.Deliveries {
-		s := j.senders.of(d.Sender)
-		if s == nil {
-			continue
-		}
-		if _, domain, _ := strings.Cut(s.address, "@"); domain == t.Result.SenderDomain && s.refusal == nil {
-			j.senders.refuse(s, t.Result.Reason)
-		}
-		if s.refusal != nil {
-			j.senders.noteWaiting(s.address, d.Tenant)
-			search = Found
-		} else if !s.isProven() && search != Found {
-			search = BySenders
-		}
-	}
-	return search
 }
 
 // noteNamedRefusal is for a refusal that names the recipient or the message. It is no evidence about other mail.
@@ -435,7 +415,7 @@ func (j *Judge) isKnownTrouble(t *Try) bool {
 		senderWentSinceItsLastTry := d.Tries > 0 && time.Since(s.lastAccepted) < d.SinceTry
 		return s.isProven() && s.accusation == nil && (d.Charges > 0 || senderWentSinceItsLastTry)
 	}
-	lane := j.lane(d)
+	lane := j.lanes.of(d.Lane)
 	othersWentSinceItsLastTry := d.Tries > 0 && j.acceptedInThisRun && time.Since(j.lastAccepted) < d.SinceTry
 	laneIsOnlyRefused := lane.accepted == 0 && !lane.firstRefusal.IsZero()
 	othersWentSinceLaneWasRefused := j.lastAccepted.After(lane.firstRefusal) && time.Since(j.lastAccepted) < lately
@@ -444,7 +424,7 @@ func (j *Judge) isKnownTrouble(t *Try) bool {
 
 // convict blames a refusal on the delivery, or on its sender.
 func (j *Judge) convict(t *Try) ruling {
-	j.lane(t.Deliveries[0]).refused++
+	j.lanes.of(t.Deliveries[0].Lane).refused++
 	if t.Result.Outcome == channels.Refused {
 		if s := j.senders.of(t.Sender()); s != nil && j.isFaultOfSender(s, t) {
 			// Requests that were under way together count as one refusal.
@@ -490,7 +470,7 @@ func (j *Judge) extendStreak(t *Try, odds float64) {
 	j.lastFailure = t.Result
 	j.news.Error = t.Result.Reason
 	for _, d := range t.Deliveries {
-		lane := j.lane(d)
+		lane := j.lanes.of(d.Lane)
 		if lane.firstRefusal.IsZero() {
 			lane.firstRefusal = t.Began
 		}
@@ -501,14 +481,12 @@ func (j *Judge) extendStreak(t *Try, odds float64) {
 	}
 }
 
-// oddsAgainst says how unlikely a refusal was, going by its lane's record (Laplace's rule of succession).
-// They are one in two for a lane that has shown nothing yet, and for mail that was refused before.
+// oddsAgainst says how unlikely a refusal was. Another refusal of mail that was refused before is no surprise.
 func (j *Judge) oddsAgainst(t *Try) float64 {
 	if t.IsRepeat {
 		return evenOdds
 	}
-	lane := j.lane(t.Deliveries[0])
-	return min(float64(lane.accepted+lane.refused+2)/float64(lane.refused+1), mostOddsOfOne)
+	return min(j.lanes.of(t.Deliveries[0].Lane).oddsAgainstRefusal(), mostOddsOfOne)
 }
 
 func (j *Judge) seemsDown() bool { return j.outage.isOn() || j.surprise >= math.Log(downOdds) }
@@ -516,19 +494,11 @@ func (j *Judge) seemsDown() bool { return j.outage.isOn() || j.surprise >= math.
 // declareDown blames all undecided refusals on the provider.
 func (j *Judge) declareDown() (acquitted []ruling) {
 	j.outage.confirm(j.lastFailure)
+	j.lanes.acquit()
 	j.hasNews = true
 	for _, u := range j.undecided {
 		acquitted = append(acquitted, ruling{u.Try, OnProvider})
 	}
 	j.undecided = nil
 	return acquitted
-}
-
-func (j *Judge) lane(of Delivery) *laneRecord {
-	record := j.lanes[of.Lane]
-	if record == nil {
-		record = &laneRecord{}
-		j.lanes[of.Lane] = record
-	}
-	return record
 }

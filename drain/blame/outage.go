@@ -23,7 +23,7 @@ type State struct {
 	MayBeRecipients bool
 	// NextProbe is for a lane that was refused already, and NextProbeOfUntried for any other.
 	NextProbe, NextProbeOfUntried time.Time
-	// HoldsVersion changes whenever a sender is refused, or accepted again.
+	// HoldsVersion changes whenever a sender is refused or a lane is set apart, and when that ends.
 	HoldsVersion int
 }
 

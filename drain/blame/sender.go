@@ -3,6 +3,7 @@ package blame
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -146,6 +147,27 @@ func (ss *senders) refuse(s *sender, reason string) {
 	}
 	r.reason, r.latest = reason, time.Now()
 	ss.noteChange(s)
+}
+
+// search is for a shared request whose refusal speaks of a sender. It refuses those at the domain that is named, if any.
+func (ss *senders) search(t *Try) Search {
+	search := ByHalves
+	for _, d := range t.Deliveries {
+		s := ss.of(d.Sender)
+		if s == nil {
+			continue
+		}
+		if _, domain, _ := strings.Cut(s.address, "@"); domain == t.Result.SenderDomain && s.refusal == nil {
+			ss.refuse(s, t.Result.Reason)
+		}
+		if s.refusal != nil {
+			ss.noteWaiting(s.address, d.Tenant)
+			search = Found
+		} else if !s.isProven() && search != Found {
+			search = BySenders
+		}
+	}
+	return search
 }
 
 // noteWaiting notes that a tenant has mail from this address.

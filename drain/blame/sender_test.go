@@ -10,6 +10,8 @@ import (
 	"notifyctl/channels"
 )
 
+func (tr *trial) isRefused(sender string) bool { return tr.IsHeld(Source{Sender: sender}) }
+
 func TestAnOutageThatOnlyTheInstallationsSenderHadBecomesAHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tr := newTrial()
@@ -19,7 +21,7 @@ func TestAnOutageThatOnlyTheInstallationsSenderHadBecomesAHold(t *testing.T) {
 			t.Fatalf("the state is %+v, and a lane with its own sender is suspected %d against %d", tr.State(), own, sharing)
 		}
 		tr.play("C+")
-		if tr.State().Down || !tr.IsRefused(installation) || tr.Trouble().Sender != installation {
+		if tr.State().Down || !tr.isRefused(installation) || tr.Trouble().Sender != installation {
 			t.Errorf("the state is %+v, with trouble %+v", tr.State(), tr.Trouble())
 		}
 	})
@@ -43,7 +45,7 @@ func TestProbesOfASenderComeEverMoreRarelyUntilOneIsAccepted(t *testing.T) {
 				t.Errorf("%s waits %s, want %s", address, got, want)
 			}
 			tr.play(tenant + "+")
-			if news, _ := tr.TakeNews(); tr.IsRefused(address) || !reflect.DeepEqual(news.AcceptedSenders, []string{address}) {
+			if news, _ := tr.TakeNews(); tr.isRefused(address) || !reflect.DeepEqual(news.AcceptedSenders, []string{address}) {
 				t.Errorf("after an acceptance, the news is %+v", news)
 			}
 		})
@@ -62,15 +64,16 @@ func TestASharedRequestIsSearchedByWhatItsRefusalNames(t *testing.T) {
 		"some sender":                    {"", vague, BySenders},
 		"a sender that is held by now":   {"Bs", vague, Found},
 		"senders that were all accepted": {"A+ B+", vague, ByHalves},
-		"nothing":                        {"", results['?'], ByHalves},
-		"some sender, during an outage":  {"au", vague, NoSearch},
+		"nothing":                        {"", results['?'], ByLanes},
+		"nothing, of lanes that were all accepted": {"A+ B+", results['?'], ByHalves},
+		"some sender, during an outage":            {"au", vague, NoSearch},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			tr := newTrial()
 			tr.play(c.before)
 			got := tr.ObserveShared(&Try{Deliveries: []Delivery{deliveryOf('A'), deliveryOf('B')}, Result: c.result})
-			if got != c.want || tr.IsRefused(senderOf('A')) || tr.IsRefused(senderOf('B')) != (c.want == Found) {
-				t.Errorf("%s: got search %d and holds %v", name, got, tr.Holds())
+			if got != c.want || tr.isRefused(senderOf('A')) || tr.isRefused(senderOf('B')) != (c.want == Found) {
+				t.Errorf("%s: got search %d", name, got)
 			}
 		})
 	}

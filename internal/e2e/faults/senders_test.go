@@ -89,6 +89,28 @@ func TestUnverifiedSendersCostTheOthersFewRequests(t *testing.T) {
 	}
 }
 
+func TestATenantWhoseMailSpoilsEverySharedRequestIsSetApart(t *testing.T) {
+	app, resend := withResend(t)
+	app.SQL(`select count(notify.send(tenant => 't' || t, email => format('u%s@t%s.example', n, t), subject => 'Ready'))
+		from generate_series(1, 30) t, generate_series(1, case t when 7 then 20 else 40 end) n`)
+	var spoiled atomic.Int64
+	resend.SetHook(func(r fakeresend.Request) fakeresend.Fault {
+		if !slices.ContainsFunc(r.Mails, func(m fakeresend.Mail) bool { return strings.HasSuffix(m.To[0], "@t7.example") }) {
+			return fakeresend.None
+		}
+		if len(r.Mails) > 1 {
+			spoiled.Add(1)
+		}
+		return fakeresend.Forbidden
+	})
+	// The run ends in an outage if the refused tenant's mail outlasts the others'.
+	app.Run("drain", "--concurrency", "2", "--max-attempts", "1")
+	wantDeliveries(app, 29*40, `status = 'sent' and attempts = 1`)
+	if spoiled.Load() > 7 {
+		t.Errorf("it spoiled %d shared requests, want at most 7", spoiled.Load())
+	}
+}
+
 func TestAHeldBacklogIsLeftAloneAndLeavesOnceItsDomainIsVerified(t *testing.T) {
 	app, resend := withResend(t)
 	queueForOwnSenders(app, 2, 300)
