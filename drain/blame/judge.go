@@ -177,11 +177,7 @@ func (j *Judge) IsProbeDue(sender string) bool {
 func (j *Judge) Holds() (refused map[string]Hold, apart map[Lane]bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	refused = map[string]Hold{}
-	for address, s := range j.senders.refused {
-		refused[address] = s.refusal.Hold
-	}
-	return refused, maps.Clone(j.lanes.apart)
+	return j.senders.holds(), maps.Clone(j.lanes.apart)
 }
 
 // NoteWaiting notes that a refused sender holds mail of this tenant.
@@ -232,23 +228,14 @@ func (j *Judge) TakeNews() (news News, isNews bool) {
 	return news, isNews
 }
 
-// Trouble returns an outage, or else a sender that this run saw refused. A tenant's sender counts only if
-// nothing was accepted, because one customer's set-up is no failure of the run.
-func (j *Judge) Trouble() (trouble Trouble) {
+// Trouble returns an outage, or else a sender that this run saw refused.
+func (j *Judge) Trouble() Trouble {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.outage.isConfirmed() {
 		return Trouble{Reason: j.outage.cause.Reason}
 	}
-	for address, s := range j.senders.refused {
-		if s.refusal.isFromThisRun() && j.senders.isInstallations(s) {
-			return Trouble{Sender: address, Reason: s.refusal.reason}
-		}
-		if s.refusal.isFromThisRun() && !j.acceptedInThisRun {
-			trouble = Trouble{Sender: address, Reason: s.refusal.reason}
-		}
-	}
-	return trouble
+	return j.senders.trouble(j.acceptedInThisRun)
 }
 
 // The methods below need j.mu locked.
@@ -300,14 +287,10 @@ func (j *Judge) accept(t *Try) (convicted []ruling) {
 	j.surprise, j.lastFailure, j.outage = 0, channels.Result{}, outage{}
 	j.news.Succeeded, j.news.Refusals = true, 0
 	// An accepted request is evidence only about refusals that came before it began.
-	for _, s := range j.senders.accused {
-		if s.isAccusedCredibly() && t.Began.After(s.accusation.since) {
-			j.senders.refuse(s, s.accusation.reason)
-		}
-	}
+	j.senders.refuseAccused(t.Began)
 	return j.convictUndecided(func(u undecided) bool {
 		// Words that name the sender are disproved only by an acceptance of that sender.
-		if s := j.accusedBy(u.Try); s != nil {
+		if s := j.senders.accusedBy(u.Try); s != nil {
 			return s.refusal != nil || s.lastAccepted.After(u.refusedAt)
 		}
 		return t.Began.After(u.refusedAt)
@@ -323,14 +306,6 @@ func (j *Judge) convictUndecided(isDecided func(undecided) bool) (convicted []ru
 		return true
 	})
 	return convicted
-}
-
-// accusedBy returns the sender that a refusal names, or nil.
-func (j *Judge) accusedBy(t *Try) *sender {
-	if !t.Result.NamesSender {
-		return nil
-	}
-	return j.senders.of(t.Sender())
 }
 
 func (j *Judge) observeShared(t *Try) (Search, []ruling) {
@@ -379,7 +354,7 @@ func (j *Judge) weigh(t *Try) []ruling {
 	if j.isKnownTrouble(t) {
 		return []ruling{j.convict(t)}
 	}
-	s := j.accusedBy(t)
+	s := j.senders.accusedBy(t)
 	if s != nil {
 		j.senders.accuse(s, t.Result.Reason)
 	}
@@ -388,7 +363,7 @@ func (j *Judge) weigh(t *Try) []ruling {
 		j.extendStreak(t, j.oddsAgainst(t))
 	} else if s.isAccusedCredibly() {
 		j.senders.refuse(s, t.Result.Reason)
-		return append(j.convictUndecided(func(u undecided) bool { return j.accusedBy(u.Try) == s }), j.convict(t))
+		return append(j.convictUndecided(func(u undecided) bool { return j.senders.accusedBy(u.Try) == s }), j.convict(t))
 	}
 	switch {
 	case j.seemsDown():
@@ -426,14 +401,7 @@ func (j *Judge) isKnownTrouble(t *Try) bool {
 func (j *Judge) convict(t *Try) ruling {
 	j.lanes.of(t.Deliveries[0].Lane).refused++
 	if t.Result.Outcome == channels.Refused {
-		if s := j.senders.of(t.Sender()); s != nil && j.isFaultOfSender(s, t) {
-			// Requests that were under way together count as one refusal.
-			if s.refusal == nil || t.Began.After(s.refusal.latest) {
-				j.senders.refuse(s, t.Result.Reason)
-			}
-			for _, d := range t.Deliveries {
-				j.senders.noteWaiting(s.address, d.Tenant)
-			}
+		if j.senders.convict(t) {
 			return ruling{t, OnSender}
 		}
 		// Which of several deliveries it was will show when they go again.
@@ -443,17 +411,6 @@ func (j *Judge) convict(t *Try) ruling {
 	}
 	j.news.Moved = true
 	return ruling{t, OnDelivery}
-}
-
-func (j *Judge) isFaultOfSender(s *sender, t *Try) bool {
-	if s.refusal != nil || t.Result.NamesSender && s.accusation != nil {
-		return true
-	}
-	// A retry was singled out before, and says nothing about its sender.
-	if t.Deliveries[0].Charges == 0 {
-		s.unclear++
-	}
-	return !s.isProven() && s.unclear >= refusalsOfSender && !j.senders.isInstallations(s)
 }
 
 // conclude blames a short streak that came right after acceptances on its deliveries. Any other streak means that the provider is down.
@@ -470,14 +427,7 @@ func (j *Judge) extendStreak(t *Try, odds float64) {
 	j.lastFailure = t.Result
 	j.news.Error = t.Result.Reason
 	for _, d := range t.Deliveries {
-		lane := j.lanes.of(d.Lane)
-		if lane.firstRefusal.IsZero() {
-			lane.firstRefusal = t.Began
-		}
-		if lane.streak != j.streak {
-			lane.streak, lane.inStreak = j.streak, 0
-		}
-		lane.inStreak++
+		j.lanes.of(d.Lane).noteRefusal(j.streak, t.Began)
 	}
 }
 

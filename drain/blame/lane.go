@@ -12,6 +12,16 @@ type lane struct {
 	isSuspected bool
 }
 
+func (l *lane) noteRefusal(streak int, began time.Time) {
+	if l.firstRefusal.IsZero() {
+		l.firstRefusal = began
+	}
+	if l.streak != streak {
+		l.streak, l.inStreak = streak, 0
+	}
+	l.inStreak++
+}
+
 // oddsAgainstRefusal follow from the lane's record, by Laplace's rule of succession. They are even for a new lane.
 func (l *lane) oddsAgainstRefusal() float64 {
 	return float64(l.accepted+l.refused+2) / float64(l.refused+1)

@@ -149,6 +149,50 @@ func (ss *senders) refuse(s *sender, reason string) {
 	ss.noteChange(s)
 }
 
+// accusedBy returns the sender that a refusal names, or nil.
+func (ss *senders) accusedBy(t *Try) *sender {
+	if !t.Result.NamesSender {
+		return nil
+	}
+	return ss.of(t.Sender())
+}
+
+// refuseAccused holds the credibly accused senders, now that a request which began later has been accepted.
+func (ss *senders) refuseAccused(began time.Time) {
+	for _, s := range ss.accused {
+		if s.isAccusedCredibly() && began.After(s.accusation.since) {
+			ss.refuse(s, s.accusation.reason)
+		}
+	}
+}
+
+// convict reports whether a refusal that is not the provider's fault is its sender's, and holds that sender's mail if so.
+func (ss *senders) convict(t *Try) bool {
+	s := ss.of(t.Sender())
+	if s == nil || !ss.takesBlame(s, t) {
+		return false
+	}
+	// Requests that were under way together count as one refusal.
+	if s.refusal == nil || t.Began.After(s.refusal.latest) {
+		ss.refuse(s, t.Result.Reason)
+	}
+	for _, d := range t.Deliveries {
+		ss.noteWaiting(s.address, d.Tenant)
+	}
+	return true
+}
+
+func (ss *senders) takesBlame(s *sender, t *Try) bool {
+	if s.refusal != nil || t.Result.NamesSender && s.accusation != nil {
+		return true
+	}
+	// A retry was singled out before, and says nothing about its sender.
+	if t.Deliveries[0].Charges == 0 {
+		s.unclear++
+	}
+	return !s.isProven() && s.unclear >= refusalsOfSender && !ss.isInstallations(s)
+}
+
 // search is for a shared request whose refusal speaks of a sender. It refuses those at the domain that is named, if any.
 func (ss *senders) search(t *Try) Search {
 	search := ByHalves
@@ -198,6 +242,28 @@ func (ss *senders) noteLanes(lanes map[int32][]string) {
 func (ss *senders) noteChange(s *sender) {
 	ss.changed[s.address] = s
 	ss.version++
+}
+
+func (ss *senders) holds() map[string]Hold {
+	holds := map[string]Hold{}
+	for address, s := range ss.refused {
+		holds[address] = s.refusal.Hold
+	}
+	return holds
+}
+
+// trouble returns a sender that this run saw refused. A tenant's own counts only if nothing was accepted,
+// because one customer's set-up is no failure of the run.
+func (ss *senders) trouble(acceptedAny bool) (trouble Trouble) {
+	for address, s := range ss.refused {
+		if s.refusal.isFromThisRun() && ss.isInstallations(s) {
+			return Trouble{Sender: address, Reason: s.refusal.reason}
+		}
+		if s.refusal.isFromThisRun() && !acceptedAny {
+			trouble = Trouble{Sender: address, Reason: s.refusal.reason}
+		}
+	}
+	return trouble
 }
 
 // takeChanges returns the changed senders that are refused, and those that were accepted again.
