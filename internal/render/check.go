@@ -53,8 +53,8 @@ func (e *edition) check(deadline time.Time) error {
 
 // checkNeedsOnly refuses a translation that needs a field which the original does not. Calls are checked against the original alone.
 func (e *edition) checkNeedsOnly(original *edition) error {
-	known := map[string]bool{"id": true, "email": true, "name": true}
-	for _, name := range slices.Concat(MessageFields, DigestFields) {
+	known := map[string]bool{}
+	for _, name := range slices.Concat(contactColumns, MessageFields, DigestFields) {
 		known[name] = true
 	}
 	for _, use := range original.uses() {

@@ -24,6 +24,9 @@ var (
 	DigestFields  = []string{"count", "items", "more"}
 )
 
+// contactColumns are the fields that every contact has. They are no attributes, so someone called No has a name.
+var contactColumns = []string{"id", "email", "name"}
+
 // message is a template being rendered for one recipient.
 type message struct {
 	values Values
@@ -76,7 +79,10 @@ func (m *message) Field(name string) tmpl.Value {
 		if at >= len(m.values.FieldValues) {
 			return tmpl.Value{}
 		}
-		return tmpl.Text(m.values.FieldValues[at])
+		if slices.Contains(contactColumns, name) {
+			return tmpl.Text(m.values.FieldValues[at])
+		}
+		return tmpl.Attribute(m.values.FieldValues[at])
 	}
 	switch name {
 	case "url":

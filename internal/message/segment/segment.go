@@ -105,7 +105,8 @@ func (s *scanner) condition() (c Condition, expected string) {
 	c.Values = []string{s.value(bareToken)}
 	_, notDate := time.Parse(time.DateOnly, c.Values[0])
 	switch {
-	case c.Values[0] == "":
+	// Empty quotes are a value, with which country!="" finds everyone who has any.
+	case s.rest == start:
 		return c, fmt.Sprintf("a value; `!%s` selects those who have none", c.Attribute)
 	case c.Test == "=" || c.Test == "==":
 		c.Test = "in"

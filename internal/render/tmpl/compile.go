@@ -173,10 +173,10 @@ func (c *compiler) operand(node parse.Node, inCondition bool) (*Expression, erro
 	}
 	switch node := node.(type) {
 	case *parse.StringNode:
-		return &Expression{kind: literalExpression, text: node.Text}, nil
+		return &Expression{kind: literalExpression, literal: Text(node.Text)}, nil
 	case *parse.NumberNode, *parse.BoolNode:
 		// Values are text, so eq .year 2027 and eq .paid true compare with what was typed.
-		return &Expression{kind: literalExpression, text: node.String()}, nil
+		return &Expression{kind: literalExpression, literal: Value{text: node.String(), typed: true}}, nil
 	case *parse.FieldNode:
 		if c.list != "" {
 			return &Expression{kind: itemExpression, path: node.Ident}, nil

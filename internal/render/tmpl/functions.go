@@ -2,6 +2,7 @@ package tmpl
 
 import (
 	"math"
+	"slices"
 )
 
 // function is a function of the template language.
@@ -13,30 +14,34 @@ type function struct {
 	onlyInCondition bool
 	// allowsMissing is set if a field may be missing when it is an argument. Otherwise the template needs that field.
 	allowsMissing bool
-	run           func(call) Value
+	// run gives the function's value, and holds its result as a condition. If one is nil, the other decides both.
+	run   func(call) Value
+	holds func(call) bool
 }
 
 // functions has every function of the language. A new one needs only an entry here.
 var functions = map[string]*function{
 	"or": {
 		minArguments: 2, maxArguments: math.MaxInt, takes: `two values, as in or .plan "free"`, allowsMissing: true,
-		run: func(c call) Value { return c.firstThatIs(true) },
+		run:   func(c call) Value { return c.firstFilled(true) },
+		holds: func(c call) bool { return c.anyIs(true) },
 	},
 	"and": {
 		minArguments: 2, maxArguments: math.MaxInt, takes: `two values, as in and .plan "free"`, onlyInCondition: true,
-		run: func(c call) Value { return c.firstThatIs(false) },
+		run:   func(c call) Value { return c.firstFilled(false) },
+		holds: func(c call) bool { return !c.anyIs(false) },
 	},
 	"not": {
 		minArguments: 1, maxArguments: 1, takes: "one value, as in not .name", onlyInCondition: true,
-		run: func(c call) Value { return boolean(!c.argument(0).isTrue()) },
+		holds: func(c call) bool { return c.anyIs(false) },
 	},
 	"eq": {
 		minArguments: 2, maxArguments: math.MaxInt, takes: `two values, as in eq .plan "free"`, onlyInCondition: true,
-		run: func(c call) Value { return boolean(c.firstEqualsAnother()) },
+		holds: call.firstEqualsAnother,
 	},
 	"ne": {
 		minArguments: 2, maxArguments: 2, takes: `two values, as in ne .plan "free"`, onlyInCondition: true,
-		run: func(c call) Value { return boolean(!c.firstEqualsAnother()) },
+		holds: func(c call) bool { return !c.firstEqualsAnother() },
 	},
 }
 
@@ -49,30 +54,57 @@ type call struct {
 
 func (c call) argument(i int) Value { return c.scope.evaluate(c.arguments[i], c.dot) }
 
-// text returns an argument as text. It counts a step for each kilobyte, since a range may read a long value again and again.
-func (c call) text(i int) string {
-	text := c.argument(i).String()
+// text returns a value as text. It counts a step for each kilobyte, since a range may read a long value again and again.
+func (c call) text(value Value) string {
+	text := value.String()
 	c.scope.spendSteps(1 + len(text)>>10)
 	return text
 }
 
-// firstThatIs returns the first argument that is true, or the first that is false. If there is none, it returns the last.
-func (c call) firstThatIs(truth bool) (value Value) {
+// firstFilled returns the first argument that is filled, or the first that is not. If there is none, it returns the last.
+func (c call) firstFilled(wanted bool) (value Value) {
 	c.scope.spendSteps(len(c.arguments))
 	for i := range c.arguments {
-		if value = c.argument(i); value.isTrue() == truth {
+		if value = c.argument(i); value.isFilled() == wanted {
 			break
 		}
 	}
 	return value
 }
 
+// anyIs reports whether any argument, read as a condition, is true or is false.
+func (c call) anyIs(truth bool) bool {
+	c.scope.spendSteps(len(c.arguments))
+	return slices.ContainsFunc(c.arguments, func(e *Expression) bool { return c.scope.holds(e, c.dot) == truth })
+}
+
 func (c call) firstEqualsAnother() bool {
-	first := c.text(0)
+	first := c.members(0)
 	for i := 1; i < len(c.arguments); i++ {
-		if c.text(i) == first {
-			return true
+		for _, other := range c.members(i) {
+			c.scope.spendSteps(len(first) - 1)
+			if slices.Contains(first, other) {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+// members returns the texts that an argument is compared by: a list's members, or else its own. An empty list is like no value.
+func (c call) members(i int) []string {
+	value := c.argument(i)
+	list := value
+	if value.typed {
+		list = c.scope.structure(value)
+	}
+	items, isList := list.decoded.([]any)
+	if !isList {
+		return []string{c.text(value)}
+	}
+	texts := make([]string, max(1, len(items)))
+	for i, item := range items {
+		texts[i] = c.text(list.part(item))
+	}
+	return texts
 }

@@ -63,7 +63,7 @@ type Expression struct {
 	Source string
 
 	kind      expressionKind
-	text      string
+	literal   Value
 	path      []string
 	function  *function
 	arguments []*Expression
@@ -109,7 +109,7 @@ func (t *Trace) follow(steps []step, s *Scope, dot Value, first int) {
 			t.Values[first+step.expression.slot] = output
 		case ifStep:
 			s.spend(0)
-			if s.evaluate(step.expression, dot).isTrue() {
+			if s.holds(step.expression, dot) {
 				t.Shape = append(t.Shape, 1)
 				t.follow(step.then, s, dot, first)
 			} else {
@@ -117,13 +117,13 @@ func (t *Trace) follow(steps []step, s *Scope, dot Value, first int) {
 				t.follow(step.otherwise, s, dot, first)
 			}
 		case rangeStep:
-			items := s.list(step.expression, dot)
+			list, items := s.list(step.expression, dot)
 			t.Shape = binary.AppendUvarint(t.Shape, uint64(len(items)))
 			for _, item := range items {
 				s.spendSteps(1 + step.slots)
 				own := len(t.Values)
 				t.Values = append(t.Values, make([]string, step.slots)...)
-				t.follow(step.then, s, valueOf(item), own)
+				t.follow(step.then, s, list.part(item), own)
 			}
 			if len(items) == 0 {
 				t.follow(step.otherwise, s, dot, first)
@@ -146,16 +146,16 @@ func write(out *strings.Builder, steps []step, s *Scope, dot Value, escape func(
 			escape(out, output)
 		case ifStep:
 			s.spend(0)
-			if s.evaluate(step.expression, dot).isTrue() {
+			if s.holds(step.expression, dot) {
 				write(out, step.then, s, dot, escape)
 			} else {
 				write(out, step.otherwise, s, dot, escape)
 			}
 		case rangeStep:
-			items := s.list(step.expression, dot)
+			list, items := s.list(step.expression, dot)
 			for _, item := range items {
 				s.spend(0)
-				write(out, step.then, s, valueOf(item), escape)
+				write(out, step.then, s, list.part(item), escape)
 			}
 			if len(items) == 0 {
 				write(out, step.otherwise, s, dot, escape)
