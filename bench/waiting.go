@@ -93,7 +93,7 @@ func sealing(b *bench) []figure {
 	in.sql("checkpoint")
 	began := time.Now()
 	defer in.start("drain", "--wait", "--max-time", "10m")()
-	for in.number(`select notify._any_in_clear()::integer::float8`) > 0 {
+	for in.number(`select count(first_text)::float8 from notify._in_clear()`) > 0 {
 		time.Sleep(200 * time.Millisecond)
 	}
 	return []figure{{"200,000 notifications from SQL, until a waiting drain has sealed them", time.Since(began).Seconds(), "s", atMost(10)}}

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"notifyctl/cmd/internal/screen"
-	"notifyctl/internal/printable"
 	"notifyctl/internal/problem"
 	"notifyctl/store"
 )
@@ -89,17 +87,11 @@ func (a *app) contactExport() *cobra.Command {
 	command := a.command("export", "Print all that is held about an address as JSON, in all tenants unless one is named",
 		"notifyctl contact export --email ada@example.org > ada.json",
 		a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
-			held, err := db.ExportAddress(ctx, email, a.namedTenant())
+			export, err := db.ExportAddress(ctx, email, a.namedTenant())
 			if err != nil {
 				return err
-			} else if a.json {
-				return screen.JSON(a.stdout, held)
 			}
-			indented, err := json.MarshalIndent(held, "", "  ")
-			if err == nil {
-				_, err = fmt.Fprintln(a.stdout, printable.SpelledLines(string(indented)))
-			}
-			return err
+			return screen.JSONWithList(a.stdout, export.Person, "deliveries", export.Deliveries, !a.json)
 		}))
 	command.Flags().Var(address(&email), "email", "the address")
 	cobra.CheckErr(command.MarkFlagRequired("email"))

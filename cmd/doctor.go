@@ -84,7 +84,9 @@ func (a *app) checkDatabase(ctx context.Context, d *diagnosis) *store.Store {
 		db.Close()
 		return nil
 	}
-	d.check("writes", db.CheckWritable(ctx), "the database takes writes")
+	if d.check("writes", db.CheckWritable(ctx), "the database takes writes") {
+		d.check("drain", db.Queue.Rehearse(ctx), "a drain's statements work")
+	}
 	if !a.config.writesFiles() {
 		d.check("home", db.CheckHome(ctx), "this is the live database, not a copy")
 	}

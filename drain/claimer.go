@@ -180,9 +180,9 @@ func (c *claimer) claimWindow(ctx context.Context, r *roundRobin, size int) (cla
 	// Tenants that turn out to have nothing leave the round robin, so this ends.
 	for len(claims) == 0 && !r.isEmpty() && c.allowance.left() > 0 {
 		rows := c.meter.fit(max(size, c.skipping))
-		selection := queue.Selection{
+		selection := queue.Wanted{
 			Channel: c.provider.Channel, Urgent: r.urgent, Doubts: c.work.doubts,
-			InlineBytes: inlineBytes(rows), MayBundle: c.limits.KeyLifetime == 0,
+			InlineBytes: inlineBytes(rows),
 		}
 		claims, err = r.window(rows, c.allowance, func(quotas []queue.Quota) ([]queue.Claim, error) {
 			taken, unrouted, err := c.db.Take(ctx, selection, quotas)

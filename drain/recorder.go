@@ -24,8 +24,8 @@ type group struct {
 	stay time.Duration
 }
 
-func (g *group) sent(id int64, providerID string) {
-	g.SentIDs, g.ProviderIDs = append(g.SentIDs, id), append(g.ProviderIDs, providerID)
+func (g *group) sent(accepted queue.Acceptance) {
+	g.Acceptances = append(g.Acceptances, accepted)
 	g.summary.Sent++
 }
 

@@ -23,8 +23,8 @@ func (l *ledger) write(o queue.Outcomes) (written, leased bool) {
 	time.Sleep(time.Millisecond)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, id := range o.SentIDs {
-		l.sent[id]++
+	for _, accepted := range o.Acceptances {
+		l.sent[accepted.ID]++
 	}
 	if o.Cleared != nil {
 		l.cleared = o.Cleared
@@ -75,7 +75,7 @@ func TestWhatHasLeftIsAlwaysRecordedOrClearedAndLittleElseIs(t *testing.T) {
 						r.awaitClearance(d, ahead)
 						crashNow(d.ID)
 						time.Sleep(time.Duration(takes[d.ID]) * time.Millisecond)
-						r.add(req.deliveries, func(g *group) { g.sent(d.ID, "") })
+						r.add(req.deliveries, func(g *group) { g.sent(queue.Acceptance{ID: d.ID}) })
 					}
 				})
 			}

@@ -34,7 +34,7 @@ func (d *delivery) byLane() blame.Source   { return blame.Source{Lane: d.lane()}
 func (d *delivery) forJudge() blame.Delivery {
 	return blame.Delivery{
 		Lane: d.lane(), Tenant: int32(d.Tenant), Sender: d.sender, Charges: d.Attempts, Tries: d.Tries, SinceTry: d.SinceTry,
-		WaitingSince: d.CreatedAt,
+		WaitingSince: d.FirstDueAt,
 	}
 }
 

@@ -3,7 +3,7 @@
 // A run has one scheduler, and one pipeline for each provider that has work. Each stage owns its
 // state, and passes values to the next:
 //
-//	scheduler   releases what has fallen due, surveys the queue, and ends the run when all rest
+//	scheduler   surveys the queue, promotes what has fallen due, and ends the run when all rest
 //	claimer     owns whose turn it is; claims windows into the backlog, or probes a provider that is down
 //	dispatcher  owns the workers; composes each request and sends it at a slot of the pacer
 //	strategy    keyed or keyless: what must be stored before a request, so that a crash is harmless
@@ -85,7 +85,7 @@ func Run(ctx context.Context, config Config) (Summary, error) {
 	defer release()
 	r := &run{Config: config, control: control, lease: newLease(config.Lease), allowance: newAllowance(config.Options), progress: newProgress()}
 	var err error
-	if r.db, err = config.Queue.StartRun(r.sending, config.Lease); err != nil {
+	if r.db, err = config.Queue.StartRun(r.sending, config.Lease, config.Log); err != nil {
 		return Summary{}, err
 	}
 	stopRenewing := background(r.recording, func(ctx context.Context) { r.fail(r.lease.keep(ctx, r.db)) })

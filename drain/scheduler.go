@@ -11,13 +11,13 @@ import (
 const (
 	// New work is looked for this often, or less if looking would take over a tenth of the time.
 	surveyEvery, surveyAtLeastEvery = 200 * time.Millisecond, 800 * time.Millisecond
-	// A release stage that is behind works this long between two surveys.
-	releaseSpan = 150 * time.Millisecond
+	// Promotion that is behind goes on for this long between two surveys.
+	promoteSpan = 150 * time.Millisecond
 )
 
 // progress is how the pipelines tell the scheduler that they are busy or at rest.
 type progress struct {
-	// changes counts claims and recordings. One provider's outcome may release a fallback for another.
+	// changes counts claims and recordings. One provider's outcome may make a fallback due for another.
 	changes atomic.Int64
 	rested  signal
 }
@@ -39,47 +39,45 @@ type scheduler struct {
 	pipelines map[queue.Channel][]*pipeline
 	running   sync.WaitGroup
 	surveys   int64
-	// ended counts the deliveries that ended in the release stage.
-	ended int
+	promoter  promoter
 }
 
 func newScheduler(r *run) *scheduler {
-	return &scheduler{run: r, pipelines: map[queue.Channel][]*pipeline{}}
+	return &scheduler{run: r, promoter: promoter{db: r.db}, pipelines: map[queue.Channel][]*pipeline{}}
 }
 
 // keepSurveying returns when the run is to stop.
 func (s *scheduler) keepSurveying() error {
 	for s.run.starting.Err() == nil {
 		began, changes := time.Now(), s.run.progress.changes.Load()
-		survey, err := s.run.db.Survey(s.run.starting)
+		waiting, err := s.survey()
 		if err != nil {
 			return err
 		}
-		s.ended += survey.Ended
-		s.show(survey, began)
-		if survey.MoreToRelease {
-			if err := s.release(); err != nil {
-				return err
-			}
-			continue
-		}
 		pause := min(max(surveyEvery, 10*time.Since(began)), surveyAtLeastEvery)
-		if s.awaitRest(began.Add(pause)) && s.run.progress.changes.Load() == changes {
+		promoted, isBehind, err := s.promoter.promote(s.run.starting, waiting, time.Now().Add(max(promoteSpan, pause/3)))
+		if err == nil && promoted && !isBehind {
+			// What has just become ready should not wait out the pause.
+			_, err = s.survey()
+		}
+		if err != nil {
+			return err
+		}
+		if !isBehind && s.awaitRest(began.Add(pause)) && !promoted && s.run.progress.changes.Load() == changes {
 			return nil
 		}
 	}
 	return nil
 }
 
-func (s *scheduler) release() error {
-	for until := time.Now().Add(releaseSpan); time.Now().Before(until); {
-		ended, more, err := s.run.db.Release(s.run.starting)
-		s.ended += ended
-		if err != nil || !more {
-			return err
-		}
+// survey shows the ready work to the pipelines, and returns the lanes that have work to promote.
+func (s *scheduler) survey() ([]queue.Head, error) {
+	began := time.Now()
+	survey, err := s.run.db.Survey(s.run.starting)
+	if err == nil {
+		s.show(survey, began)
 	}
-	return nil
+	return survey.Waiting, err
 }
 
 // show starts the pipelines of channels that have their first work, and hands each pipeline its part.
@@ -144,7 +142,8 @@ type result struct {
 // awaitPipelines returns when all have stopped and recorded their outcomes.
 func (s *scheduler) awaitPipelines() result {
 	s.running.Wait()
-	total := result{summary: Summary{Scanned: s.ended, Skipped: s.ended}}
+	skipped, failed := s.promoter.ended, s.run.db.GivenUp()
+	total := result{summary: Summary{Scanned: skipped + failed, Skipped: skipped, Failed: failed}}
 	for _, pipelines := range s.pipelines {
 		for _, p := range pipelines {
 			total.summary.add(p.result.summary)

@@ -96,7 +96,9 @@ func (s *settler) settle(t try, verdict blame.Verdict) {
 }
 
 func (s *settler) fill(g *group, t try, cost cost) {
+	key := ""
 	if t.fate != nil {
+		key = t.fate.Key
 		g.Attempts = append(g.Attempts, *t.fate)
 		g.stayForRetry(t.fate.DelaySeconds)
 	}
@@ -104,7 +106,7 @@ func (s *settler) fill(g *group, t try, cost cost) {
 		result := t.result.For(i)
 		switch {
 		case result.Outcome == channels.Accepted:
-			g.sent(d.ID, result.ProviderID)
+			g.sent(queue.Acceptance{ID: d.ID, ProviderID: result.ProviderID, AttemptKey: key})
 		case t.staysOpen():
 			setback := tried(d.ID, result)
 			setback.Next = queue.Sending
@@ -159,7 +161,7 @@ func (s *settler) dropObstructed(window []*delivery) (sendable []*delivery) {
 	})
 	s.recorder.add(obstructed, func(g *group) {
 		for _, d := range obstructed {
-			setback := queue.Setback{ID: d.ID, Next: d.Obstacle.Next, NotBefore: d.Obstacle.NotBefore}
+			setback := queue.Setback{ID: d.ID, Next: d.Obstacle.Next, Postponed: d.Obstacle.Postponed}
 			if setback.Next != queue.Pending {
 				setback.Reason = d.Obstacle.Reason
 				s.judge.Moved()

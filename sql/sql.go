@@ -10,7 +10,7 @@ import (
 	"slices"
 )
 
-//go:embed */*.sql
+//go:embed *.sql */*.sql
 var files embed.FS
 
 // folders hold the functions and views. A view may use the views of an earlier folder.
@@ -38,7 +38,7 @@ func Functions() []Script {
 			}
 		}
 	}
-	return slices.Concat(functions, views)
+	return slices.Concat(functions, read("planner.sql"), views)
 }
 
 // Lock returns the script that opens an upgrade.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -90,7 +91,8 @@ func summarize(spec message.Spec, parts []audienceSlice) Preview {
 		}
 		p.Target += part.People
 		p.Overlap += part.Overlap
-		*counts[part.Verdict] += part.People
+		// Any other reason not to mail someone counts as a suppression.
+		*cmp.Or(counts[part.Verdict], &p.Suppressed) += part.People
 		if part.Verdict != "deliverable" {
 			continue
 		}

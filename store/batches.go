@@ -121,8 +121,8 @@ func (s *Store) CreateBatch(ctx context.Context, spec message.Spec, key, actor s
 			return err
 		}
 		files := message.Content{Attachments: spec.Attached()}
-		return pg.Exec(ctx, tx, `insert into notify.content (id, format, secret, key_id) values ($1, $2, $3, notify._held_key($4))`,
-			-made.ID, message.ContentFormat, s.Keys.Seal(secrets.Contents, files.Encode()), s.Keys.Newest())
+		return pg.Exec(ctx, tx, `select notify._store_attachments($1, $2, $3, notify._held_key($4))`,
+			made.ID, message.ContentFormat, s.Keys.Seal(secrets.Contents, files.Encode()), s.Keys.Newest())
 	})
 	return made, err
 }

@@ -20,7 +20,7 @@ func (s *Store) Mailable(ctx context.Context, address string) (string, error) {
 	checked, err := pg.One[struct {
 		Address string
 		Blocked bool
-	}](ctx, s.pool, `select a, b.reason is not null from notify._valid_address($1) a, notify._consent_block(0, a, null, false) b`, address)
+	}](ctx, s.pool, `select a, b.reason is not null from notify._valid_address($1) a, notify._email_block(0, null, a, null, false) b`, address)
 	if checked.Blocked {
 		return "", problem.Refusal.Errorf("that address is suppressed").Then("use another, or lift it with `notifyctl suppression remove`")
 	}

@@ -54,7 +54,7 @@ func (s *Store) Contact(ctx context.Context, tenant, id string) (ContactDetail, 
 	return pg.One[ContactDetail](ctx, s.pool, `select `+contactColumns+`,
 			array(select g.name from notify.contact_group g where g.tenant_id = c.tenant_id
 				and exists (select from notify.membership m where m.group_id = g.id and m.contact_ref = c.ref offset 0) order by 1),
-			(select count(*) from notify.subscription s where s.contact_ref = c.ref and s.expires_at > now()),
+			(select count(*) from notify._subscriptions s where s.contact_ref = c.ref and s.expires_at > now()),
 			(select coalesce(jsonb_object_agg(k.name, p.channels), '{}')
 				from notify.preference p join notify.kind k on k.id = p.kind_id where p.contact_ref = c.ref),
 			notify._zone_of(c.ref, c.tenant_id),

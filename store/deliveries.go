@@ -39,10 +39,10 @@ type Delivery struct {
 }
 
 // selectDeliveries looks names up in subqueries, which run only for the rows that a limit leaves.
-const selectDeliveries = `select id, (select name from notify.tenant where id = d.tenant_id),
+const selectDeliveries = `select id, (select name from notify.tenant where id = d.listed_tenant_id),
 	(select id as contact from notify.contact where ref = d.contact_ref), channel::text, address, status, reason, attempts,
 	(select name from notify.kind where id = d.kind_id), key, notification_id, batch_id, maybe_duplicate, provider_id, provider_status,
-	created_at, due_at, expires_at, finished_at from notify._delivery_rows d `
+	created_at, notify._writable_time(due_at), notify._writable_time(expires_at), finished_at from notify._delivery_rows d `
 
 // Try is one unsuccessful try of a delivery.
 type Try struct {

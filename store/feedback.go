@@ -71,8 +71,7 @@ func (s *Store) IsBeingSent(ctx context.Context, references []string) (bool, err
 			ids = append(ids, id)
 		}
 	}
-	return pg.Value[bool](ctx, s.pool, `
-		select exists (select from notify._work where id = any ($1) and claimed) or notify._bundles_with($1) <> '{}'`, ids)
+	return pg.Value[bool](ctx, s.pool, `select notify._in_flight($1) <> '{}'`, ids)
 }
 
 // HasHeardFeedback reports whether a webhook, a report by mail or the provider's list has ever told of a mail.

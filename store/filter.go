@@ -62,7 +62,10 @@ func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
 		if err != nil {
 			return c, err
 		}
-		c = c.and("tenant_id = ?", tenant)
+		// A contact's mail includes what a batch to all tenants sent them.
+		if f.Contact == "" {
+			c = c.and("tenant_id = ?", tenant)
+		}
 	}
 	if f.Kind != "" {
 		kind, err := pg.Value[int32](ctx, s.pool, `select id from notify._find_kind($1)`, f.Kind)

@@ -3,18 +3,28 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"iter"
 
 	"notifyctl/store/internal/pg"
 	"notifyctl/store/queue"
 )
 
+// Export is all that is held about an address, in JSON.
+type Export struct {
+	// Person is an object with all but the deliveries, which may be too many to hold in memory.
+	Person     json.RawMessage
+	Deliveries iter.Seq2[json.RawMessage, error]
+}
+
 // ExportAddress returns all that is held about an address. An empty tenant matches all.
-func (s *Store) ExportAddress(ctx context.Context, address, tenant string) (json.RawMessage, error) {
+func (s *Store) ExportAddress(ctx context.Context, address, tenant string) (export Export, err error) {
 	id, err := s.findTenant(ctx, tenant)
 	if err != nil {
-		return nil, err
+		return export, err
 	}
-	return pg.Value[json.RawMessage](ctx, s.pool, `select notify._export_address($1, $2)`, address, pg.OrNull(id))
+	export.Person, err = pg.Value[json.RawMessage](ctx, s.pool, `select notify._export_address($1, $2)`, address, pg.OrNull(id))
+	export.Deliveries = pg.StreamValues[json.RawMessage](ctx, s.pool, `select * from notify._export_deliveries($1, $2)`, address, pg.OrNull(id))
+	return export, err
 }
 
 // Erased is what EraseAddress found.

@@ -40,10 +40,6 @@ const (
 func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notification, error]) ([]Enqueued, error) {
 	var results []Enqueued
 	err := pg.Transaction(ctx, s.pool, func(tx pgx.Tx) error {
-		const planAsSendDoes = `set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off; set local jit = off`
-		if err := pg.Exec(ctx, tx, planAsSendDoes); err != nil {
-			return err
-		}
 		if err := pg.Exec(ctx, tx, `select notify._held_key($1)`, s.Keys.Newest()); err != nil {
 			return err
 		}
@@ -54,12 +50,12 @@ func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notificatio
 			}
 			content := n.Encode()
 			// The database checks the attachments' names, and needs their bytes only once, sealed.
-			// Their digests tell a call that replaces from the one before.
+			// Their hashes tell a call that replaces from the one before.
 			var names, types []string
-			var digests [][]byte
+			var hashes [][]byte
 			for _, file := range n.Attachments {
-				digest := sha256.Sum256(file.Content)
-				names, types, digests = append(names, file.Name), append(types, file.Type), append(digests, digest[:])
+				hash := sha256.Sum256(file.Content)
+				names, types, hashes = append(names, file.Name), append(types, file.Type), append(hashes, hash[:])
 			}
 			batch.Queue(`select * from notify._enqueue($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
 				$15, $16, array(select notify.attachment(n, d, nullif(t, ''))
@@ -67,7 +63,7 @@ func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notificatio
 				$20, $21, $22, $23)`,
 				n.Tenant, pg.OrNull(n.Contact), pg.OrNull(n.Email), pg.OrNull(n.Kind), n.Key,
 				n.Subject, n.Body, n.HTML, n.URL, n.PushTitle, n.PushBody,
-				pg.OrNull(n.SendAt), pg.OrNull(n.ExpiresAt), n.Urgent, []byte(n.Data), n.Locale, names, types, digests,
+				pg.OrNull(n.SendAt), pg.OrNull(n.ExpiresAt), n.Urgent, []byte(n.Data), n.Locale, names, types, hashes,
 				n.Replace, n.DigestKey, s.Keys.Seal(secrets.Contents, content), s.Keys.Newest(),
 			).QueryRow(func(row pgx.Row) error {
 				var result Enqueued

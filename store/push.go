@@ -41,7 +41,7 @@ func (s *Store) StoreVAPIDKey(ctx context.Context, key VAPIDKey, imported bool) 
 
 // UsesPush reports whether anyone has subscribed a browser.
 func (s *Store) UsesPush(ctx context.Context) (bool, error) {
-	return pg.Value[bool](ctx, s.pool, `select exists (select from notify.subscription where expires_at > now())`)
+	return pg.Value[bool](ctx, s.pool, `select exists (select from notify._subscriptions where expires_at > now())`)
 }
 
 // Browser is a push subscription, without its secrets.
@@ -53,7 +53,7 @@ type Browser struct {
 	ExpiresAt *time.Time `json:"expires_at"`
 }
 
-const selectBrowsers = `select id, contact, label, created_at, expires_at from notify.browsers `
+const selectBrowsers = `select id, contact, label, created_at, notify._writable_time(expires_at) from notify.browsers `
 
 // Subscribe gives a contact the browser that this PushSubscription JSON describes.
 func (s *Store) Subscribe(ctx context.Context, tenant, contact, label string, subscription []byte) (Browser, error) {
@@ -69,15 +69,23 @@ func (s *Store) Subscribe(ctx context.Context, tenant, contact, label string, su
 
 // UnsubscribeEndpoint reports whether the contact had the browser with this endpoint.
 func (s *Store) UnsubscribeEndpoint(ctx context.Context, tenant, contact, endpoint string) (bool, error) {
-	return pg.Value[bool](ctx, s.pool, `select notify.push_unsubscribe($1, $2, $3)`, tenant, contact, endpoint)
+	return s.unsubscribe(ctx, `select notify.push_unsubscribe($1, $2, $3)`, tenant, contact, endpoint)
 }
 
 // UnsubscribeBrowser reports whether the contact had the browser with this id.
 func (s *Store) UnsubscribeBrowser(ctx context.Context, tenant, contact string, id int64) (bool, error) {
-	removed, err := pg.Affected(ctx, s.pool,
-		`delete from notify.subscription where id = $3 and contact_ref = (select ref from notify._find_contact($1, $2))`,
+	return s.unsubscribe(ctx, `select notify._end_subscription(
+		(select id from notify.subscription where id = $3 and contact_ref = (select ref from notify._find_contact($1, $2))))`,
 		tenant, contact, id)
-	return removed > 0, err
+}
+
+// unsubscribe also erases the subscription, which an application's call leaves to the next drain.
+func (s *Store) unsubscribe(ctx context.Context, query string, args ...any) (bool, error) {
+	wasLive, err := pg.Value[bool](ctx, s.pool, query, args...)
+	if err != nil || !wasLive {
+		return false, err
+	}
+	return true, s.Queue.Sweep(ctx, func() bool { return false })
 }
 
 // Browsers lists a tenant's subscriptions, or one contact's.

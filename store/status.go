@@ -41,6 +41,13 @@ type RefusedSender struct {
 	Since   time.Time `json:"since"`
 }
 
+// FailingKind is a kind whose last five messages on a channel all failed over their content.
+type FailingKind struct {
+	Kind    string        `json:"kind"`
+	Channel queue.Channel `json:"channel"`
+	Reason  string        `json:"reason"`
+}
+
 // BrakedBatch is one that paused itself.
 type BrakedBatch struct {
 	ID     int64  `json:"id"`
@@ -70,6 +77,7 @@ type DrainState struct {
 	RefusedSenders []RefusedSender `json:"refused_senders"`
 	BrakedBatches  []BrakedBatch   `json:"braked_batches"`
 	Totals         []Total         `json:"totals"`
+	FailingKinds   []FailingKind   `json:"failing_kinds"`
 	// StalledTenants have batches with work that has been due for StuckAfter, and has not moved.
 	StalledTenants []string `json:"stalled_tenants"`
 	// IsCopy is set in a database that was restored or copied, and not adopted since.

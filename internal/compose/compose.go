@@ -89,7 +89,7 @@ func (c *Composer) alert(ctx context.Context, claim *queue.Claim, identity queue
 		rendered.Link = identity.AppURL + "/"
 	}
 	return &channels.Alert{
-		Tenant: identity.Tenant, Contact: claim.Contact, Kind: claim.Kind, Locale: cmp.Or(content.Values.Locale, identity.Locale),
+		Tenant: cmp.Or(claim.ContactTenant, identity.Tenant), Contact: claim.Contact, Kind: claim.Kind, Locale: cmp.Or(content.Values.Locale, identity.Locale),
 		Address: claim.Address, Secret: secret,
 		Title: rendered.Title, Text: rendered.Text, Subject: rendered.Subject, Body: rendered.Body, Link: rendered.Link,
 		Created: claim.CreatedAt, TTL: claim.TTL, Prompt: claim.Prompt, Repeat: claim.MaybeDuplicate,

@@ -87,6 +87,10 @@ func Judge(state store.DrainState, due []queue.DueWork, maxAge time.Duration) Re
 		r.judgeChannel(channel)
 	}
 	r.judgeSenders()
+	for _, k := range state.FailingKinds {
+		r.problem("the last five %s messages of kind %s failed (%s): mend its template or its data, and run `notifyctl delivery retry --kind %[2]s`",
+			k.Channel, k.Kind, k.Reason)
+	}
 	// Any problem so far would explain it.
 	if len(r.Problems) == 0 && len(state.StalledTenants) > 0 {
 		r.problem("the batches of tenant %s have work due, and none has moved for %s: read the drain's log, and check --per-tenant",

@@ -18,6 +18,15 @@ const day = 24 * time.Hour
 // ParseTime reads RFC 3339, or a local time followed by an IANA zone. It never guesses a zone, and
 // refuses a local time that a clock change skips or repeats.
 func ParseTime(text string) (time.Time, error) {
+	t, err := parseTime(text)
+	// The database bounds all other times, but would take Go's zero time for none at all.
+	if err == nil && t.IsZero() {
+		return t, errors.New("the time must be in the years 1970 to 2999")
+	}
+	return t, err
+}
+
+func parseTime(text string) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700"} {
 		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {

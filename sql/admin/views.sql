@@ -3,30 +3,32 @@
 -- What is due in each lane, and whether the daily limit holds it. Paused, cancelled and future work is not due,
 -- nor is an open attempt during its quiet hours. What the limit has held is due from when that ended.
 create or replace view notify._due_lanes as
-select t.name as tenant, d.channel, d.lane, d.due, r.is_rationed and t.id in (select id from notify._held_tenants) as is_held,
-    case when r.is_rationed and u.held_until > d.oldest then least(u.held_until, now()) else d.oldest end as oldest
+select t.name as tenant, d.channel, d.lane, d.due, counted.toward_limit and t.id in (select id from notify._tenants_at_limit) as is_at_limit,
+    case when counted.toward_limit and u.held_until > d.oldest then least(u.held_until, now()) else d.oldest end as oldest
 from (
     select channel, lane, urgent, count(*) as due, min(due_at) as oldest
     from (
-        select * from notify.queue where ready and channel = any (array(select name from notify.known_channel)) and lane < 0
+        select * from notify._queue where lane < 0 and ready
         union all
-        select * from notify.queue where not ready and due_at <= now()
+        select * from notify._queue where not ready and due_at <= now()
         union all
-        select q.* from notify._running_batches b, notify.known_channel c, lateral (
-            select * from notify.queue where ready and channel = c.name and lane = b.id and due_at <= now() offset 0) q) q
-    where attempt_key is null or urgent or kind_id is null or kind_id <> all (array(select id from notify._quiet_kinds))
-        or notify._quiet_until(kind_id, contact_ref, tenant_id) is null
+        select q.* from notify._running_batches b, lateral (
+            select * from notify._queue where lane = b.id and ready and due_at <= now() offset 0) q) q,
+        notify._quiet_until(q.kind_id, q.contact_ref, q.tenant_id, q.urgent) quiet
+    where q.next_step <> 'wait' and (q.attempt_key is null or quiet.until is null)
     group by 1, 2, 3
     union all
     select p.channel, p.batch_id, false, sum(notify._due_in_page(p.due_at, p.spacing, p.size - p.taken)), min(p.due_at)
-    from notify._running_batches b join notify.page p on p.batch_id = b.id and p.due_at <= now() group by 1, 2
+    from notify._running_batches b, notify._due_pages(b.id) p group by 1, 2
+    union all
+    select 'email', batch_id, false, sum(unsent), min(due_at) from notify.bundle group by 2
 ) d
-left join notify.batch b on b.id = d.lane
-join notify.tenant t on t.id = coalesce(b.tenant_id, -d.lane)
+join notify.tenant t on t.id = case when d.lane < 0 then -d.lane else (select b.tenant_id from notify.batch b where b.id = d.lane) end
 left join notify.daily_use u on u.tenant_id = t.id,
 lateral (
-    select d.channel = 'email' and not d.urgent and d.lane not in (select id from notify._running_batches where urgent) as is_rationed) r
-where d.due > 0 and not t.paused and (b.id is null or b.state = 'active');
+    select notify._counts_toward_limit(d.channel, d.urgent or d.lane in (select id from notify._running_batches where urgent)) as toward_limit
+) counted
+where d.due > 0 and not t.paused and (d.lane < 0 or d.lane in (select id from notify._running_batches));
 
 create or replace view notify._provider_states as
 select c.name as channel, c.name::text || suffix as provider, s.name is not null as used, jsonb_build_object(

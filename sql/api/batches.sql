@@ -28,10 +28,8 @@ begin
     locale := nullif(locale, '');
     data := nullif(data, 'null');
     perform notify._require_no(coalesce(
-        case
-            when coalesce(cardinality(groups), 0) = 0 then 'name at least one group'
-            when not isfinite(send_at) then 'send_at must be finite'
-        end,
+        case when coalesce(cardinality(groups), 0) = 0 then 'name at least one group' end,
+        notify._time_problem('send_at', send_at),
         notify._content_problem(subject, body, html, url, push_title, push_body),
         notify._data_problem(data), notify._locale_problem(locale), notify._attachments_problem(attachments)));
     if notify._uses_template(template_id, subject, body, html, data) then
@@ -60,8 +58,9 @@ begin
         return made.id;
     end if;
     -- As a content of format 2 with no text. The next drain seals it.
-    insert into notify.content (id, format, secret)
-    select -made.id, 2, '\x000000000000'::bytea || notify._content_extras(null, null, attachments) where cardinality(attachments) > 0;
+    if cardinality(attachments) > 0 then
+        perform notify._store_attachments(made.id, 2, '\x000000000000'::bytea || notify._content_extras(null, null, attachments), null);
+    end if;
 
     select sum(people) as target, coalesce(sum(people) filter (where verdict = 'deliverable'), 0) as deliverable
     into frozen from notify._queue_batch(made.id, starts, '0', 0);
@@ -78,12 +77,14 @@ begin
 end $$;
 
 -- Returns whether anything was left to stop, so that a late click does not abort the application's transaction.
+-- Drains write to a batch's row, so this only leaves a note, which counts from its commit.
 create or replace function notify.cancel_batch(id bigint) returns boolean
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 begin
-    if (notify._lock_batch(id)).state not in ('active', 'paused') or not notify._batch_has_work(id) then
+    perform notify._batch_spec(id);
+    if not notify._batch_has_work(id) or id in (select b.id from notify._cancelled_batches b) then
         return false;
     end if;
-    perform notify._set_batch_state(id, 'cancelled');
+    insert into notify.batch_cancellation (batch_id) values (cancel_batch.id);
     return true;
 end $$;

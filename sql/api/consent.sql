@@ -3,8 +3,7 @@
 -- For an application's own settings page. channels are those that are tried: the required ones, and then the chain.
 create or replace function notify.settings(tenant text, contact text)
 returns table (kind text, label text, description text, required text[], channels text[], blocked text)
-language plpgsql stable security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     person constant notify.contact := notify._find_contact(tenant, contact);
 begin
@@ -12,14 +11,13 @@ begin
     select k.name collate "default", k.label, k.description, k.required::text[],
         (k.required || array(select wanted from unnest(chain.channels) wanted where wanted <> all (k.required)))::text[], block.reason
     from notify.kind k, notify._chain(person.ref, k.id, k.recommended) chain,
-        notify._email_block(person.tenant_id, person.email, k.id, 'email' <> all (k.required)) block
+        notify._email_block(person.tenant_id, person, person.email, k.id, 'email' <> all (k.required)) block
     where k.active order by k.name;
 end $$;
 
 -- channels is the chain in order. Empty turns the kind off, and null goes back to its recommendation.
 create or replace function notify.set_preference(tenant text, contact text, kind text, channels text[])
-returns void language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     person notify.contact := notify._find_contact(tenant, contact);
     chosen integer := (notify._find_kind(kind)).id;
@@ -36,8 +34,7 @@ begin
 end $$;
 
 create or replace function notify.set_unsubscribed(tenant text, email text, unsubscribed boolean default true)
-returns void language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     normal text := notify._valid_address(email);
 begin
@@ -52,8 +49,7 @@ begin
 end $$;
 
 create or replace function notify.unsubscribe(token text) returns void
-language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     holder record := notify._token_holder(token);
 begin

@@ -4,8 +4,7 @@
 -- and a null or empty attribute is removed.
 create or replace function notify.upsert_contact(
     tenant text, contact text, email text default null, name text default null, attributes jsonb default null)
-returns void language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     address text := notify._normal_address(email);
     cleared text[];
@@ -22,13 +21,9 @@ end $$;
 
 -- Returns whether there was such a contact, so that a delete trigger never fails.
 create or replace function notify.remove_contact(tenant text, contact text) returns boolean
-language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off
-set enable_bitmapscan = off as $$
+language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
-    most_to_look_at constant integer := 500;
     removed notify.contact;
-    pending notify.erasure;
 begin
     delete from notify.contact c
     where c.tenant_id = (select t.id from notify.tenant t where t.name = tenant) and c.id = contact
@@ -36,31 +31,12 @@ begin
     if not found then
         return false;
     end if;
-    perform notify._erase_belongings(removed.ref, removed.tenant_id);
-
-    -- Earlier mail to the bare address is this person's too, unless another contact has the address.
-    pending := row (removed.ref, removed.tenant_id, removed.email, nextval('notify.delivery_id'), null);
-    if not exists (
-        select from notify._delivery_rows
-        where contact_ref = 0 and batch_id is null and address = removed.email and tenant_id = removed.tenant_id
-    ) then
-        pending.address := null;
-    end if;
-    insert into notify.erasure values (pending.*);
-    -- No index finds a contact by address, as that would slow imports down. In a large tenant, the sweep looks instead.
-    if pending.address is not null and (
-        select count(*) > most_to_look_at or bool_or(c.email = pending.address)
-        from (select email from notify.contact where tenant_id = removed.tenant_id limit most_to_look_at + 1) c)
-    then
-        pending.address := null;
-    end if;
-    perform notify._erase_deliveries(pending);
+    perform notify._begin_erasure(removed.ref, removed.tenant_id, removed.email);
     return true;
 end $$;
 
 create or replace function notify.add_to_group(tenant text, group_name text, contact text default null, subgroup text default null)
-returns void language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     parent integer := notify._ensure_group(tenant, group_name);
 begin
@@ -74,8 +50,7 @@ begin
 end $$;
 
 create or replace function notify.remove_from_group(tenant text, group_name text, contact text default null, subgroup text default null)
-returns void language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     parent integer := notify._find_group(tenant, group_name);
     member bigint;

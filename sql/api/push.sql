@@ -12,18 +12,16 @@ begin
 end $$;
 
 create or replace function notify.push_subscribe(tenant text, contact text, subscription jsonb, label text default null)
-returns bigint language sql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+returns bigint language sql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
     select notify._add_subscription(tenant, contact, subscription, label, null, null)
 $$;
 
 -- Returns whether this contact had that browser.
 create or replace function notify.push_unsubscribe(tenant text, contact text, endpoint text) returns boolean
-language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     owner bigint := (notify._find_contact(tenant, contact)).ref;
 begin
-    delete from notify.subscription where contact_ref = owner and endpoint_hash = sha256(convert_to(endpoint, 'UTF8'));
-    return found;
+    return notify._end_subscription((
+        select id from notify.subscription where contact_ref = owner and endpoint_hash = sha256(convert_to(endpoint, 'UTF8'))));
 end $$;

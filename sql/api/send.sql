@@ -7,8 +7,7 @@ create or replace function notify.send(
     send_at timestamptz default null, expires_at timestamptz default null, urgent boolean default false,
     data jsonb default null, locale text default null, attachments notify.attachment[] default null,
     replace boolean default false, digest_key text default null)
-returns bigint language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+returns bigint language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 begin
     return (notify._enqueue(coalesce(tenant, notify._implied_tenant()), contact, email, kind, key,
         subject, body, html, url, push_title, push_body, send_at, expires_at, urgent, data, locale, attachments,
@@ -22,32 +21,14 @@ $$;
 
 -- An unknown tenant or contact has nothing to cancel, which must not fail the caller's transaction.
 create or replace function notify.cancel(tenant text default null, key text default null, kind text default null, contact text default null)
-returns integer language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off
-set enable_hashjoin = off set enable_mergejoin = off as $$
+returns integer language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     named constant text := coalesce(tenant, notify._implied_tenant());
     owner constant integer := (select t.id from notify.tenant t where t.name = named);
     only_kind constant integer := case when kind is not null then (notify._find_kind(kind)).id end;
-    digests uuid[];
-    people bigint[];
-    unsent integer;
 begin
     perform notify._require_no(notify._name_problem('key', key));
-    select array_agg(u.digest), array_agg(u.contact_ref) into digests, people from notify._key_uses(owner, key, only_kind, contact) u;
-    perform from notify.dedupe d where d.digest = any (digests) order by d.digest for update;
-
-    with used as materialized (
-        select d.digest, d.notification_id, u.person, p.*
-        from unnest(digests, people) u (digest, person) join notify.dedupe d using (digest), notify._progress(u.person, d.notification_id) p
-        where not d.cancelled and not exists (select from notify.cancellation c where c.notification_id = d.notification_id offset 0)
-    ), taken_back as (
-        insert into notify.cancellation select notification_id, person from used where is_queued or has_failed
-    ), freed as (
-        update notify.dedupe d set cancelled = true from used where d.digest = used.digest and not used.has_left
-    )
-    select count(*) into unsent from used where is_queued;
-    return unsent;
+    return notify._cancel_by_key(owner, key, only_kind, contact);
 end $$;
 
 -- What this transaction has queued so far, for applications' tests.

@@ -5,8 +5,7 @@ create or replace function notify.set_tenant(
     tenant text, from_name text default null, from_address text default null, reply_to text default null,
     app_url text default null, logo_url text default null, color text default null, footer text default null,
     locale text default null, time_zone text default null, daily_limit integer default null)
-returns void language plpgsql security definer
-set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+returns void language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
 declare
     host constant text := '(?:[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?|\[[0-9A-Fa-f:]+\])(?::[0-9]{1,5})?';

@@ -5,7 +5,7 @@ select d.id, t.name as tenant, c.id as contact, d.channel::text as channel, d.ad
     k.name as kind, d.key, d.notification_id, d.batch_id, d.maybe_duplicate, d.provider_id, d.provider_status,
     d.created_at, d.due_at, d.expires_at, d.finished_at
 from notify._delivery_rows d
-join notify.tenant t on t.id = d.tenant_id
+join notify.tenant t on t.id = d.listed_tenant_id
 left join notify.contact c on c.ref = d.contact_ref
 left join notify.kind k on k.id = d.kind_id;
 
@@ -23,7 +23,7 @@ where k.active;
 
 create or replace view notify.browsers as
 select s.id, t.name as tenant, c.id as contact, s.label, s.created_at, nullif(s.expires_at, 'infinity') as expires_at
-from notify.subscription s
+from notify._subscriptions s
 join notify.contact c on c.ref = s.contact_ref
 join notify.tenant t on t.id = c.tenant_id
 where s.expires_at > now();

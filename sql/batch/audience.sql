@@ -12,14 +12,12 @@ language sql stable as $$
     with person as materialized (
         select c.ref, c.id, c.email, c.ways - 1 as extra_ways, c.matches = 1 as incomparable,
             notify._rank('email', s.required, chain.channels) as email_rank,
-            coalesce(mail.reason, case when c.tenant_id <> s.tenant_id then (
-                select reason from notify._consent_block(c.tenant_id, c.email, s.kind_id, 'email' <> all (s.required)))
-            end) as email_block,
+            mail.reason as email_block,
             s.required || chain.channels <> '{}' as wants_any,
             -- The ranks of the other channels that reach the person.
             case when not s.required || chain.channels <@ '{email}' then (
                 select array_agg(r.rank)
-                from notify._reach(s.tenant_id, c.ref, c.email, c.attributes, s.kind_id, s.required, chain.channels, false) r
+                from notify._reach(s.tenant_id, contact.person, s.kind_id, s.required, chain.channels, false) r
                 where r.channel <> 'email' and r.block is null)
             end as other_ranks,
             case when not (c.attributes ?& s.attribute_fields and (c.name <> '' or 'name' <> all (s.fields))) then
@@ -65,7 +63,8 @@ language sql stable as $$
             offset 0
         ) c,
         notify._chain(c.ref, s.kind_id, s.recommended) chain,
-        notify._email_block(s.tenant_id, c.email, s.kind_id, 'email' <> all (s.required)) mail
+        lateral (select (c.ref, c.tenant_id, c.id, c.email, c.name, c.attributes)::notify.contact as person) contact,
+        notify._email_block(s.tenant_id, contact.person, c.email, s.kind_id, 'email' <> all (s.required)) mail
         where c.matches > 0 and (s.excluded_group_ids = '{}' or not exists (
             select from notify.membership x where x.group_id = any (s.excluded_group_ids) and x.contact_ref = c.ref))
     ), shared_address as (

@@ -66,12 +66,13 @@ begin
     result.recommended := coalesce(declared.recommended, notify._default_channels());
 
     if given.rest_of is not null then
-        select b.state, notify._batch_has_work(b.id) as has_work into earlier
+        select b.state = 'cancelled' or b.id in (select id from notify._cancelled_batches) as is_cancelled,
+            notify._batch_has_work(b.id) as has_work into earlier
         from notify.batch b where b.id = given.rest_of and b.tenant_id = result.tenant_id and b.spec is not null;
         if not found then
             perform notify._bad_input('unknown batch ' || given.rest_of || ' in tenant ' || notify._shown(given.tenant),
                 '`notifyctl batch list` shows the batches');
-        elsif earlier.state <> 'cancelled' then
+        elsif not earlier.is_cancelled then
             perform notify._refuse('batch ' || given.rest_of || ' is not cancelled, so it has no rest',
                 'stop it with `notifyctl batch cancel ' || given.rest_of || '`');
         elsif earlier.has_work then

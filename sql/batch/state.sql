@@ -32,11 +32,41 @@ language plpgsql as $$
 declare
     result notify.batch;
 begin
-    select * into result from notify.batch where id = this_batch and spec is not null for update;
+    perform from notify.batch where id = this_batch and spec is not null for update;
     if not found then
         perform notify._unknown_batch(this_batch);
     end if;
+    perform notify._apply_batch_cancellations();
+    select * into result from notify.batch where id = this_batch;
     return result;
+end $$;
+
+-- Writes applications' calls of notify.cancel_batch into the batches' rows.
+create or replace function notify._apply_batch_cancellations() returns void
+language plpgsql as $$
+declare
+    note notify.batch_cancellation;
+begin
+    for note in select * from notify.batch_cancellation loop
+        perform from notify.batch where id = note.batch_id for update skip locked;
+        continue when not found and exists (select from notify.batch where id = note.batch_id);
+        update notify.batch set state = 'cancelled', paused_at = null, cancelled_at = coalesce(cancelled_at, note.cancelled_at)
+        where id = note.batch_id;
+        delete from notify.batch_cancellation where id = note.id;
+    end loop;
+end $$;
+
+-- For finished batches that have a delivery again, or one whose status has changed.
+create or replace function notify._reopen_batches(ids bigint[]) returns void
+language sql as $$
+    update notify.batch set finished_at = null, final_counts = null where id = any (ids) and finished_at is not null and spec is not null
+$$;
+
+create or replace function notify._note_batch_error(this_batch bigint, error text) returns void
+language plpgsql as $$
+begin
+    update notify.batch set last_error = error
+    where id = (select id from notify.batch where id = this_batch and last_error is distinct from error for update skip locked);
 end $$;
 
 -- People who are pending, sent, failed, skipped and cancelled. With a kind a person may have
@@ -61,7 +91,7 @@ begin
         from (
             select min(array_position('{sent,failed,cancelled,skipped}', status)) as best
             from notify.history h
-            where batch_id = b.id and not exists (select from notify.queue q where q.contact_ref = h.contact_ref and q.origin = h.origin)
+            where batch_id = b.id and not exists (select from notify._queued_for(h.contact_ref, h.origin))
             group by contact_ref) people;
     end if;
     -- The rest of the target is in a page or in the queue.
@@ -84,8 +114,9 @@ begin
         where id = b.id and not notify._batch_has_work(b.id)
         returning * into b;
         -- Its attachments stay only for recipients who may be retried.
-        delete from notify.content where id = -b.id and (b.state = 'cancelled'
-            or not exists (select from notify.history h where h.batch_id = b.id and h.status = 'failed'));
+        if b.state = 'cancelled' or not exists (select from notify.history h where h.batch_id = b.id and h.status = 'failed') then
+            perform notify._delete_content(array[-b.id]);
+        end if;
     end loop;
 end $$;
 
@@ -104,30 +135,36 @@ begin
 end $$;
 
 create or replace function notify._create_batch(
-    new_spec jsonb, digest bytea, new_key text, people integer, actor text, out id bigint, out created boolean)
+    new_spec jsonb, spec_hash bytea, new_key text, people integer, actor text, out id bigint, out created boolean)
 language plpgsql as $$
 begin
     if new_key is not null then
         perform notify._require_no(notify._name_problem('key', new_key));
     end if;
+    -- Meeting the earlier batch in the insert would wait for a drain that is writing to it.
+    id := notify._batch_by_key(new_spec ->> 'tenant', new_key, spec_hash);
+    if id is not null then
+        created := false;
+        return;
+    end if;
     insert into notify.batch as b (tenant_id, key, spec, spec_digest, subject, target, created_by)
-    values (notify._find_tenant(new_spec ->> 'tenant'), new_key, new_spec, digest, new_spec ->> 'subject', people, actor)
+    values (notify._find_tenant(new_spec ->> 'tenant'), new_key, new_spec, spec_hash, new_spec ->> 'subject', people, actor)
     on conflict (tenant_id, key) do nothing
     returning b.id into id;
     created := found;
     if not created then
-        id := notify._batch_by_key(new_spec ->> 'tenant', new_key, digest);
+        id := notify._batch_by_key(new_spec ->> 'tenant', new_key, spec_hash);
     end if;
 end $$;
 
 -- The batch made earlier under this key, or null.
-create or replace function notify._batch_by_key(tenant text, wanted text, digest bytea) returns bigint
+create or replace function notify._batch_by_key(tenant text, wanted text, spec_hash bytea) returns bigint
 language plpgsql as $$
 declare
     earlier notify.batch;
 begin
     select b.* into earlier from notify.batch b join notify.tenant t on t.id = b.tenant_id where t.name = tenant and b.key = wanted;
-    if earlier.spec_digest <> digest then
+    if earlier.spec_digest <> spec_hash then
         perform notify._refuse('key ' || notify._shown(wanted) || ' belongs to batch ' || earlier.id
             || ', whose content or selection differs',
             case when earlier.state = 'draft' then 'delete that draft, or use a new key' else 'use a new key to send a new batch' end);
@@ -168,5 +205,5 @@ begin
         perform notify._refuse('batch ' || this_batch || ' is not a draft', 'stop it with `notifyctl batch cancel ' || this_batch || '`');
     end if;
     delete from notify.batch where id = this_batch;
-    delete from notify.content where id = -this_batch;
+    perform notify._delete_content(array[-this_batch]);
 end $$;

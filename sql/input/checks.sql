@@ -69,3 +69,11 @@ language sql stable as $$
         case when jsonb_typeof(attributes) <> 'object' then 'attributes must be a JSON object' end,
         notify._size_problem('attributes', attributes::text, 131072))
 $$;
+
+-- Other times are mistakes, such as a language's zero time or milliseconds taken for seconds.
+create or replace function notify._time_problem(what text, moment timestamptz) returns text
+language sql stable as $$
+    select case when moment < '1970-01-01 00:00Z' or moment >= '3000-01-01 00:00Z' then
+        what || ' must be in the years 1970 to 2999, but is ' || moment::text
+    end
+$$;

@@ -7,6 +7,99 @@
 drop function if exists notify.start_run, notify.extend_lease, notify.recover_runs, notify.release, notify.survey, notify.take,
     notify.take_from_pages, notify.take_attempt, notify.open_attempt, notify.reserve_slots, notify.record, notify.report_provider,
     notify.sweep, notify.finish_erasures, notify.erase_tenant;
+drop function if exists notify.describe_members, notify.describe_claim, notify.due_items;
+drop type notify.claim;
+
+alter table notify.queue
+    -- The transaction that last gave the row its place in a lane. Null if that was before version 3.
+    add placed_by    xid8,
+    -- When it was due for its first try, if that is no longer due_at.
+    add first_due_at timestamptz;
+alter table notify.queue alter placed_by set default pg_current_xact_id();
+create index queue_placed on notify.queue (placed_by) where placed_by is not null;
+
+-- These two can be built beforehand, while applications run. See store/migrate/indexes.go.
+create index if not exists queue_by_lane on notify.queue (lane, ready, channel, urgent, due_at, id);
+create index if not exists queue_by_digest on notify.queue (
+    hashtextextended(case when contact_ref = 0 then address else '' end || ' ' || digest_key, contact_ref # kind_id::bigint << 40),
+    coalesce(joins_at, created_at), id) where digest_key is not null;
+drop index notify.queue_lane, notify.queue_urgent, notify.queue_waiting_batch;
+
+-- Where a lane's work begins. A lane has a head for each combination of ready, channel and urgent.
+create type notify.lane_head as (
+    lane bigint, ready boolean, channel notify.channel, urgent boolean, tenant_id integer, due_at timestamptz, id bigint);
+
+-- What the last survey knew. Losing it costs one look at the whole queue.
+create unlogged table notify.bookmark (
+    written_by xid8 primary key,
+    seen       pg_snapshot not null,
+    seen_at    timestamptz not null,
+    heads      notify.lane_head[] not null
+);
+
+-- The column sent now has every id that has left the bundle, whichever way.
+create index bundle_run on notify.bundle (run_id, first_id);
+
+-- The items of a digest that are only counted, because its list is full.
+alter table notify.content add more_items integer not null default 0;
+
+-- Notifications whose text is kept a little longer, because their provider may yet report that it failed.
+create table notify.content_expiry (
+    until         timestamptz not null,
+    number        bigint generated always as identity,
+    notifications notify.ended[] not null,
+    primary key (until, number)
+);
+insert into notify.content_expiry (until, notifications)
+select max(until), array_agg((contact_ref, id, null, null, null)::notify.ended) from notify.recent_content group by id / 1000;
+drop table notify.recent_content;
+
+-- No text up to sealed_through is in clear. That can move up to id_mark once the transactions in id_holders have ended.
+alter table notify.installation
+    add sealed_through bigint not null default 0,
+    add id_mark        bigint not null default 0,
+    add id_holders     text[] not null default '{}';
+
+alter table notify.erasure
+    -- The last pass left nothing undone.
+    add is_settled       boolean not null default false,
+    -- The notifications to the bare address. Once that is erased, nothing else leads to their text.
+    add notification_ids bigint[];
+
+-- Drains write to batches and subscriptions, so an application leaves its changes to those in these two tables.
+create table notify.batch_cancellation (
+    id           bigint generated always as identity primary key,
+    batch_id     bigint not null,
+    cancelled_at timestamptz not null default now()
+);
+create table notify.subscription_change (
+    id              bigint generated always as identity,
+    subscription_id bigint not null,
+    contact_ref     bigint not null,
+    endpoint_hash   bytea not null,
+    label           text not null,
+    -- A browser is taken away by letting it expire.
+    expires_at      timestamptz not null,
+    secret          bytea not null,
+    primary key (subscription_id, id)
+);
+
+-- The last few deliveries of each kind and channel that failed over their content.
+create table notify.content_failure (
+    kind_id     integer,
+    channel     notify.channel,
+    delivery_id bigint,
+    primary key (kind_id, channel, delivery_id)
+);
+
+create index batch_across_tenants on notify.batch (id) where spec ?| '{all_tenants,rest_of}';
+
+-- A publication refuses deletes from a table that has neither a primary key nor this.
+alter table notify.tally replica identity full;
+alter table notify.cancellation replica identity full;
+
+-- Without a key, tools such as pg_repack pass this table over. Rewriting its row would make the database look like a copy.
+alter table notify.home drop constraint home_pkey, replica identity full;
 
 -- A refusal is about a From address, and has a row for each tenant whose mail that holds. The next drain
 -- finds out again about the installation's own address, which the database does not know.

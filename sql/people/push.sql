@@ -10,7 +10,7 @@ declare
 begin
     perform pg_advisory_xact_lock(hashtext('notify'), hashtext('vapid_key'));
     stored := (select public_key from notify.vapid_key);
-    subscribed := exists (select from notify.subscription where expires_at > now());
+    subscribed := exists (select from notify._subscriptions where expires_at > now());
     if stored is not null and not imported then
         return stored;
     elsif subscribed and not imported then
@@ -65,35 +65,7 @@ language sql stable as $$
         when jsonb_typeof(subscription -> 'expirationTime') not in ('null', 'number')
             then 'the subscription''s expirationTime must be null or milliseconds since 1970'
         when jsonb_typeof(subscription -> 'expirationTime') = 'number'
-            and (subscription ->> 'expirationTime')::numeric not between extract(epoch from now()) * 1000 and 1e15
-            then 'the subscription''s expirationTime is not in the future'
+            and (subscription ->> 'expirationTime')::numeric not between extract(epoch from now()) * 1000 and extract(epoch from date '3000-01-01') * 1000 - 1
+            then 'the subscription''s expirationTime is not in the future, or is past the year 2999'
     end
 $$;
-
--- The CLI passes the secret already sealed. Through SQL it stays in clear until the next drain.
-create or replace function notify._add_subscription(
-    tenant text, contact text, subscription jsonb, new_label text, sealed bytea, sealed_with bigint)
-returns bigint language plpgsql as $$
-declare
-    owner notify.contact := notify._find_contact(tenant, contact);
-    browser bytea;
-    result bigint;
-begin
-    perform notify._require_no(coalesce(notify._subscription_problem(subscription), notify._size_problem('label', new_label, 1000)));
-    browser := sha256(convert_to(subscription ->> 'endpoint', 'UTF8'));
-    -- A lock for each browser would fill the server's lock table when a transaction moves thousands over.
-    perform pg_advisory_xact_lock(hashtext('notify browser'), hashtext(subscription ->> 'endpoint') & 1023);
-
-    -- One person may have a contact in several tenants. Anyone else loses the browser.
-    delete from notify.subscription s using notify.contact c
-    where s.endpoint_hash = browser and c.ref = s.contact_ref and (c.id, c.email) is distinct from (owner.id, owner.email);
-
-    insert into notify.subscription as s (contact_ref, endpoint_hash, label, expires_at, secret, key_id)
-    values (owner.ref, browser, coalesce(new_label, ''),
-        coalesce(to_timestamp((subscription ->> 'expirationTime')::double precision / 1000), 'infinity'),
-        coalesce(sealed, convert_to(subscription::text, 'UTF8')), sealed_with)
-    on conflict (endpoint_hash, contact_ref) do update
-    set label = coalesce(new_label, s.label), expires_at = excluded.expires_at, secret = excluded.secret, key_id = excluded.key_id
-    returning id into result;
-    return result;
-end $$;

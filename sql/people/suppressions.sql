@@ -28,3 +28,15 @@ begin
         perform notify._batch_tenant(this_batch);
     end if;
 end $$;
+
+-- For a drain, which must not wait for an open transaction, such as an import's. That one is suppressing the same address.
+create or replace function notify._suppress_without_waiting(addresses text[], reasons text[], batches bigint[]) returns void
+language plpgsql set lock_timeout = '100ms' as $$
+begin
+    perform notify._suppress(addresses, reasons, batches);
+exception when lock_not_available then
+    if cardinality(addresses) > 1 then
+        perform notify._suppress_without_waiting(array[address], array[reason], array[batch])
+        from unnest(addresses, reasons, batches) given (address, reason, batch);
+    end if;
+end $$;

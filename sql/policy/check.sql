@@ -1,53 +1,72 @@
--- The check before sending.
+-- The check before sending, which covers all that may have changed since a delivery was queued.
 
--- Why a destination that was chosen earlier is of no use now, or null.
-create or replace function notify._destination_lost(q notify.queue) returns table (reason text)
-language sql stable as $$
+-- The obstacle in a delivery's way, or null if it may be sent. The contact comes along, since a claim needs it too.
+-- The planner inlines this, and drops the tests that cannot apply to a recipient from a page.
+create or replace function notify._check(q notify.queue)
+returns table (obstacle text, contact_id text, contact_tenant_id integer, locale text) language sql stable as $$
     select case
-        when q.channel = 'email' and q.batch_id is not null and not exists (
-            select from notify.contact c where c.ref = q.contact_ref and c.email = q.address offset 0)
-            then 'moved'
-        when q.channel = 'email' then coalesce(
-            (select reason from notify._consent_block(q.tenant_id, q.address, q.kind_id, q.optional)),
-            -- A batch to all tenants also heeds an opt-out from the contact's own.
-            (select home.reason from notify.contact c, notify._consent_block(c.tenant_id, q.address, q.kind_id, q.optional) home
-            where q.batch_id is not null and c.ref = q.contact_ref and c.tenant_id <> q.tenant_id))
-        when q.subscription_id is not null and not exists (
-            select from notify.subscription s where s.id = q.subscription_id and s.expires_at > now() offset 0)
+        when q.cancel_requested then 'cancelled'
+        when q.notification_id is not null and exists (select from notify._cancellations(q.notification_id)) then 'cancelled'
+        when q.batch_id = any (array(select id from notify._cancelled_batches)) then 'batch_cancelled'
+        when q.contact_ref <> 0 and c.ref is null then 'contact_removed'
+        when q.contact_ref = 0 and q.batch_id is null and removed.is_erased then 'contact_removed'
+        when q.expires_at <= now() then 'expired'
+        when q.notification_id is not null and q.attempt_key is null and items.has_cancelled then 'item_cancelled'
+        when q.batch_id = any (array(select id from notify.batch where finished_at is null and state = 'paused')) then 'paused'
+        when q.tenant_id = any (array(select id from notify.tenant where paused)) then 'paused'
+        when q.step > 0 and exists (select from notify._reached_otherwise(q.contact_ref, q.origin, q.channel, q.step))
+            then 'fallback_not_needed'
+        when quiet.until is not null then 'quiet_hours'
+        -- The tests below are about a destination, which an unrouted delivery has yet to get.
+        when q.awaits = 'route' then null
+        when q.optional and q.kind_id is not null and q.channel <> all (chain.channels) then 'preference_off'
+        -- notify._readdress leaves the reason why it found no destination. An erased address has none.
+        when q.address is null then case when q.reason in ('duplicate_address', 'no_subscription') then q.reason else 'no_address' end
+        when q.channel = 'email' and q.batch_id is not null and q.address is distinct from c.email then 'moved'
+        when q.channel = 'email' then mail.reason
+        when q.subscription_id is not null and not exists (select from notify._live_subscription(q.subscription_id))
             then 'subscription_retired'
+    end, c.id, c.tenant_id, left(c.attributes ->> 'locale', 40)
+    from (select) one left join lateral notify._contact(q.contact_ref) c on true,
+        notify._bare_address_erased(q.id, q.tenant_id, q.address) removed,
+        notify._cancelled_items(q.notification_id) items,
+        notify._quiet_until(q.kind_id, q.contact_ref, q.tenant_id, q.urgent) quiet,
+        notify._chain(q.contact_ref, q.kind_id, array[q.channel]) chain,
+        notify._email_block(q.tenant_id, row(c.*), q.address, q.kind_id, q.optional) mail
+$$;
+
+-- What an obstacle makes of a delivery. One that is 'paused' stays in its lane. One that is 'postponed' goes back
+-- to be promoted, which finds its new time, its new address or its digest's remaining items. The others end.
+create or replace function notify._consequence(obstacle text) returns text
+language sql immutable as $$
+    select case
+        when obstacle = 'paused' then 'paused'
+        when obstacle in ('quiet_hours', 'moved', 'item_cancelled') then 'postponed'
+        when obstacle in ('cancelled', 'batch_cancelled', 'contact_removed') then 'cancelled'
+        when obstacle is not null then 'skipped'
     end
 $$;
 
--- What applications' cancellations mean for a notification, which may be a digest.
-create or replace function notify._cancellation_obstacle(notification bigint, is_in_attempt boolean) returns text
-language plpgsql stable as $$
-begin
-    if exists (select from notify.cancellation where notification_id = notification) then
-        return 'cancelled';
-    end if;
-    return (
-        select 'item_cancelled' from notify.content d, notify.cancellation c
-        where not is_in_attempt and d.id = notification and d.items is not null and c.notification_id = any (d.items) limit 1);
-end $$;
+-- The check, for some rows of the queue.
+create or replace function notify._obstacles(ids bigint[]) returns table (id bigint, state text, obstacle text)
+language sql stable as $$
+    select q.id, s.state, c.obstacle
+    from notify.queue q, notify._state(row(q.*)) s, notify._check(row(q.*)) c
+    where q.id = any (ids) offset 0
+$$;
 
--- What an obstacle makes of a delivery. One that is pending with a time goes back to the release
--- stage until then. An obstacle that is not listed here is an error, never a guess.
-create or replace function notify._consequence(obstacle text, delivery bigint, out next text, out not_before timestamptz)
-language plpgsql stable strict as $$
-begin
-    case obstacle
-        when 'paused' then
-            next := 'pending';
-        when 'moved', 'item_cancelled' then
-            next := 'pending';
-            not_before := now();
-        when 'quiet_hours' then
-            next := 'pending';
-            not_before := (select notify._quiet_until(q.kind_id, q.contact_ref, q.tenant_id) from notify.queue q where q.id = delivery);
-        when 'cancelled', 'batch_cancelled', 'contact_removed' then
-            next := 'cancelled';
-        when 'expired', 'fallback_not_needed', 'preference_off', 'suppressed', 'unsubscribed',
-            'no_address', 'duplicate_address', 'no_subscription', 'subscription_retired' then
-            next := 'skipped';
-    end case;
-end $$;
+-- Mail to a bare address goes with a removed contact who had that address, unless another contact has it too.
+create or replace function notify._bare_address_erased(delivery bigint, tenant integer, email text) returns table (is_erased boolean)
+language sql stable as $$
+    select exists (
+        select from (select * from notify.erasure where address = email offset 0) e
+        where e.tenant_id = tenant and delivery <= e.last_id
+            and not exists (select from notify.contact c where c.tenant_id = tenant and c.email = e.address offset 0))
+$$;
+
+-- Whether a notification is a digest that lists an item which has been cancelled.
+create or replace function notify._cancelled_items(notification bigint) returns table (has_cancelled boolean)
+language sql stable as $$
+    select exists (select from notify.cancellation) and exists (
+        select from notify._content(notification) d, unnest(d.items) item, notify._cancellations(item))
+$$;

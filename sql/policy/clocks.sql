@@ -58,3 +58,9 @@ begin
     end if;
     return notify._next_clock_time(declared.digest_time, declared.digest_weekday, notify._zone_of(person, tenant), joins);
 end $$;
+
+-- Version 2 stored any time, and JSON has a form only for the years 1 to 9999.
+create or replace function notify._writable_time(moment timestamptz) returns timestamptz
+language sql immutable strict as $$
+    select least(greatest(moment, '0001-01-01 00:00Z'), '9999-12-31 00:00Z')
+$$;

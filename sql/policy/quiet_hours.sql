@@ -1,5 +1,13 @@
 -- A kind's quiet hours, on each person's own clock.
 
+-- Until when quiet hours hold a person's message, or null if they do not now. Kinds without any cost nothing.
+create or replace function notify._quiet_until(kind integer, person bigint, tenant integer, urgent boolean)
+returns table (until timestamptz) language sql stable as $$
+    select case when kind = any (array(select id from notify.kind where quiet_from is not null)) and not urgent then (
+        select notify._quiet_end(k.quiet_from, k.quiet_until, notify._zone_of(person, tenant), now()) from notify._kind(kind) k)
+    end
+$$;
+
 -- When these quiet hours end, or null if the clocks show a time outside them.
 create or replace function notify._quiet_end(starts time, ends time, zone text, moment timestamptz) returns timestamptz
 language plpgsql stable strict as $$
@@ -12,13 +20,4 @@ begin
         return (clock::date + 1 + ends) at time zone zone;
     end if;
     return null;
-end $$;
-
--- Until when a kind's quiet hours hold a person's messages, or null if they do not now.
-create or replace function notify._quiet_until(kind integer, person bigint, tenant integer) returns timestamptz
-language plpgsql stable as $$
-begin
-    return (
-        select notify._quiet_end(k.quiet_from, k.quiet_until, notify._zone_of(person, tenant), now())
-        from notify.kind k where k.id = kind);
 end $$;

@@ -27,63 +27,63 @@ language sql immutable as $$
     select case when channel = any (required) then 0 else array_position(chain, channel) end
 $$;
 
--- A row for each destination, or one row with a block. ref is 0 for a bare address. shares_address
--- is set for a batch's recipient whose mail another contact gets.
+-- A person's destinations on a channel, or one row with what blocks it. person.ref is 0 for a bare address.
+-- shares_address is set for a batch's recipient whose mail another contact gets.
 create or replace function notify._destinations(
-    channel notify.channel, tenant integer, ref bigint, email text, attributes jsonb,
-    kind integer, optional boolean, shares_address boolean)
+    channel notify.channel, tenant integer, person notify.contact, kind integer, optional boolean, shares_address boolean)
 returns table (address text, subscription_id bigint, block text) language sql stable as $$
-    select email, null::bigint, case when shares_address then 'duplicate_address' else b.reason end
-    from notify._email_block(tenant, email, kind, optional) b
+    select person.email, null::bigint, case when shares_address then 'duplicate_address' else b.reason end
+    from notify._email_block(tenant, person, person.email, kind, optional) b
     where channel = 'email'
     union all
     select s.label, s.id, case when s.id is null then 'no_subscription' end
-    from (select) one left join notify.subscription s on s.contact_ref = ref and s.expires_at > now()
+    from (select) one left join notify._subscriptions s on s.contact_ref = person.ref and s.expires_at > now()
     where channel = 'push'
     union all
     select declared.address, null, case when declared.address is null then 'no_address' end
     from (
-        select case when ref = 0 then null when k.address_attribute is null then '' else attributes ->> k.address_attribute end as address
+        select case
+            when person.ref = 0 then null
+            when k.address_attribute is null then ''
+            -- An attribute may be far longer than an index on addresses can hold.
+            when octet_length(person.attributes ->> k.address_attribute) <= 1000 then person.attributes ->> k.address_attribute
+        end as address
         from notify.known_channel k where k.name = channel and k.app is not null) declared
 $$;
 
 -- Every destination of a person on the required and the wanted channels, or what blocks each channel.
 create or replace function notify._reach(
-    tenant integer, ref bigint, email text, attributes jsonb, kind integer,
-    required notify.channel[], chain notify.channel[], shares_address boolean)
+    tenant integer, person notify.contact, kind integer, required notify.channel[], chain notify.channel[], shares_address boolean)
 returns table (channel notify.channel, rank integer, address text, subscription_id bigint, block text)
 language sql stable as $$
     select wanted.channel, notify._rank(wanted.channel, required, chain), d.*
     from unnest(required || chain) with ordinality wanted (channel, place),
-        notify._destinations(wanted.channel, tenant, ref, email, attributes, kind, wanted.channel <> all (required), shares_address) d
+        notify._destinations(wanted.channel, tenant, person, kind, wanted.channel <> all (required), shares_address) d
     where wanted.place <= cardinality(required) or wanted.channel <> all (required)
 $$;
 
 -- A person's deliveries. A row with a reason is skipped from the start: it says why a required
 -- channel, or the whole chain, has nowhere to go. step is 0 unless the chain has several usable channels.
 create or replace function notify._route(
-    tenant integer, ref bigint, email text, attributes jsonb, kind integer,
-    required notify.channel[], recommended notify.channel[], shares_address boolean)
+    tenant integer, person notify.contact, kind integer, required notify.channel[], recommended notify.channel[], shares_address boolean)
 returns table (channel notify.channel, step smallint, deferred boolean, optional boolean, address text, subscription_id bigint, reason text)
 language sql stable as $$
-    select routed.* from (select channels from notify._chain(ref, kind, recommended) offset 0) chain, lateral (
+    select routed.* from (select channels from notify._chain(person.ref, kind, recommended) offset 0) chain, lateral (
         select r.channel, case when r.block is null and r.first_rank < r.last_rank then r.rank else 0 end::smallint,
             (r.block is null and r.rank > r.first_rank) is true, r.rank > 0, r.address, r.subscription_id, r.block
         from (
             select r.*, bool_or(r.block is null) over () as reachable,
                 min(r.rank) filter (where r.rank > 0 and r.block is null) over () as first_rank,
                 max(r.rank) filter (where r.block is null) over () as last_rank
-            from notify._reach(tenant, ref, email, attributes, kind, required, chain.channels, shares_address) r) r
+            from notify._reach(tenant, person, kind, required, chain.channels, shares_address) r) r
         where r.block is null or r.rank = 0 or not r.reachable
         union all
-        select recommended[1], 0::smallint, false, true, notify._listed_address(recommended[1], email), null, 'preference_off'
+        select recommended[1], 0::smallint, false, true, notify._listed_address(recommended[1], person.email), null, 'preference_off'
         where required || chain.channels = '{}') routed
 $$;
 
 -- Has a row if a delivery is part of a chain whose other channel has reached the person.
 create or replace function notify._reached_otherwise(person bigint, message bigint, own_channel notify.channel, own_step smallint)
 returns table (id bigint) language sql stable as $$
-    select h.id from notify.history h
-    where own_step > 0 and h.contact_ref = person and h.origin = message and h.status = 'sent' and h.step > 0 and h.channel <> own_channel
-    offset 0
+    select h.id from notify._finished_for(person, message) h where own_step > 0 and h.status = 'sent' and h.step > 0 and h.channel <> own_channel
 $$;

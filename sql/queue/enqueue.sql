@@ -1,13 +1,16 @@
 -- Enqueueing a notification. It only inserts, so it neither waits for a drain nor holds one up.
+--
+-- PL/pgSQL sets each expression up anew in every transaction that reaches it, and an application often sends
+-- once in a transaction. So an `if` guards whatever most calls do not need.
 
--- The CLI passes the content already sealed. Through SQL it stays in clear until the next drain.
+-- The CLI passes the content already sealed. Through SQL it stays in clear until a drain seals it.
 create or replace function notify._enqueue(
     tenant text, contact text, email text, kind text, key text,
     subject text, body text, html text, url text, push_title text, push_body text,
     send_at timestamptz, expires_at timestamptz, urgent boolean, data jsonb, locale text, attachments notify.attachment[],
     replace boolean, digest_key text, sealed bytea, sealed_with bigint,
     out id bigint, out created boolean)
-language plpgsql as $$
+language plpgsql set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
 declare
     person notify.contact;
@@ -18,18 +21,16 @@ declare
     field text;
     has_extras boolean;
     problem text;
-    fingerprint uuid;
-    call uuid;
+    key_hash uuid;
+    call_hash uuid;
     joins_at timestamptz;
-    first_channel notify.channel;
-    wanted notify.channel[];
-    routes refcursor;
-    routed record;
-    next_id bigint;
-    queued boolean := false;
     due timestamptz := coalesce(send_at, now());
+    channel notify.channel;
+    is_routed boolean := false;
 begin
-    email := notify._normal_address(email);
+    if email is not null then
+        email := notify._normal_address(email);
+    end if;
     key := nullif(key, '');
     url := nullif(url, '');
     locale := nullif(locale, '');
@@ -39,10 +40,10 @@ begin
     problem := coalesce(
         case
             when (contact is null) = (email is null) then 'give either a contact or an email'
-            when not isfinite(due) or not isfinite(expires_at) then 'send_at and expires_at must be finite'
-            when expires_at <= send_at then 'expires_at must be after send_at'
             when replace and key is null then 'replace needs a key'
         end,
+        notify._time_problem('send_at', send_at), notify._time_problem('expires_at', expires_at),
+        case when expires_at <= send_at then 'expires_at must be after send_at' end,
         case when email is not null then notify._address_problem(email) end,
         case when key is not null then notify._name_problem('key', key) end,
         case when digest_key <> '' then notify._name_problem('digest_key', digest_key) end,
@@ -86,17 +87,15 @@ begin
     id := nextval('notify.delivery_id');
     created := true;
     if key is not null then
-        fingerprint := notify._key_hash(person.tenant_id, declared.id, contact, email, key);
+        key_hash := notify._key_hash(person.tenant_id, declared.id, contact, email, key);
         if replace then
-            call := notify._short_hash(json_build_array(fingerprint, concat(subject), concat(body), concat(html), url,
+            call_hash := notify._short_hash(json_build_array(key_hash, concat(subject), concat(body), concat(html), url,
                 concat(push_title), concat(push_body), extract(epoch from send_at), extract(epoch from expires_at), urgent is true,
                 data, locale, concat(digest_key), (select json_agg((a.name, a.type, sha256(a.content))) from unnest(attachments) a))::text);
         end if;
-        insert into notify.dedupe (digest, notification_id, call_hash) values (fingerprint, id, call) on conflict do nothing;
+        insert into notify.dedupe (digest, notification_id, call_hash) values (key_hash, id, call_hash) on conflict do nothing;
         if not found then
-            next_id := id;
-            id := notify._reuse_key(fingerprint, person.ref, next_id, call);
-            created := id = next_id;
+            select earlier, earlier = id into id, created from notify._reuse_key(key_hash, person.ref, id, call_hash) earlier;
             if not created then
                 return;
             end if;
@@ -106,73 +105,69 @@ begin
     urgent := urgent is true or declared.urgent is true;
     -- A digest has no room for attachments.
     if (declared.digest_period is not null or declared.digest_time is not null) and not urgent and attachments is null then
-        if declared.digest_template_id is not null then
-            select t.fields, t.needs into template from notify.template t where t.id = declared.digest_template_id;
-            if template.needs <> '[]' then
-                perform notify._require_no(notify._needs_problem(kind || '''s digest', template.needs, data, url));
-            end if;
-        end if;
+        perform notify._require_no(notify._needs_problem(kind || '''s digest', t.needs, data, url))
+        from notify.template t where t.id = declared.digest_template_id;
         digest_key := coalesce(digest_key, '');
         joins_at := case when due > now() then due end;
         due := notify._digest_closes(declared, person.ref, person.tenant_id, coalesce(joins_at, now()));
     else
         digest_key := null;
-        if declared.quiet_from is not null and not urgent and due <= now() then
-            due := coalesce(notify._quiet_until(declared.id, person.ref, person.tenant_id), due);
+        if declared.quiet_from is not null and due <= now() then
+            due := coalesce((select until from notify._quiet_until(declared.id, person.ref, person.tenant_id, urgent)), due);
         end if;
-    end if;
-    if due > now() then
-        -- Whom it goes to, and how, is for the release stage to say.
-        first_channel := (declared.required || declared.recommended)[1];
-        insert into notify.queue (id, notification_id, contact_ref, tenant_id, kind_id, channel, address, key,
-            expires_at, urgent, due_at, digest_key, joins_at, awaits, step, optional, deferred, ready)
-        values (id, id, person.ref, person.tenant_id, declared.id, first_channel,
-            coalesce(email, notify._listed_address(first_channel, person.email)), key,
-            expires_at, urgent, due, digest_key, joins_at, 'route', 0, false, false, false);
-        queued := true;
-    else
-        wanted := declared.required;
-        if kind is not null then
-            wanted := wanted || (select channels from notify._chain(person.ref, declared.id, declared.recommended));
-        end if;
-        if wanted = notify._default_channels() then
-            -- There is no chain to walk, and merely setting up that query would add a fifth to the call.
-            open routes no scroll for
-                select wanted[1] as channel, 0::smallint as step, false as deferred, declared.required = '{}' as optional,
-                    person.email as address, null::bigint as subscription_id, b.reason
-                from notify._email_block(person.tenant_id, person.email, declared.id, declared.required = '{}') b;
-        else
-            open routes no scroll for select * from notify._route(
-                person.tenant_id, person.ref, person.email, person.attributes, declared.id, declared.required, declared.recommended, false);
-        end if;
-        next_id := id;
-        loop
-            fetch routes into routed;
-            exit when not found;
-            next_id := coalesce(next_id, nextval('notify.delivery_id'));
-            if routed.reason is null then
-                insert into notify.queue (id, notification_id, contact_ref, subscription_id, tenant_id, kind_id, channel,
-                    step, optional, address, key, expires_at, urgent, deferred, due_at, ready)
-                values (next_id, id, person.ref, routed.subscription_id, person.tenant_id, declared.id, routed.channel,
-                    routed.step, routed.optional, routed.address, key, expires_at, urgent, routed.deferred,
-                    case when routed.deferred then 'infinity' else due end, not routed.deferred);
-                queued := true;
-            else
-                insert into notify.history (id, notification_id, contact_ref, tenant_id, kind_id, channel, address, key, status, reason)
-                values (next_id, id, person.ref, person.tenant_id, declared.id, routed.channel, routed.address, key,
-                    'skipped', routed.reason);
-            end if;
-            next_id := null;
-        end loop;
-        close routes;
     end if;
 
-    if queued then
-        insert into notify.content (id, key_id, format, keep, has_files, template_id, field_values, queued_by, secret)
-        values (id, sealed_with, case when has_extras then 2 else 1 end, declared.keep_content is true, attachments is not null,
-            template_id, field_values, pg_current_xact_id(), coalesce(sealed,
-            notify._content_field(subject) || notify._content_field(body) || notify._content_field(html) || notify._content_field(url)
-                || notify._content_field(push_title) || notify._content_field(push_body)
-                || case when has_extras then notify._content_extras(locale, data, attachments) else '' end));
+    -- A message for later is one row, which promotion routes. So is one that is just an e-mail and may be sent,
+    -- since merely setting up the query that walks a chain would add a fifth to the call.
+    channel := (declared.required || declared.recommended)[1];
+    if due <= now() then
+        select declared.required || chain.channels = notify._default_channels() and channel = 'email' and block.reason is null
+        into is_routed
+        from notify._chain(person.ref, declared.id, declared.recommended) chain,
+            notify._email_block(person.tenant_id, person, person.email, declared.id, declared.required = '{}') block;
     end if;
+    if is_routed or due > now() then
+        insert into notify.queue (id, notification_id, contact_ref, tenant_id, kind_id, channel, address, key,
+            expires_at, urgent, due_at, digest_key, joins_at, step, deferred, ready, optional, awaits)
+        values (id, id, person.ref, person.tenant_id, declared.id, channel, coalesce(email, notify._listed_address(channel, person.email)), key,
+            expires_at, urgent, due, digest_key, joins_at, 0, false, is_routed, is_routed and declared.required = '{}',
+            case when not is_routed then 'route'::notify.open_question end);
+    elsif not notify._route_now(id, person, declared, key, due, expires_at, urgent) then
+        return;
+    end if;
+
+    insert into notify.content (id, key_id, format, keep, has_files, template_id, field_values, queued_by, secret)
+    values (id, sealed_with, case when has_extras then 2 else 1 end, declared.keep_content is true, attachments is not null,
+        template_id, field_values, pg_current_xact_id(), coalesce(sealed,
+        notify._content_field(subject) || notify._content_field(body) || notify._content_field(html) || notify._content_field(url)
+            || notify._content_field(push_title) || notify._content_field(push_body)
+            || case when has_extras then notify._content_extras(locale, data, attachments) else '' end));
+end $$;
+
+-- Writes the deliveries of a notification that is due, the first of which has its id. Returns whether any was queued.
+create or replace function notify._route_now(
+    notification bigint, person notify.contact, kind notify.kind, key text, due timestamptz, expires_at timestamptz, urgent boolean)
+returns boolean language plpgsql as $$
+#variable_conflict use_variable
+declare
+    id bigint := notification;
+    r record;
+    any_queued boolean := false;
+begin
+    for r in select * from notify._route(person.tenant_id, person, kind.id, kind.required, kind.recommended, false) loop
+        id := coalesce(id, nextval('notify.delivery_id'));
+        if r.reason is null then
+            insert into notify.queue (id, notification_id, contact_ref, subscription_id, tenant_id, kind_id, channel,
+                step, optional, address, key, expires_at, urgent, deferred, due_at, ready)
+            values (id, notification, person.ref, r.subscription_id, person.tenant_id, kind.id, r.channel,
+                r.step, r.optional, r.address, key, expires_at, urgent, r.deferred, case when r.deferred then 'infinity' else due end,
+                not r.deferred);
+            any_queued := true;
+        else
+            insert into notify.history (id, notification_id, contact_ref, tenant_id, kind_id, channel, address, key, status, reason)
+            values (id, notification, person.ref, person.tenant_id, kind.id, r.channel, r.address, key, 'skipped', r.reason);
+        end if;
+        id := null;
+    end loop;
+    return any_queued;
 end $$;

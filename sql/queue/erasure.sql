@@ -1,65 +1,104 @@
--- Erasing a removed contact's data.
+-- Erasing a removed contact's data. The call that removes them does what it can without waiting for anyone, and
+-- leaves a row in notify.erasure. From then on the check before sending stops their mail, and the sweep does the rest.
 
--- Their deliveries, finished or not, but for those in pages.
-create or replace function notify._deliveries_of(removed notify.erasure) returns table (id bigint, queued boolean)
+-- Their deliveries, finished or not, but for those in pages and bundles.
+create or replace function notify._deliveries_of(removed notify.erasure) returns table (id bigint, notification_id bigint, is_queued boolean)
 language sql stable as $$
-    select id, true from notify.queue where contact_ref = removed.contact_ref
+    select id, notification_id, true from notify.queue where contact_ref = removed.contact_ref
     union all
-    select id, false from notify.history where contact_ref = removed.contact_ref
+    select id, notification_id, false from notify.history where contact_ref = removed.contact_ref
     union all
-    select id, finished_at is null from notify._delivery_rows
-    where contact_ref = 0 and batch_id is null and address = removed.address and tenant_id = removed.tenant_id and id <= removed.last_id
+    select id, notification_id, is_queued from (
+        select id, notification_id, true as is_queued, contact_ref, tenant_id from notify.queue
+        where batch_id is null and address = removed.address
+        union all
+        select id, notification_id, false, contact_ref, tenant_id from notify.history where address = removed.address
+        offset 0) bare
+    where contact_ref = 0 and tenant_id = removed.tenant_id and id <= removed.last_id
 $$;
 
--- Cancels a removed contact's queued deliveries and erases their data from the history. Returns
--- whether none is left queued. It runs inside applications' transactions, so if a drain is at any of
--- the rows it lets go of them all, and leaves them to the check before sending and to the sweep.
+-- Starts the erasure of a contact who has just been deleted, or with a ref that nobody has, of a bare address alone.
+create or replace function notify._begin_erasure(person bigint, tenant integer, email text) returns void
+language plpgsql as $$
+declare
+    -- No index finds a contact by address, as that would slow imports down. In a larger tenant, the sweep looks instead.
+    most_to_look_at constant integer := 500;
+    removed notify.erasure := (person, tenant, email, nextval('notify.delivery_id'), null, false, null);
+    bare notify.erasure := (null, tenant, email, removed.last_id, null, false, null);
+begin
+    -- Earlier mail to the bare address is this person's too, unless another contact has the address.
+    removed.notification_ids := array(select distinct notification_id from notify._deliveries_of(bare));
+    if removed.notification_ids = '{}' then
+        removed.address := null;
+    end if;
+    insert into notify.erasure values (removed.*);
+    if removed.address is not null and (
+        select count(*) > most_to_look_at or bool_or(c.email = removed.address)
+        from (select c.email from notify.contact c where c.tenant_id = tenant limit most_to_look_at + 1) c)
+    then
+        removed.address := null;
+    end if;
+    perform notify._erase_belongings(person, tenant), notify._erase_deliveries(removed);
+end $$;
+
+-- Cancels a removed contact's queued deliveries and erases their data from the history. Returns whether it got to all.
+-- It runs inside applications' transactions, so it passes over whatever a drain holds, or has changed since their snapshot.
 create or replace function notify._erase_deliveries(removed notify.erasure) returns boolean
 language plpgsql as $$
 declare
     ids bigint[];
-    queued_ids bigint[];
+    queued bigint[];
 begin
-    select array_agg(id), array_agg(id) filter (where queued) into ids, queued_ids from notify._deliveries_of(removed);
-    if queued_ids is not null then
+    select array_agg(id), array_agg(id) filter (where is_queued) into ids, queued from notify._deliveries_of(removed);
+    if queued is not null then
+        -- This takes all or none. A drain that holds one step of a chain would otherwise wait for its fallback.
         begin
-            if (select count(*) filter (where not held) from (
-                select claimed or attempt_key is not null as held from notify._work where id = any (queued_ids) for update skip locked
-            ) locked) < cardinality(queued_ids) then
+            if cardinality(notify._lock_idle(queued)) < cardinality(queued) then
                 raise lock_not_available;
             end if;
-            perform notify._end_deliveries(queued_ids, 'cancelled', 'contact_removed');
-            queued_ids := null;
-        exception when lock_not_available then
+            perform notify._finish_alike(queued, 'cancelled', 'contact_removed');
+            queued := null;
+        exception when lock_not_available or serialization_failure then
             null;
         end;
     end if;
-    perform notify._erase_history(ids);
-    return queued_ids is null;
+    return (ids is null or notify._erase_history(ids)) and queued is null;
 end $$;
 
--- The text of a notification that is still queued is left to the drain, which would wait for its lock.
-create or replace function notify._erase_history(ids bigint[]) returns void
-language sql as $$
-    with erased as (
-        update notify.history
-        set address = null, key = null, field_values = null, tries = null, provider_detail = null,
-            reason = case when status = 'failed' then 'erased' else reason end
-        where id = any (array(select id from notify.history where id = any (ids) for update skip locked))
-        returning contact_ref, notification_id, coalesce(digest_id, notification_id) as carrier
-    )
-    delete from notify.content where id = any (array(
-        select e.notification_id from erased e
-        where not exists (select from notify.queue q where q.contact_ref = e.contact_ref and q.origin = e.carrier offset 0)))
-$$;
+-- Returns whether it got to every row. One that is erased already is not written again.
+create or replace function notify._erase_history(ids bigint[]) returns boolean
+language plpgsql as $$
+begin
+    ids := array(
+        select id from notify.history
+        where id = any (ids) and (num_nonnulls(address, key, field_values, tries, provider_detail) > 0 or status = 'failed' and reason <> 'erased'));
+    if ids = '{}' then
+        return true;
+    end if;
+    begin
+        with erased as (
+            update notify.history
+            set address = null, key = null, field_values = null, tries = null, provider_detail = null,
+                reason = case when status = 'failed' then 'erased' else reason end
+            where id = any (array(select id from notify.history where id = any (ids) for update skip locked))
+            returning id
+        )
+        select array(select unnest(ids) except select id from erased) into ids;
+    exception when serialization_failure then
+        null;
+    end;
+    return ids = '{}';
+end $$;
 
 create or replace function notify._erase_belongings(person bigint, tenant integer) returns void
-language sql as $$
-    delete from notify.membership
-    where contact_ref = person and group_id = any (array(select id from notify.contact_group where tenant_id = tenant));
-    delete from notify.preference where contact_ref = person;
-    delete from notify.subscription where contact_ref = person;
-$$;
+language plpgsql as $$
+begin
+    delete from notify.membership where ctid = any (array(
+        select m.ctid from notify.membership m
+        where m.contact_ref = person and m.group_id = any (array(select id from notify.contact_group where tenant_id = tenant))
+        for update skip locked));
+    delete from notify.preference where ctid = any (array(select ctid from notify.preference where contact_ref = person for update skip locked));
+end $$;
 
 -- Its age, or null if there is none but our own.
 create or replace function notify._oldest_open_transaction() returns integer
@@ -68,49 +107,71 @@ language sql as $$
     where datname = current_database() and pid <> pg_backend_pid() and backend_type is distinct from 'autovacuum worker'
 $$;
 
--- Finishes some of the erasures that applications began, and returns how many made headway.
+-- Goes on with some erasures, and returns how many made headway.
 --
--- A transaction that saw the contact can still write for them after their removal. So an erasure is
--- repeated until every transaction that was open when a sweep first saw it has ended.
+-- A transaction that saw the contact can still write for them after their removal. So once an erasure is settled, it
+-- rests until every transaction has ended that was open when a sweep first saw it, and then gets one last pass.
 create or replace function notify._finish_erasures(most integer) returns integer
-language plpgsql set jit = off as $$
+language plpgsql as $$
 declare
+    oldest_open integer;
     pending notify.erasure[];
     removed notify.erasure;
-    shared bigint[];
-    oldest_open integer;
+    is_done boolean;
     headway integer := 0;
 begin
-    perform notify._recover_runs();
-    pending := array(select e from notify.erasure e order by age(e.horizon) desc nulls first limit most for update skip locked);
+    if not exists (select from notify.erasure) then
+        return 0;
+    end if;
+    oldest_open := coalesce(notify._oldest_open_transaction(), -1);
+    pending := array(
+        select e from notify.erasure e where not e.is_settled or oldest_open < age(e.horizon)
+        order by e.horizon is not null, age(e.horizon) desc limit most for update skip locked);
     if pending = '{}' then
         return 0;
     end if;
-    oldest_open := notify._oldest_open_transaction();
-
     perform notify._take_out_of_pages('{}', array(select contact_ref from unnest(pending)));
-    -- Mail to a bare address is not theirs alone if another contact has that address.
-    shared := array(
-        select e.contact_ref from unnest(pending) e where (e.tenant_id, e.address) in (
-            select c.tenant_id, c.email from notify.contact c
-            where c.tenant_id = any (array(select tenant_id from unnest(pending) where address is not null))
-                and c.email in (select address from unnest(pending))));
-    update notify.erasure set address = null where contact_ref = any (shared);
+    pending := notify._without_shared_addresses(pending);
+
     foreach removed in array pending loop
-        removed.address := case when removed.contact_ref <> all (shared) then removed.address end;
         perform notify._erase_belongings(removed.contact_ref, removed.tenant_id);
-        if notify._erase_deliveries(removed) and (oldest_open is null or oldest_open < age(removed.horizon)) then
-            delete from notify.erasure where contact_ref = removed.contact_ref;
-            headway := headway + 1;
-        elsif removed.horizon is null then
-            update notify.erasure set horizon = pg_current_xact_id()::xid where contact_ref = removed.contact_ref;
-            headway := headway + 1;
+        delete from notify.subscription where contact_ref = removed.contact_ref;
+        removed.notification_ids := array(
+            select notification_id from notify._deliveries_of(removed) union select unnest(removed.notification_ids));
+        is_done := notify._erase_deliveries(removed);
+        -- A delivery that a run holds may still need its text, and a digest that of its items.
+        if not exists (select from notify._deliveries_of(removed) where is_queued) then
+            perform notify._delete_content(removed.notification_ids);
         end if;
+
+        if is_done and (oldest_open = -1 or oldest_open < age(removed.horizon)) then
+            delete from notify.erasure where contact_ref = removed.contact_ref;
+        elsif removed.horizon is null or is_done <> removed.is_settled then
+            update notify.erasure set horizon = coalesce(horizon, pg_current_xact_id()::xid), is_settled = is_done
+            where contact_ref = removed.contact_ref;
+        else
+            continue;
+        end if;
+        headway := headway + 1;
     end loop;
     if headway > 0 then
         perform notify._forget_removed_contacts(array(select distinct tenant_id from unnest(pending)));
     end if;
     return headway;
+end $$;
+
+-- Mail to a bare address is not the removed contact's alone if another contact has that address.
+create or replace function notify._without_shared_addresses(pending notify.erasure[]) returns notify.erasure[]
+language plpgsql as $$
+declare
+    refs constant bigint[] := array(select contact_ref from unnest(pending));
+begin
+    update notify.erasure set address = null, notification_ids = null where contact_ref = any (array(
+        select e.contact_ref from unnest(pending) e where (e.address is not null and (e.tenant_id, e.address) in (
+            select c.tenant_id, c.email from notify.contact c
+            where c.tenant_id = any (array(select tenant_id from unnest(pending) where address is not null))
+                and (c.email in (select address from unnest(pending))) is true)) is true));
+    return array(select e from notify.erasure e where e.contact_ref = any (refs));
 end $$;
 
 -- Removes the contacts at an address, the mail to it without a contact, and its traces in the mail of those who have since moved.
@@ -119,7 +180,6 @@ language plpgsql as $$
 #variable_conflict use_variable
 declare
     ids bigint[];
-    bare notify.erasure;
 begin
     address := notify._valid_address(given);
     ids := notify._deliveries_to(address);
@@ -130,18 +190,20 @@ begin
     from notify._contacts_at(address, tenant) c join notify.tenant t on t.id = c.tenant_id;
 
     perform notify._take_out_of_pages(ids, '{}');
-    for bare in
-        -- A ref that no contact has makes it an erasure of the address alone.
-        select nextval('notify.contact_ref_seq'), d.tenant_id, address, nextval('notify.delivery_id')
-        from notify.queue d where d.id = any (ids) and d.contact_ref = 0 group by d.tenant_id
-    loop
-        insert into notify.erasure values (bare.*);
-        perform notify._erase_deliveries(bare);
-    end loop;
+    perform notify._begin_erasure(nextval('notify.contact_ref_seq'), d.tenant_id, address)
+    from notify.queue d where d.id = any (ids) and d.contact_ref = 0 group by d.tenant_id;
     update notify.queue q set address = c.email, field_values = array_replace(q.field_values, address, coalesce(c.email, ''))
     from notify.contact c
-    where c.ref = q.contact_ref
-        and q.id = any (array(select w.id from notify._work w where w.id = any (ids) and not w.claimed for update skip locked))
-        and q.attempt_key is null and (not q.ready or q.batch_id is null and c.email is not null);
-    perform notify._erase_history(ids);
+    where c.ref = q.contact_ref and q.id = any (array(select unnest(notify._lock_idle(ids))))
+        and (not q.ready or q.batch_id is null and c.email is not null);
+    perform notify._erase_history(ids), notify._delete_finished_content(ids);
+end $$;
+
+-- Deletes the text of these finished deliveries, unless their notification or the digest that carries it is still queued.
+create or replace function notify._delete_finished_content(ids bigint[]) returns void
+language plpgsql as $$
+begin
+    perform notify._delete_content(array(
+        select h.notification_id from notify.history h
+        where h.id = any (ids) and not exists (select from notify._queued_for(h.contact_ref, coalesce(h.digest_id, h.notification_id)))));
 end $$;

@@ -13,7 +13,7 @@ begin
     where h.id = delivery.id and (
         exists (select from notify.batch b where b.id = h.batch_id and not b.spec ? 'attachments')
         or exists (select from notify.content where id = h.origin for key share));
-    update notify.batch set finished_at = null, final_counts = null where id = delivery.batch_id and spec is not null;
+    perform notify._reopen_batches(array[delivery.batch_id]);
 end $$;
 
 -- The one way in for feedback. Events repeat and come out of order, so a graver one stays, and a repeat
@@ -83,7 +83,7 @@ begin
     )
     select array_agg(address) as addresses, array_agg('bounced: ' || reason) as reasons, array_agg(batch_id) as batches
         into dead from bounced;
-    perform notify._suppress(dead.addresses, dead.reasons, dead.batches);
+    perform notify._suppress_without_waiting(dead.addresses, dead.reasons, dead.batches);
     perform notify._check_brake(batch) from (select distinct unnest(dead.batches) as batch) b where batch is not null;
 end $$;
 

@@ -1,18 +1,18 @@
--- Ending deliveries, and what follows from that for their fallbacks and their content.
+-- Ending deliveries: the move from the queue to the history.
 
--- Moves rows from queue to history. notes has each row's provider id if it was sent, else its
--- reason. Returns those that need a follow-up, which a plain batch's never do.
-create or replace function notify._move_to_history(ids bigint[], outcome notify.final_status, notes text[])
+-- notes has each row's provider id if it was sent, and else its reason. Returns those that need
+-- notify._follow_up, which a batch's never do unless they are part of a fallback chain.
+create or replace function notify._finish(ids bigint[], outcome notify.final_status, notes text[])
 returns notify.ended[] language plpgsql as $$
 declare
     result notify.ended[];
 begin
     with gone as (
-        delete from notify.queue w using unnest(ids, notes) as given (id, note)
-        where w.id = given.id
-        returning w.id, w.batch_id, w.notification_id, w.origin, w.contact_ref, w.subscription_id, w.created_at,
-            w.expires_at, w.tenant_id, w.kind_id, w.channel, w.attempts, w.step, w.optional, w.attempt_key,
-            w.address, w.key, w.field_values, w.tries, given.note, w.maybe_duplicate, w.deferred, w.urgent,
+        delete from notify.queue q using unnest(ids, notes) given (id, note)
+        where q.id between given.id and given.id
+        returning q.id, q.batch_id, q.notification_id, q.origin, q.contact_ref, q.subscription_id, q.created_at,
+            q.expires_at, q.tenant_id, q.kind_id, q.channel, q.attempts, q.step, q.optional, q.attempt_key,
+            q.address, q.key, q.field_values, q.tries, given.note, q.maybe_duplicate, q.deferred, q.urgent,
             outcome = 'cancelled' and given.note = 'contact_removed' as erased
     ), moved as (
         insert into notify.history (id, batch_id, notification_id, contact_ref, subscription_id, created_at,
@@ -36,99 +36,71 @@ begin
 end $$;
 
 -- Ends rows that all have the same reason.
-create or replace function notify._end_deliveries(ids bigint[], outcome notify.final_status, reason text)
+create or replace function notify._finish_alike(ids bigint[], outcome notify.final_status, reason text)
 returns notify.ended[] language plpgsql as $$
 begin
     if coalesce(cardinality(ids), 0) = 0 then
         return null;
     end if;
-    return notify._move_to_history(ids, outcome, array_fill(reason, array[cardinality(ids)]));
+    return notify._finish(ids, outcome, array_fill(reason, array[cardinality(ids)]));
 end $$;
 
--- Ends those of these unrouted rows whose obstacle is for good, and returns how many.
-create or replace function notify._end_obstructed(ids bigint[], obstacles text[]) returns integer
+-- Ends locked rows, each for an obstacle that is final.
+create or replace function notify._finish_obstructed(ids bigint[], obstacles text[]) returns notify.ended[]
 language plpgsql as $$
 declare
-    stopped record;
-    ended integer := 0;
+    alike record;
+    ended notify.ended[];
 begin
-    for stopped in
-        select d.obstacle, c.next, array_agg(d.id) as ids
-        from unnest(ids, obstacles) d (id, obstacle), notify._consequence(d.obstacle, d.id) c where c.next <> 'pending' group by 1, 2
-    loop
-        perform notify._erase_content(notify._end_deliveries(stopped.ids, stopped.next::notify.final_status, stopped.obstacle));
-        ended := ended + cardinality(stopped.ids);
+    for alike in select obstacle, array_agg(id) as ids from unnest(ids, obstacles) given (id, obstacle) group by 1 loop
+        ended := ended || notify._finish_alike(alike.ids, notify._consequence(alike.obstacle)::notify.final_status, alike.obstacle);
     end loop;
     return ended;
 end $$;
 
--- Erases the text of notifications that no delivery can need. A failed one can, if it may be retried.
--- Nothing comes back for a row that is passed over, so this waits for one that is being sealed.
-create or replace function notify._erase_content(ended notify.ended[]) returns void
-language plpgsql as $$
-begin
-    -- A provider that takes idempotency keys may report that a mail failed after it accepted it.
-    -- Attachments do not wait for that: an hour of them can be gigabytes.
-    insert into notify.recent_content
-    select distinct e.origin, e.contact_ref, now() + interval '1 hour' from unnest(ended) e
-    where e.origin > 0 and e.status = 'sent' and exists (
-        select from notify.history h where h.contact_ref = e.contact_ref and h.origin = e.origin and h.attempt_key is not null
-            and h.channel = 'email' offset 0)
-        and not exists (select from notify.content c where c.id = e.origin and c.has_files offset 0)
-    on conflict do nothing;
-    delete from notify.content where not keep and id = any (array(
-        select e.origin from unnest(ended) e
-        where e.origin > 0
-            and not exists (select from notify.recent_content r where r.id = e.origin offset 0)
-            and not exists (select from notify.queue q where q.contact_ref = e.contact_ref and q.origin = e.origin offset 0)
-            and not exists (select from notify.history h
-                where h.contact_ref = e.contact_ref and h.origin = e.origin and h.status = 'failed'
-                    and not exists (select from notify._reached_otherwise(h.contact_ref, h.origin, h.channel, h.step)) offset 0)));
-end $$;
-
--- Erases the text of notifications whose provider has had its time to report a failure, and returns how many.
-create or replace function notify._erase_recent_content(most integer) returns integer
-language plpgsql as $$
+-- Ends a delivery whose own data makes a statement fail, and returns whether it was still there to end. If the history
+-- refuses the row as it is, it gets only the columns of a bounded size. store/queue/isolate.go finds such deliveries.
+create or replace function notify._give_up(
+    this_run bigint, delivery bigint, outcome notify.final_status, why text, provider_id text, in_doubt boolean)
+returns boolean language plpgsql set plan_cache_mode = force_generic_plan as $$
 declare
-    ended notify.ended[];
+    id_set constant int8multirange := notify._as_spans(array[delivery]);
+    q notify.queue;
 begin
-    with gone as (
-        delete from notify.recent_content
-        where id = any (array(select id from notify.recent_content where until <= now() limit most for update skip locked))
-        returning (contact_ref, id, null, null, null)::notify.ended as e
-    )
-    select array_agg(e) into ended from gone;
-    perform notify._erase_content(ended);
-    return coalesce(cardinality(ended), 0);
+    perform notify._unbundle(notify._lock_bundles(this_run, id_set), id_set);
+    perform from notify._queue where id = delivery and (outcome = 'sent' or run_id = this_run or next_step <> 'record') for update;
+    if not found then
+        return false;
+    end if;
+    delete from notify.queue where id = delivery returning * into q;
+    if q.awaits = 'route' then
+        -- Routing has not said so yet, and a retry must heed opt-outs.
+        q.optional := coalesce((select q.channel <> all (k.required) from notify._kind(q.kind_id) k), q.batch_id is not null);
+    end if;
+
+    for is_last_try in 0 .. 1 loop
+        begin
+            insert into notify.history (id, batch_id, notification_id, contact_ref, subscription_id, created_at, tenant_id, kind_id,
+                channel, status, reason, attempts, step, optional, urgent, maybe_duplicate, attempt_key, provider_id,
+                expires_at, address, key, field_values, tries)
+            values (q.id, q.batch_id, q.notification_id, q.contact_ref, q.subscription_id, q.created_at, q.tenant_id, q.kind_id,
+                q.channel, outcome, why, q.attempts + (outcome = 'sent')::integer, q.step, q.optional, q.urgent,
+                q.maybe_duplicate or in_doubt, q.attempt_key, nullif(left(provider_id, 250), ''),
+                q.expires_at, q.address, q.key, case when outcome = 'failed' then q.field_values end, q.tries);
+            exit;
+        exception when data_exception or integrity_constraint_violation or program_limit_exceeded then
+            if is_last_try = 1 then
+                raise;
+            end if;
+            select null, null, null, null, null into q.expires_at, q.address, q.key, q.field_values, q.tries;
+        end;
+    end loop;
+    perform notify._follow_up(array[(q.contact_ref, q.origin, q.channel, case when q.deferred then 0 else q.step end, outcome)::notify.ended]);
+    return true;
 end $$;
 
--- Two runs that end a person's last two deliveries at once would each see the other's still
--- queued. Under this lock, the later one sees both gone.
-create or replace function notify._lock_chains() returns void
-language sql as $$
-    select pg_advisory_xact_lock(hashtext('notify'), hashtext('chains'))
-$$;
-
--- The fallbacks whose turn comes after these steps: the chain's next step that is still queued, unless that has had its turn.
-create or replace function notify._next_fallbacks(steps notify.ended[]) returns table (id bigint, after notify.ended)
-language sql stable as $$
-    select f.id, e from unnest(steps) e, lateral (
-        select q.id, q.deferred from notify.queue q
-        where q.contact_ref = e.contact_ref and q.origin = e.origin and q.step > e.step
-        order by q.step fetch first row with ties) f
-    where e.step > 0 and f.deferred
-$$;
-
--- A step that is being retried gives its fallback a time, so that it cannot hold the chain up for long.
-create or replace function notify._start_fallback_clocks(tried notify.ended[]) returns void
-language sql as $$
-    update notify.queue set due_at = now() + interval '5 minutes'
-    where id = any (array(
-        select q.id from notify.queue q
-        where q.id = any (array(select id from notify._next_fallbacks(tried))) and q.due_at = 'infinity' for update skip locked))
-$$;
-
--- Applications must not call this: it takes a lock that drains wait for.
+-- What follows from the end of deliveries, for their fallbacks and their content.
+-- Applications must not call this, because it takes a lock that drains wait for.
 create or replace function notify._follow_up(ended notify.ended[]) returns void
 language plpgsql as $$
 declare
@@ -137,38 +109,10 @@ begin
     if ended is null then
         return;
     end if;
-    select array_agg(e) into unfinished from unnest(ended) e
-    where exists (select from notify.queue q where q.contact_ref = e.contact_ref and q.origin = e.origin offset 0);
-
+    select array_agg(e) into unfinished from unnest(ended) e where exists (select from notify._queued_for(e.contact_ref, e.origin));
     if unfinished is not null then
         perform notify._lock_chains();
-
-        perform notify._end_deliveries(array(
-            select distinct w.id from unnest(unfinished) e, lateral (
-                select w.id from notify._work w
-                where w.contact_ref = e.contact_ref and w.origin = e.origin and w.step > 0 and w.channel <> e.channel
-                    and not w.claimed and w.attempt_key is null
-                for update skip locked) w
-            where e.status = 'sent' and e.step > 0), 'skipped', 'fallback_not_needed');
-
-        update notify.queue set due_at = now() where id = any (array(
-            select f.id from notify._next_fallbacks(unfinished) f
-            where not exists (select from notify.queue s
-                where s.contact_ref = (f.after).contact_ref and s.origin = (f.after).origin and s.step = (f.after).step offset 0)));
+        perform notify._advance_chains(unfinished);
     end if;
     perform notify._erase_content(ended);
 end $$;
-
--- When a channel is unavailable, the fallbacks of all its due work start their five minutes.
-create or replace function notify._start_channel_fallbacks(unavailable notify.channel) returns void
-language sql set jit = off as $$
-    select notify._start_fallback_clocks(array(
-        select distinct (s.contact_ref, s.origin, s.channel, s.step, null)::notify.ended
-        from notify.queue f, lateral (
-            select * from notify._work s
-            where s.contact_ref = f.contact_ref and s.origin = f.origin and s.channel = unavailable and s.due_at <= now()
-                and coalesce(s.obstacle, '') not in ('paused', 'quiet_hours')
-                and (s.channel <> 'email' or s.urgent or s.tenant_id <> all (array(select id from notify._held_tenants)))
-            offset 0) s
-        where not f.ready and f.due_at = 'infinity' and f.channel <> unavailable))
-$$;

@@ -13,6 +13,7 @@ declare
     s notify.selection := notify._resolve_selection(notify._batch_spec(draft));
     slices notify.audience_slice[];
 begin
+    perform notify._require_no(notify._time_problem('the start', first_due));
     with audience as materialized (
         select ref, email, place, extra_ways, lacking, field_values, hash, shares_address, verdict from notify._audience(s, true)
     ), slices as materialized (
@@ -23,7 +24,11 @@ begin
         select spread / sum(people)::double precision as spacing, least(page_people, page_bytes / max(widest) + 1) as size
         from slices where verdict = 'deliverable'
     ), sample as materialized (
-        select ref from audience where canary > 0 and verdict = 'deliverable' order by random() limit canary
+        -- Those who are awake come first, so that quiet hours seldom hold much of the canary.
+        select c.ref
+        from (select ref from audience where canary > 0 and verdict = 'deliverable' order by random() limit canary * 10::bigint) c,
+            notify._quiet_until(s.kind_id, c.ref, s.tenant_id, false) quiet
+        order by (quiet.until > first_due) is true, random() limit canary
     ), numbered as (
         -- In this order a drain walks the contacts, and the history's indexes, from end to end.
         select nextval('notify.delivery_id') as id, recipient.*
@@ -49,9 +54,8 @@ begin
         insert into notify.history (id, batch_id, contact_ref, tenant_id, kind_id, channel, address, status, reason)
         select nextval('notify.delivery_id'), draft, a.ref, s.tenant_id, s.kind_id, r.channel, r.address, 'skipped',
             coalesce(r.reason, a.verdict)
-        from audience a,
-            lateral (select c.attributes from notify.contact c where c.ref = a.ref offset 0) c,
-            notify._route(s.tenant_id, a.ref, a.email, c.attributes, s.kind_id, s.required, s.recommended, a.shares_address) r
+        from audience a, notify._contact(a.ref) c,
+            notify._route(s.tenant_id, row(c.*), s.kind_id, s.required, s.recommended, a.shares_address) r
         where a.verdict not in ('deliverable', 'incomparable')
     )
     select array(select (verdict, lacking, people, overlap, hash_sum, sample_ref)::notify.audience_slice from slices) into slices;

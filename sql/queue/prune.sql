@@ -2,35 +2,43 @@
 
 create or replace function notify._is_prunable(person bigint, notification bigint, cutoff timestamptz)
 returns table (whole boolean) language sql stable as $$
-    select not exists (select from notify.queue q where q.contact_ref = person and q.origin = notification offset 0)
-        and not exists (select from notify.history h
-            where h.contact_ref = person and h.origin = notification
-                and (h.finished_at >= cutoff or h.digest_id is not null and (select is_listed from notify._unsent_digest_of(h))) offset 0)
+    select not exists (select from notify._queued_for(person, notification)) and not exists (
+        select from notify._finished_for(person, notification) h, notify._in_unsent_digest(row(h.*)) item
+        where h.finished_at >= cutoff or item.is_waiting)
 $$;
 
 -- Deletes finished notifications among the next rows of the history, each with all its deliveries.
 create or replace function notify._prune_notifications(
     cutoff timestamptz, after_id bigint, most integer, out last_id bigint, out deleted bigint)
-language plpgsql set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off as $$
+language plpgsql set plan_cache_mode = force_generic_plan as $$
+declare
+    old notify.history[];
+    ids bigint[];
 begin
-    with page as (
-        select id, contact_ref, origin, notification_id, finished_at from notify.history where id > after_id order by id limit most
-    ), whole as (
-        select contact_ref, origin from page p, notify._is_prunable(p.contact_ref, p.origin, cutoff) i
-        where notification_id = id and finished_at < cutoff and i.whole
-    ), gone as (
-        delete from notify.history h using whole w where h.contact_ref = w.contact_ref and h.origin = w.origin returning h.id
-    ), erased as (
-        -- A retry that won the race for the first delivery keeps the text.
-        delete from notify.content where id in (select id from gone)
+    select max(id), array_agg(row(h.*)::notify.history) filter (where notification_id = id and finished_at < cutoff) into last_id, old
+    from (select * from notify.history where id > after_id order by id limit most) h;
+    old := array(select h from unnest(old) h, notify._is_prunable(h.contact_ref, h.origin, cutoff) p where p.whole);
+
+    -- A cancel frees a key, although a drain may have been sending its mail. Only the history says so, and it is about to go.
+    update notify.dedupe d set cancelled = false
+    from unnest(old) h left join lateral notify._contact(h.contact_ref) c on true,
+        notify._key_hash(h.tenant_id, h.kind_id, c.id, notify._bare_address(h.contact_ref, h.address), h.key) hash
+    where h.key is not null and d.digest between hash and hash and d.cancelled and d.notification_id = h.id
+        and (select has_left from notify._progress(h.contact_ref, h.id));
+
+    with gone as (
+        delete from notify.history where id = any (array(select d.id from unnest(old) h, notify._finished_for(h.contact_ref, h.origin) d))
+        returning id
     )
-    select (select max(id) from page), (select count(*) from gone) into last_id, deleted;
+    select count(*), array_agg(id) into deleted, ids from gone;
+    -- A retry that won the race for the first delivery keeps the text.
+    perform notify._delete_content(ids);
 end $$;
 
 -- Deletes some deliveries of a batch that finished before the cutoff. The batch loses its content
 -- first, which hides it. One with a key stays as a stub, so that its pipeline never sends it again.
 create or replace function notify._prune_batch(this_batch bigint, cutoff timestamptz, most integer) returns bigint
-language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+language plpgsql set plan_cache_mode = force_generic_plan as $$
 declare
     deleted bigint;
 begin
@@ -39,7 +47,7 @@ begin
         return 0;
     end if;
     update notify.batch set spec = null, subject = '', last_error = null where id = this_batch and spec is not null;
-    delete from notify.content where id = -this_batch;
+    perform notify._delete_content(array[-this_batch]);
     delete from notify.history where ctid = any (array(select ctid from notify.history where batch_id = this_batch limit most));
     get diagnostics deleted = row_count;
     delete from notify.batch where id = this_batch and deleted < most and key is null;

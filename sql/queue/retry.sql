@@ -3,19 +3,21 @@
 -- Puts failed deliveries back in the queue, for today's destination, and returns how many. Those of a cancelled
 -- batch or a removed contact stay failed, as do those for which another channel of the chain has taken over.
 create or replace function notify._revive(ids bigint[]) returns bigint
-language plpgsql as $$
+language plpgsql set plan_cache_mode = force_generic_plan as $$
 declare
-    revived bigint;
+    batches constant bigint[] := array(select distinct batch_id from notify.history where id = any (ids) and batch_id is not null);
+    open_batches bigint[];
 begin
-    perform from notify.batch where id in (select batch_id from notify.history where id = any (ids)) order by id for update;
+    perform from notify.batch where id = any (batches) order by id for update;
+    perform notify._apply_batch_cancellations();
+    open_batches := array(select id from notify.batch where id = any (batches) and state <> 'cancelled' and spec is not null);
     with failed as (
         delete from notify.history h
         where h.id = any (ids) and h.status = 'failed' and h.address is not null and not h.withdrawn
-            and (h.batch_id is null or exists (
-                select from notify.batch b where b.id = h.batch_id and b.state <> 'cancelled' and b.spec is not null))
+            and (h.batch_id is null or h.batch_id = any (open_batches))
             and not exists (select from notify._reached_otherwise(h.contact_ref, h.origin, h.channel, h.step))
-            and not (h.step > 0 and exists (select from notify.queue f
-                where f.contact_ref = h.contact_ref and f.origin = h.origin and f.step > h.step and not (f.deferred and f.due_at > now())))
+            and not (h.step > 0 and exists (
+                select from notify._queued_for(h.contact_ref, h.origin) f where f.step > h.step and not (f.deferred and f.due_at > now())))
         returning h.*
     ), queued as (
         insert into notify.queue (id, batch_id, notification_id, contact_ref, subscription_id, created_at, expires_at, tenant_id,
@@ -23,18 +25,16 @@ begin
         select id, batch_id, notification_id, contact_ref, subscription_id, created_at, expires_at, tenant_id,
             kind_id, channel, step, optional, urgent, maybe_duplicate, address, key, field_values, reason, tries, now(), false, true
         from failed
-    ), reopened as (
-        update notify.batch set finished_at = null, final_counts = null where id in (select batch_id from failed)
     )
-    select count(*) into revived from failed;
+    select coalesce(array_agg(id), '{}'), array_agg(distinct batch_id) into ids, open_batches from failed;
+    perform notify._reopen_batches(open_batches);
 
     -- A chain starts again from its first step, or two of its channels could succeed at once.
     update notify.queue f set deferred = true, ready = false, due_at = 'infinity'
-    where f.id = any (ids) and f.step > 1 and f.run_id = 0 and f.attempts = 0 and exists (
-        select from notify.queue s
-        where s.contact_ref = f.contact_ref and s.origin = f.origin and s.step between 1 and f.step - 1 and s.id = any (ids));
-    perform notify._readdress(array(select id from notify.queue where id = any (ids) and run_id = 0 and attempts = 0));
-    return revived;
+    where f.id = any (ids) and f.step > 1 and exists (
+        select from notify._queued_for(f.contact_ref, f.origin) s where s.step between 1 and f.step - 1 and s.id = any (ids));
+    perform notify._readdress(ids);
+    return cardinality(ids);
 end $$;
 
 create or replace function notify._retry_batch(this_batch bigint, contact text) returns bigint

@@ -31,10 +31,10 @@ end $$;
 
 -- Hands back every claim as not sent. Only for a run that has recorded every outcome.
 create or replace function notify._finish_run(this_run bigint) returns void
-language plpgsql as $$
+language plpgsql set plan_cache_mode = force_generic_plan as $$
 begin
     delete from notify.run where id = this_run;
-    perform notify._untie_bundles(array(select first_id from notify.bundle where run_id = this_run));
+    perform notify._unbundle(notify._lock_bundles(this_run, '{(,)}'), '{(,)}');
 end $$;
 
 -- Frees the claims of runs whose lease has lapsed. Only those that were cleared to leave are in doubt.
@@ -46,11 +46,13 @@ begin
     if crashed = '{}' then
         return;
     end if;
-    perform notify._untie_bundles(array(select first_id from notify.bundle where run_id = any (crashed)));
+    perform notify._unbundle(array(select first_id from notify.bundle where run_id = any (crashed)), '{(,)}');
     update notify.queue q
     set run_id = 0, attempts = q.attempts + 1, maybe_duplicate = true, with_backup = c.is_backup,
         tries = notify._with_try(q.tries, 'unknown', 'the run that held it crashed or lost its lease', null)
-    from notify.clearance c, unnest(c.ids) span
-    where c.run_id = any (crashed) and q.id >= lower(span) and q.id < upper(span) and q.run_id = c.run_id and q.attempt_key is null;
+    from notify.clearance c, unnest(c.ids) span, lateral (
+        select id from notify.queue where id >= lower(span) and id < upper(span) and run_id = c.run_id and attempt_key is null
+        for update skip locked) cleared
+    where c.run_id = any (crashed) and q.id between cleared.id and cleared.id;
     delete from notify.run where id = any (crashed);
 end $$;

@@ -9,6 +9,7 @@ declare
     earliest timestamptz;
     latest timestamptz;
 begin
+    perform notify._require_no(notify._time_problem('the start', local_time at time zone 'UTC'));
     if b.canary is not null then
         perform notify._bad_input('a canary does not go with a local time', 'the rest would wait for the last zone; give --at a zone');
     end if;
@@ -16,10 +17,9 @@ begin
         delete from notify.page p where p.batch_id = this_batch returning p
     ), entry as materialized (
         select e.id, e.contact_ref, e.address, e.field_values, e.contact_ref = any ((p).sharing_refs) as shares_address,
-            (p).kind_id, (p).channel, (p).created_at, coalesce(c.zone, '') as zone, coalesce(c.tenant_id, b.tenant_id) as home
+            (p).kind_id, (p).channel, (p).created_at, coalesce(c.attributes ->> 'time_zone', '') as zone, coalesce(c.tenant_id, b.tenant_id) as home
         from gone, notify._page_entries(p, (p).size - (p).taken) e
-        left join lateral (
-            select attributes ->> 'time_zone' as zone, tenant_id from notify.contact where ref = e.contact_ref offset 0) c on true
+        left join lateral notify._contact(e.contact_ref) c on true
     ), start as materialized (
         select zone, home, count(*) as people, coalesce(local_time at time zone notify._zone_or_tenants(zone, home), common_time) as at
         from entry group by zone, home
@@ -38,7 +38,7 @@ begin
         from numbered group by at, place / (select max((p).size) from gone)
     ), out_of_turn as (
         update notify.queue q set due_at = coalesce(local_time at time zone notify._zone_of(q.contact_ref, q.tenant_id), common_time)
-        where not q.ready and q.batch_id = this_batch and not q.deferred returning q.due_at as at
+        where q.lane = this_batch and not q.ready and not q.deferred returning q.due_at as at
     )
     select min(at), max(at) into earliest, latest from (select at from start union all select at from out_of_turn) s;
 
@@ -55,6 +55,7 @@ declare
     b notify.batch := notify._lock_batch(this_batch);
     shift constant interval := make_interval(secs => extract(epoch from greatest(new_start, now()) - b.starts_at));
 begin
+    perform notify._require_no(notify._time_problem('the start', new_start));
     perform from notify.page where batch_id = this_batch order by first_id for update;
     if b.state = 'draft' then
         perform notify._refuse('batch ' || this_batch || ' is a draft',
@@ -73,32 +74,39 @@ begin
         return;
     end if;
     update notify.page set due_at = due_at + shift where batch_id = this_batch;
-    update notify.queue set due_at = due_at + shift where not ready and batch_id = this_batch;
+    update notify.queue set due_at = due_at + shift where lane = this_batch and not ready;
     update notify.batch set starts_at = starts_at + shift where id = this_batch;
 end $$;
 
--- Gives the rest of a batch its time once its canary has left. The hold counts from then, so that
--- a late or slow drain does not shorten it. A few that are being retried do not hold it up.
+-- Gives the rest of a batch its time once its canary has left. The hold counts from then, so that a late or slow drain
+-- does not shorten it. Up to a tenth of the canary may be retrying, and up to half may be waiting for quiet hours to end.
 create or replace function notify._end_canaries() returns void
 language plpgsql as $$
 declare
     b notify.batch;
+    unsent record;
 begin
     for b in
         select * from notify.batch c
         where finished_at is null and state = 'active' and starts_at <= now() and hold is not null and held_until is null
-            and not exists (select from notify.page p where p.batch_id = c.id and p.due_at < 'infinity')
-            and not exists (select from notify.bundle u where u.batch_id = c.id)
-            and (select count(*) <= c.canary / 10 and count(*) filter (where q.tries is null) = 0
-                from notify._batch_queue(c.id) q where q.due_at < 'infinity' and not q.deferred and not q.cancel_requested)
-        for update skip locked
     loop
+        continue when exists (select from notify.page p where p.batch_id = b.id and p.due_at < 'infinity')
+            or exists (select from notify.bundle u where u.batch_id = b.id);
+        select count(*) filter (where q.tries is not null) as retrying, count(*) filter (where q.due_at > now()) as postponed,
+            count(*) filter (where q.tries is null and q.due_at <= now()) as due
+        into unsent from notify._batch_queue(b.id) q where q.due_at < 'infinity' and not q.deferred and not q.cancel_requested;
+        continue when unsent.due > 0 or unsent.retrying > b.canary / 10 or unsent.postponed > b.canary / 2;
+        perform from notify.batch where id = b.id and held_until is null for update skip locked;
+        continue when not found;
+
         update notify.batch set held_until = b.hold + coalesce(
             (select max(finished_at) from notify.history where batch_id = b.id and status in ('sent', 'failed')), now())
         where id = b.id returning held_until into b.held_until;
         update notify.page p set due_at = b.held_until + p.spacing * rest.ahead
         from (select first_id, sum(size) over (order by first_id) - size as ahead from notify.page where batch_id = b.id) rest
-        where p.first_id = rest.first_id;
-        update notify.queue set due_at = b.held_until where not ready and batch_id = b.id and awaits = 'route' and due_at = 'infinity';
+        where p.first_id between rest.first_id and rest.first_id;
+        -- These left their page to be cancelled or erased, so one that is locked needs no time.
+        update notify.queue set due_at = b.held_until where id = any (array(select unnest(notify._lock_idle(array(
+            select id from notify._batch_queue(b.id) where awaits = 'route' and due_at = 'infinity')))));
     end loop;
 end $$;

@@ -1,46 +1,19 @@
--- The tidying that goes on beside sending.
+-- The tidying that goes on beside sending. It waits for no application, and passes over whatever one has locked.
 
--- Ends some of the cancelled work that no run holds, and tidies up. Returns whether more may be left.
-create or replace function notify._sweep(most integer) returns boolean
-language plpgsql
-set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
-set jit = off set plan_cache_mode = force_generic_plan as $$
-declare
-    ids bigint[];
-    swept integer := notify._apply_cancellations(most);
+-- One step. It says whether more may be left, and which tenants are being removed.
+create or replace function notify._sweep(most integer, most_erasures integer, out more boolean, out removals integer[])
+language plpgsql set plan_cache_mode = force_generic_plan as $$
 begin
-    if exists (select from notify.queue where cancel_requested) then
-        -- Before any row: a drain that holds this lock may be waiting for one of them.
-        perform notify._lock_chains();
-        ids := array(
-            select id from notify._work where cancel_requested and not claimed and attempt_key is null limit most for update skip locked);
-        perform notify._follow_up(notify._end_deliveries(ids, 'cancelled', 'cancelled'));
-        swept := swept + cardinality(ids);
-    end if;
+    more := notify._finish_erasures(most_erasures) >= most_erasures;
+    more := notify._settle_cancellations(most) >= most or more;
+    perform notify._apply_batch_cancellations();
+    more := notify._cancel_pages(most) >= most or more;
+    more := notify._apply_subscription_changes(most) >= most or more;
+    perform notify._delete_expired_subscriptions(most);
+    more := notify._erase_expired_content(most) >= most or more;
 
-    if exists (select from notify.batch where finished_at is null and state = 'cancelled') then
-        ids := array(
-            select w.id from notify.batch b, notify._batch_queue(b.id) q, lateral (
-                select w.id from notify._work w where w.id = q.id and not w.claimed and w.attempt_key is null for update skip locked) w
-            where b.finished_at is null and b.state = 'cancelled' limit most);
-        perform notify._end_deliveries(ids, 'cancelled', 'batch_cancelled');
-        swept := swept + cardinality(ids) + notify._cancel_pages(most);
-    end if;
-
-    delete from notify.subscription where id = any (array(
-        select id from notify.subscription where expires_at <= now() and expires_at < 'infinity' limit most for update skip locked));
-    swept := swept + notify._erase_recent_content(most);
-    perform notify._check_brake(b.id) from notify.batch b
-    where b.finished_at is null and b.state = 'active' and b.starts_at <= now()
-        and exists (select from notify.suppression s where s.batch_id = b.id offset 0);
-    perform notify._end_canaries();
-    perform notify._close_batches();
-    perform notify._add_up_tally();
-    return swept >= most;
-end $$;
-
-create or replace function notify._any_in_clear() returns boolean
-language plpgsql stable set enable_seqscan = off set jit = off as $$
-begin
-    return exists (select from notify.content where key_id is null) or exists (select from notify.subscription where key_id is null);
+    perform notify._check_brake(b.id) from notify._running_batches b
+    where exists (select from notify.suppression s where s.batch_id = b.id offset 0);
+    perform notify._end_canaries(), notify._close_batches(), notify._add_up_tally();
+    removals := array(select tenant_id from notify.tenant_removal);
 end $$;

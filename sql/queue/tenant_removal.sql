@@ -40,7 +40,7 @@ begin
     select coalesce(sum(people), 0) into erased from gone;
     with gone as (
         delete from notify.queue where id = any (array(
-            select id from notify._work where tenant_id = tenant and not claimed and attempt_key is null limit most for update skip locked))
+            select id from notify._queue where tenant_id = tenant and next_step <> 'record' limit most for update skip locked))
         returning notification_id
     ), texts as (
         delete from notify.content where id in (select notification_id from gone)
@@ -54,24 +54,26 @@ end $$;
 
 -- Deletes some of a tenant's contacts, and returns how many. Other tenants' batches may have been for them too.
 create or replace function notify._erase_tenant_contacts(tenant integer, most integer) returns integer
-language plpgsql set enable_seqscan = off set jit = off as $$
+language plpgsql set plan_cache_mode = force_generic_plan as $$
 declare
     refs constant bigint[] := array(select ref from notify.contact where tenant_id = tenant order by id limit most);
+    ids bigint[];
 begin
     delete from notify.contact where ref = any (refs);
     delete from notify.preference where contact_ref = any (refs);
     delete from notify.subscription where contact_ref = any (refs);
     perform notify._take_out_of_pages('{}', refs);
-    perform notify._erase_history(array(select id from notify.history where contact_ref = any (refs)));
+    ids := array(select id from notify.history where contact_ref = any (refs));
+    perform notify._erase_history(ids), notify._delete_finished_content(ids);
     insert into notify.erasure (contact_ref, tenant_id)
     select distinct contact_ref, tenant from notify.queue where contact_ref = any (refs) on conflict do nothing;
     return cardinality(refs);
 end $$;
 
 -- One step of a tenant's removal. A pass over its rows that began while a drain or an older transaction
--- could still add some is repeated, once they cannot.
+-- could still add some is repeated, once they cannot. A step that meets a locked row leaves the rest to a later sweep.
 create or replace function notify._erase_tenant(tenant integer, most integer, out erased integer, out more boolean)
-language plpgsql set jit = off set plan_cache_mode = force_custom_plan as $$
+language plpgsql set jit = off set plan_cache_mode = force_custom_plan set lock_timeout = '250ms' as $$
 declare
     removal notify.tenant_removal;
     last_id bigint;
@@ -126,5 +128,8 @@ begin
     delete from notify.daily_use where tenant_id = tenant;
     delete from notify.tenant_removal where tenant_id = tenant;
     delete from notify.tenant t where t.id = tenant;
+    more := false;
+exception when lock_not_available then
+    erased := 0;
     more := false;
 end $$;

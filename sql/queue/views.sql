@@ -1,60 +1,24 @@
 -- The queue as its readers see it.
 
--- A run's claims hold until its row is gone. A run above last_run_id started after this statement
--- did, and counts too: a locking read can meet its claims although it cannot see its row.
+-- A run's claims hold until its row is gone, so holders has every run, and live those whose lease has not lapsed.
+-- A run above newest started after this statement did. A locking read can meet its claims although it cannot see its row.
 create or replace view notify._leases as
 select
     (select last_run_id from notify.installation) as newest,
     array(select id from notify.run) as holders,
     array(select id from notify.run where lease_until > now()) as live;
 
--- The queue, with what is derived from it.
-create or replace view notify._work as
-select
-    q.ctid as place,
-    q as queued,
-    q.run_id > (select newest from notify._leases) or q.run_id = any ((select holders from notify._leases)::bigint[]) as claimed,
-    -- The mailer that may have sent it already.
-    case when q.with_backup then 'backup' when q.maybe_duplicate then 'main' else 'none' end as doubt,
-    -- The one check of all that may have changed since enqueue. Null means that it may be sent.
-    case
-        when q.cancel_requested then 'cancelled'
-        when q.notification_id is not null and exists (select from notify.cancellation)
-            and notify._cancellation_obstacle(q.notification_id, q.attempt_key is not null) is not null
-            then notify._cancellation_obstacle(q.notification_id, q.attempt_key is not null)
-        when q.batch_id = any (array(select id from notify.batch where finished_at is null and state = 'cancelled'))
-            then 'batch_cancelled'
-        when case when q.contact_ref <> 0 then not exists (select from notify.contact c where c.ref = q.contact_ref offset 0)
-            else exists (
-                select from notify.erasure e where e.address = q.address and e.tenant_id = q.tenant_id and q.id <= e.last_id
-                    and not exists (select from notify.contact c where c.tenant_id = e.tenant_id and c.email = e.address offset 0)
-                offset 0) end
-            then 'contact_removed'
-        when q.batch_id = any (array(select id from notify.batch where finished_at is null and state = 'paused'))
-            or q.tenant_id = any (array(select id from notify.tenant where paused))
-            then 'paused'
-        when q.expires_at <= now() then 'expired'
-        when q.awaits = 'route' then null
-        when q.step > 0 and exists (select from notify._reached_otherwise(q.contact_ref, q.origin, q.channel, q.step))
-            then 'fallback_not_needed'
-        when q.optional and q.kind_id is not null and exists (
-            select from notify.preference p
-            where p.contact_ref = q.contact_ref and p.kind_id = q.kind_id and q.channel <> all (p.channels) offset 0)
-            then 'preference_off'
-        -- notify._readdress leaves the reason why it found no destination. An erased address has none.
-        when q.address is null then case when q.reason in ('duplicate_address', 'no_subscription') then q.reason else 'no_address' end
-        when q.kind_id = any (array(select id from notify._quiet_kinds)) and not q.urgent
-            and notify._quiet_until(q.kind_id, q.contact_ref, q.tenant_id) is not null
-            then 'quiet_hours'
-        else (select reason from notify._destination_lost(q))
-    end as obstacle,
-    q.*
-from notify.queue q;
+-- The queue, with each row's state.
+create or replace view notify._queue as
+select q.*, s.state, s.next_step from notify.queue q, notify._state(row(q.*)) s;
 
 -- Deliveries in pages and bundles, in the queue and in the history, as one relation. No index reaches into a
 -- page, so a look-up by id or contact_ref names id_span or ref_span too, to open only the right one.
 -- A look-up by status names in_history, to pass over the parts that cannot have it.
-create or replace view notify._delivery_rows as
+--
+-- Applications read this through notify.deliveries, and a function in a view runs with its reader's rights. So it calls
+-- none, and repeats the little that it needs of notify._state and notify._page_entries.
+create or replace view notify._stored_deliveries as
 select id, tenant_id, contact_ref, origin, kind_id, batch_id, notification_id, channel, address, key,
     case
         when s.is_sending then 'sending'
@@ -86,7 +50,6 @@ select e.id, p.tenant_id, e.contact_ref, -p.batch_id, p.kind_id, p.batch_id, nul
     case when r.is_removed then 'cancelled' else 'pending' end, case when r.is_removed then 'contact_removed' end,
     0, false, null, null, null::text collate "C", null, null, null,
     p.created_at, nullif(p.due_at, 'infinity') + p.spacing * e.place, null, null, p.id_span, p.ref_span, false
--- This is notify._page_entries, which the view cannot call: its readers would need the right to.
 from notify.page p, lateral (
     select unnest(p.ids) as id, unnest(p.contact_refs) as contact_ref, unnest(p.addresses) as address,
         generate_series(-p.taken, p.size - p.taken - 1) as place) e,
@@ -100,19 +63,29 @@ select e.id, b.tenant_id, e.contact_ref, -b.batch_id, b.kind_id, b.batch_id, nul
 from notify.bundle b, lateral (select unnest(b.ids) as id, unnest(b.contact_refs) as contact_ref, unnest(b.addresses) as address) e
 where not e.id <@ b.sent;
 
--- The batches that may send. A direct one is e-mail alone, so its recipients need no routing and
--- stay in their pages until a run claims them. The others' go through the release stage.
+-- The same, with the tenant under which the contact's id means this person. A batch to all tenants has other tenants' contacts.
+create or replace view notify._delivery_rows as
+select d.*, case
+    when d.batch_id is not null and d.batch_id in (select id from notify.batch where spec ?| '{all_tenants,rest_of}')
+        then coalesce((select c.tenant_id from notify.contact c where c.ref = d.contact_ref), d.tenant_id)
+    else d.tenant_id
+end as listed_tenant_id
+from notify._stored_deliveries d;
+
+-- The batches that may send. Recipients of one that is e-mail only need no routing, so runs claim them straight from its pages.
 create or replace view notify._running_batches as
 select b.id, b.tenant_id, k.urgent is true as urgent,
-    k.id is null or k.required || k.recommended = notify._default_channels() and not b.has_other_choices as direct
+    k.id is null or k.required || k.recommended = notify._default_channels() and not b.has_other_choices as is_email_only
 from notify.batch b
-left join notify.kind k on k.name = b.spec ->> 'kind'
+left join lateral (select * from notify.kind where name = b.spec ->> 'kind' offset 0) k on true
 where b.finished_at is null and b.state = 'active' and b.starts_at <= now()
+    and b.id <> all (array(select batch_id from notify.batch_cancellation))
     and b.tenant_id <> all (array(select t.id from notify.tenant t where t.paused));
 
--- Open attempts that no run holds and whose time has come. One whose members are held, with none
--- free to go, stays open: a replay after the pause then repeats nothing.
+-- Open attempts that no run holds and whose time has come. One whose members are waiting, with none
+-- free to go, stays open, so that a replay after the pause repeats nothing.
 create or replace view notify._due_attempts as
-select a.* from notify.attempt a, notify._leases l
-where a.due_at <= now() and a.run_id <= l.newest and a.run_id <> all (l.holders)
-    and (select bool_or(standing = 'free') or not bool_or(standing = 'held') from notify._attempt_members(a)) is not false;
+select a.* from notify.attempt a
+where a.due_at <= now()
+    and a.run_id <= (select newest from notify._leases) and a.run_id <> all ((select holders from notify._leases)::bigint[])
+    and (select bool_or(standing = 'free') or not bool_or(standing = 'waiting') from notify._attempt_members(a.delivery_ids)) is not false;

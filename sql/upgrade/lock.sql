@@ -28,6 +28,11 @@ begin
         select coalesce('drop view ' || string_agg(oid::regclass::text, ', '), '') from pg_class
         where relnamespace = 'notify'::regnamespace and relkind = 'v' and starts_with(relname, '_'));
 
+    -- An index that was being built ahead is left invalid if that was cut short.
+    execute (
+        select coalesce('drop index ' || string_agg(i.indexrelid::regclass::text, ', '), '') from pg_index i
+        where i.indrelid = 'notify.queue'::regclass and not i.indisvalid);
+
     -- The other private views are those of versions 1 and 2. They are retired, as retire.sql does with functions.
     for relation in
         select oid::regclass as name from pg_class

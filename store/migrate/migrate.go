@@ -47,6 +47,7 @@ func (s Schema) Migrate(ctx context.Context, options Options) (Migration, error)
 		})
 	}
 	if inUse {
+		s.buildIndexesAhead(ctx, stored.Version, options.Patience)
 		err = s.betweenTransactions(ctx, options, try)
 	} else {
 		err = try()

@@ -25,13 +25,14 @@ type Attempt struct {
 // OpenAttempt commits a request before it goes out. It reports false, and commits nothing,
 // if the run no longer holds all of the deliveries.
 func (r *Run) OpenAttempt(ctx context.Context, provider Provider, a Attempt, ids []int64, payload []byte) (bool, error) {
-	return pg.Value[bool](ctx, r.pool, `select notify._open_attempt($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		r.ID, provider.Channel, provider.Name(), a.KeyScope, a.Key, a.Partial, ids, r.keys.Seal(secrets.Attempts, payload), r.keys.Newest())
+	return pg.Value[bool](ctx, r.pool, `select notify._open_attempt($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+		r.ID, provider.Channel, provider.Name(), a.KeyScope, a.Key, a.Partial, ids, asRanges(ids),
+		r.keys.Seal(secrets.Attempts, payload), r.keys.Newest())
 }
 
 // DoubtAttempt marks an attempt's deliveries as possibly sent, before they go again where its key does not hold.
 func (r *Run) DoubtAttempt(ctx context.Context, provider Provider, key, why string) error {
-	return pg.Exec(ctx, r.pool, `select notify._doubt_attempt($1, $2, $3)`, key, provider.IsBackup, why)
+	return pg.Exec(ctx, r.pool, `select notify._doubt_attempt($1, $2, $3, $4)`, r.ID, key, provider.IsBackup, why)
 }
 
 // DissolveAttempt ends an attempt and keeps its deliveries claimed. It reports false if
@@ -84,6 +85,11 @@ func (r *Run) members(ctx context.Context, ids []int64) ([]Claim, error) {
 	for i, id := range ids {
 		members[i].ID, places[id] = id, i
 	}
-	rows, _ := r.pool.Query(ctx, `select * from notify._describe_members($1)`, ids)
-	return members, readClaims(rows, func(claim *Claim) { members[places[claim.ID]] = *claim })
+	claims, err := r.claim(ctx, given(ids), 0, nil)
+	for _, claim := range claims {
+		// Whether a replay may go is decided for the attempt as a whole.
+		claim.Obstacle = Obstacle{}
+		members[places[claim.ID]] = claim
+	}
+	return members, err
 }

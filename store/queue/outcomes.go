@@ -3,10 +3,11 @@ package queue
 import (
 	"context"
 	"slices"
-	"time"
 
 	"notifyctl/store/internal/pg"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -25,8 +26,8 @@ type Setback struct {
 	// Gone suppresses the address or retires the browser.
 	Gone         bool    `json:"gone"`
 	DelaySeconds float64 `json:"delay"`
-	// NotBefore is an obstacle's, and stands in for the delay.
-	NotBefore *time.Time `json:"not_before,omitempty"`
+	// Postponed is an obstacle's, and stands in for the delay.
+	Postponed bool `json:"postponed"`
 }
 
 // AttemptFate is what becomes of an attempt after a request.
@@ -47,10 +48,15 @@ type AttemptResult struct {
 	ServerErrors int         `json:"server_errors"`
 }
 
+// Acceptance is a delivery that its provider has taken. AttemptKey is empty unless it went under a key.
+type Acceptance struct {
+	ID                     int64
+	ProviderID, AttemptKey string
+}
+
 // Outcomes are recorded together, in one transaction.
 type Outcomes struct {
-	SentIDs     []int64
-	ProviderIDs []string
+	Acceptances []Acceptance
 	Setbacks    []Setback
 	Attempts    []AttemptResult
 	// Cleared, unless it is nil, is all that may leave without a key before the next write.
@@ -60,11 +66,72 @@ type Outcomes struct {
 // Record writes outcomes, and reports whether the run still has its lease. It is safe to repeat, as
 // long as the run claims nothing in between.
 func (r *Run) Record(ctx context.Context, provider Provider, o Outcomes) (leased bool, err error) {
-	return pg.DespiteDeadlocks(func() (bool, error) {
-		return pg.Value[bool](ctx, r.pool, `select notify._record($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-			r.ID, provider.Name(), provider.IsBackup, asRanges(o.SentIDs), o.SentIDs, o.ProviderIDs,
-			o.Setbacks, o.Attempts, asRanges(o.Cleared))
+	err = pg.DespiteDeadlocks(func() (err error) {
+		leased, err = r.record(ctx, r.pool, provider, o)
+		if _, isData := dataError(err); !isData {
+			return err
+		}
+		return pg.Transaction(ctx, r.pool, func(tx pgx.Tx) (err error) {
+			leased, err = r.recordInParts(ctx, tx, provider, o)
+			return err
+		})
 	})
+	return leased, err
+}
+
+func (r *Run) record(ctx context.Context, db pg.Database, provider Provider, o Outcomes) (leased bool, err error) {
+	var ids []int64
+	var providerIDs, keys []string
+	for _, accepted := range o.Acceptances {
+		ids, providerIDs = append(ids, accepted.ID), append(providerIDs, accepted.ProviderID)
+		if accepted.AttemptKey != "" {
+			keys = append(keys, accepted.AttemptKey)
+		}
+	}
+	return pg.Value[bool](ctx, db, `select notify._record($1, $2, $3, $4, $5, $6, $7::text[]::uuid[], $8, $9, $10)`,
+		r.ID, provider.Name(), provider.IsBackup, asRanges(ids), ids, providerIDs, keys, o.Setbacks, o.Attempts, asRanges(o.Cleared))
+}
+
+// recordInParts is for outcomes of which some break the statement. One that its provider accepted still ends as sent.
+func (r *Run) recordInParts(ctx context.Context, tx pgx.Tx, provider Provider, o Outcomes) (leased bool, err error) {
+	accepted, setbacks := map[int64]Acceptance{}, map[int64]Setback{}
+	var ids []int64
+	for _, a := range o.Acceptances {
+		accepted[a.ID], ids = a, append(ids, a.ID)
+	}
+	for _, s := range o.Setbacks {
+		setbacks[s.ID], ids = s, append(ids, s.ID)
+	}
+	step := func(ids []int64) error {
+		var part Outcomes
+		for _, id := range ids {
+			if a, ok := accepted[id]; ok {
+				part.Acceptances = append(part.Acceptances, a)
+			} else {
+				part.Setbacks = append(part.Setbacks, setbacks[id])
+			}
+		}
+		// A savepoint keeps the transaction usable after an error.
+		return pgx.BeginFunc(ctx, tx, func(savepoint pgx.Tx) error {
+			_, err := r.record(ctx, savepoint, provider, part)
+			return err
+		})
+	}
+	err = isolate(ids, step, func(id int64, cause *pgconn.PgError) error {
+		last := lastWord{id: id, status: Sent, providerID: accepted[id].ProviderID}
+		if s, ok := setbacks[id]; ok {
+			last = lastWord{id: id, status: s.Next, inDoubt: s.InDoubt || s.Next == Sending}
+		}
+		if last.status == Pending || last.status == Sending {
+			last.status = Failed
+		}
+		_, err := r.giveUp(ctx, tx, last, cause)
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	return r.record(ctx, tx, provider, Outcomes{Attempts: o.Attempts, Cleared: o.Cleared})
 }
 
 // asRanges makes a batch's ids, which mostly follow each other, a few bytes. Nil stays null.

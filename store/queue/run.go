@@ -2,7 +2,11 @@ package queue
 
 import (
 	"context"
+	"log/slog"
+	"sync/atomic"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"notifyctl/store/internal/pg"
 )
@@ -10,13 +14,19 @@ import (
 // Run is one drain's hold on the database.
 type Run struct {
 	*Queue
-	ID int64
+	ID  int64
+	log *slog.Logger
+	// failed counts the deliveries that it had to give up before any try.
+	failed atomic.Int64
 }
 
+// GivenUp counts the deliveries that failed without reaching the caller, because of their own data.
+func (r *Run) GivenUp() int { return int(r.failed.Load()) }
+
 // StartRun registers a drain.
-func (q *Queue) StartRun(ctx context.Context, lease time.Duration) (*Run, error) {
+func (q *Queue) StartRun(ctx context.Context, lease time.Duration, log *slog.Logger) (*Run, error) {
 	id, err := pg.Value[int64](ctx, q.pool, `select notify._start_run($1, $2)`, pg.InOneTrip, lease, q.keys.Newest())
-	return &Run{Queue: q, ID: id}, err
+	return &Run{Queue: q, ID: id, log: log}, err
 }
 
 // RoundTrip measures how far away the database is. It takes the best of a few tries, unless the first is quick.
@@ -46,4 +56,9 @@ func (r *Run) Finish(ctx context.Context) error {
 // Abandon ends the lease, so that others take the claims over at once, as after a crash.
 func (r *Run) Abandon(ctx context.Context) error {
 	return pg.Exec(ctx, r.pool, `update notify.run set lease_until = least(lease_until, now()) where id = $1`, r.ID)
+}
+
+// Rehearse runs a drain's statements on a notification of its own, and rolls them back.
+func (q *Queue) Rehearse(ctx context.Context) error {
+	return pg.TransactionUnless(ctx, q.pool, true, func(tx pgx.Tx) error { return pg.Exec(ctx, tx, `select notify._rehearse()`) })
 }

@@ -24,15 +24,16 @@ type Position struct {
 
 // Head is where a lane's due, unclaimed work starts.
 type Head struct {
-	Tenant TenantID
-	Lane   LaneID
-	Urgent bool
+	Channel Channel
+	Tenant  TenantID
+	Lane    LaneID
+	Urgent  bool
 	// Paged is set for the recipients who are still in a batch's pages.
 	Paged bool
 	// OwnSender is set when the tenant has a From address of its own.
 	OwnSender bool
-	// Rationed is set when its mail counts towards the tenant's daily limit.
-	Rationed bool
+	// IsLimited is set when its mail counts towards the tenant's daily limit.
+	IsLimited bool
 	Position
 }
 
@@ -49,10 +50,8 @@ type Survey struct {
 	Channels map[Channel]*Work
 	// BackupDoubts is set when some mail may have left through the backup mailer.
 	BackupDoubts bool
-	// Ended counts the deliveries that the release stage skipped or cancelled.
-	Ended int
-	// MoreToRelease is set when the release stage has not caught up.
-	MoreToRelease bool
+	// Waiting are the lanes whose due work has yet to be promoted.
+	Waiting []Head
 }
 
 func (s *Survey) of(channel Channel) *Work {
@@ -62,44 +61,34 @@ func (s *Survey) of(channel Channel) *Work {
 	return s.Channels[channel]
 }
 
-// Release takes a step of the release stage. It returns how many deliveries ended there, and whether more is due.
-func (r *Run) Release(ctx context.Context) (ended int, more bool, err error) {
-	step, err := pg.DespiteDeadlocks(func() (releaseStep, error) {
-		return pg.One[releaseStep](ctx, r.pool, `select * from notify._release($1)`, StepRows)
-	})
-	return step.Ended, step.Released == StepRows, err
-}
-
-type releaseStep struct{ Released, Ended int }
-
-// Survey frees what crashed runs held, takes a step of the release stage and finds every lane with
-// work. It is one round trip and one transaction, however many channels there are.
-func (r *Run) Survey(ctx context.Context) (Survey, error) {
-	return pg.DespiteDeadlocks(func() (Survey, error) {
-		survey := Survey{Channels: map[Channel]*Work{}}
-		var step releaseStep
+// Survey frees what crashed runs held, and finds every lane with work. It is one round trip and
+// one transaction, however many channels there are.
+func (r *Run) Survey(ctx context.Context) (survey Survey, err error) {
+	err = pg.DespiteDeadlocks(func() error {
+		survey = Survey{Channels: map[Channel]*Work{}}
 		var batch pgx.Batch
-		batch.Queue(`select notify._recover_runs()`)
-		const release = `select released, ended, (select min(id) from notify.queue where with_backup) is not null from notify._release($1)`
-		batch.Queue(release, StepRows).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&step.Released, &step.Ended, &survey.BackupDoubts) })
 		batch.Queue(`select * from notify._survey()`).Query(survey.readHeads)
 		batch.Queue(`select * from notify._replays_due()`).Query(survey.readReplays)
-		if err := r.pool.SendBatch(ctx, &batch).Close(); err != nil {
-			return Survey{}, pg.Translate(err)
-		}
-		survey.Ended, survey.MoreToRelease = step.Ended, step.Released == StepRows
-		return survey, nil
+		batch.Queue(`select notify._has_backup_doubts()`).QueryRow(func(row pgx.Row) error { return row.Scan(&survey.BackupDoubts) })
+		return pg.Translate(r.pool.SendBatch(ctx, &batch).Close())
 	})
+	return survey, err
 }
 
 func (s *Survey) readHeads(rows pgx.Rows) error {
-	var channel string
 	var h Head
-	columns := []any{&channel, (*int32)(&h.Tenant), (*int64)(&h.Lane), &h.Urgent, &h.Paged, &h.OwnSender, &h.Rationed, &h.DueAt, &h.ID}
+	var ready bool
+	columns := []any{
+		(*string)(&h.Channel), (*int32)(&h.Tenant), (*int64)(&h.Lane), &ready, &h.Urgent, &h.Paged, &h.OwnSender, &h.IsLimited,
+		&h.DueAt, &h.ID,
+	}
 	_, err := pgx.ForEachRow(rows, columns, func() error {
-		work := s.of(Channel(channel))
-		work.Heads = append(work.Heads, h)
+		if ready {
+			work := s.of(h.Channel)
+			work.Heads = append(work.Heads, h)
+		} else {
+			s.Waiting = append(s.Waiting, h)
+		}
 		return nil
 	})
 	return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -120,9 +121,9 @@ func Unreadable(table Table, why string) error {
 	return fmt.Errorf("the stored %s %w: %s", table, ErrUnreadable, why)
 }
 
-// resealStep seals the next rows below the id before that match the condition, newest first because
+// resealStep seals the next rows between two ids that match the condition, newest first because
 // the oldest are about to be sent and erased. It returns the lowest id that it saw, or 0 at the end.
-func (k *Keys) resealStep(ctx context.Context, table Table, condition string, before int64) (lowest, resealed int64, err error) {
+func (k *Keys) resealStep(ctx context.Context, table Table, condition string, after, before int64) (lowest, resealed int64, err error) {
 	rows, err := pg.All[struct {
 		ID      int64
 		Version uint32
@@ -132,8 +133,9 @@ func (k *Keys) resealStep(ctx context.Context, table Table, condition string, be
 		select id, xmin, secret, key_id from (
 			select *, sum(octet_length(secret)) over (order by id desc) - octet_length(secret) as bytes_before
 			-- Shown the limit, a planner without statistics reads and sorts all that is left, in every step.
-			from (select id, xmin, secret, key_id from notify.%s where %s and id < $1 order by id desc limit (select $2::integer)) page
-		) counted where bytes_before < $3 order by id desc`, table, condition), before, resealRows, resealBytes)
+			from (select id, xmin, secret, key_id from notify.%s where %s and id < $1 and id > $4
+				order by id desc limit (select $2::integer)) page
+		) counted where bytes_before < $3 order by id desc`, table, condition), before, resealRows, resealBytes, after)
 	if err != nil || len(rows) == 0 {
 		return 0, 0, err
 	}
@@ -149,7 +151,7 @@ func (k *Keys) resealStep(ctx context.Context, table Table, condition string, be
 		}
 		ids, versions, sealed = append(ids, row.ID), append(versions, row.Version), append(sealed, k.Seal(table, plain))
 	}
-	// A row that has changed since it was read, or that an application has locked, waits for the next pass.
+	// A row that has changed since it was read, or that someone has locked, waits for the next pass.
 	resealed, err = pg.Affected(ctx, k.pool, fmt.Sprintf(`
 		update notify.%[1]s t set secret = new.secret, key_id = (select notify._held_key($4))
 		from unnest($1::bigint[], $2::xid[], $3::bytea[]) new (id, version, secret),
@@ -159,33 +161,20 @@ func (k *Keys) resealStep(ctx context.Context, table Table, condition string, be
 }
 
 // reseal calls between after each step, and stops early if that returns false.
-func (k *Keys) reseal(ctx context.Context, tables []Table, condition string, between func() bool) (total int64, err error) {
-	for _, table := range tables {
-		for before := int64(1) << 62; ; {
-			var resealed int64
-			before, resealed, err = k.resealStep(ctx, table, condition, before)
-			total += resealed
-			if err != nil {
-				return total, err
-			}
-			if before == 0 {
-				break
-			}
-			if !between() {
-				return total, nil
-			}
+func (k *Keys) reseal(ctx context.Context, table Table, condition string, after, before int64, between func() bool) (total int64, err error) {
+	for {
+		lowest, resealed, err := k.resealStep(ctx, table, condition, after, before)
+		total += resealed
+		if err != nil || lowest == 0 || !between() {
+			return total, err
 		}
+		before = lowest
 	}
-	return total, nil
 }
 
-// SealPending seals what applications wrote through SQL, in steps, for as long as between returns true.
-func (k *Keys) SealPending(ctx context.Context, between func() bool) error {
-	anyInClear, err := pg.Value[bool](ctx, k.pool, `select notify._any_in_clear()`, pg.InOneTrip)
-	if err != nil || !anyInClear {
-		return err
-	}
-	_, err = k.reseal(ctx, []Table{Subscriptions, Contents}, "key_id is null", between)
+// SealRows seals the rows between two ids that are in clear, in steps, for as long as between returns true.
+func (k *Keys) SealRows(ctx context.Context, table Table, after, before int64, between func() bool) error {
+	_, err := k.reseal(ctx, table, "key_id is null", after, before, between)
 	return err
 }
 
@@ -204,9 +193,13 @@ var secretTables = []Table{VAPIDKeys, Attempts, Subscriptions, Contents}
 // Rotate reseals everything with the newest key, and forgets the older ones once nothing needs them.
 func (k *Keys) Rotate(ctx context.Context) (result Rotation, err error) {
 	newest := k.ring.Newest()
-	result.Resealed, err = k.reseal(ctx, secretTables, fmt.Sprintf("key_id is distinct from %d", newest), func() bool { return true })
-	if err != nil {
-		return result, err
+	isOlder := fmt.Sprintf("key_id is distinct from %d", newest)
+	for _, table := range secretTables {
+		resealed, err := k.reseal(ctx, table, isOlder, math.MinInt64, math.MaxInt64, func() bool { return true })
+		result.Resealed += resealed
+		if err != nil {
+			return result, err
+		}
 	}
 	err = pg.Transaction(ctx, k.pool, func(tx pgx.Tx) (err error) {
 		// Commands are counted before rows, since one that ends in between may leave a row behind.

@@ -3,10 +3,13 @@ package screen
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"text/tabwriter"
 
 	"notifyctl/internal/printable"
@@ -40,6 +43,39 @@ func JSONLines[T any](w io.Writer, rows iter.Seq2[T, error]) error {
 		}
 	}
 	return buffered.Flush()
+}
+
+// JSONWithList writes an object, and as its last field a list that is never held whole. It takes one line unless it is indented.
+func JSONWithList(w io.Writer, object json.RawMessage, field string, list iter.Seq2[json.RawMessage, error], indented bool) error {
+	out := bufio.NewWriter(w)
+	newLine := func(depth int) string {
+		if !indented {
+			return ""
+		}
+		return "\n" + strings.Repeat("  ", depth)
+	}
+	layOut := func(value json.RawMessage, depth int) string {
+		var text bytes.Buffer
+		// The database wrote the value, so it is valid.
+		if indented {
+			_ = json.Indent(&text, value, strings.Repeat("  ", depth), "  ")
+		} else {
+			_ = json.Compact(&text, value)
+		}
+		return printable.SpelledLines(text.String())
+	}
+
+	fmt.Fprintf(out, "%s,%s%q:[", strings.TrimSuffix(layOut(object, 0), newLine(0)+"}"), newLine(1), field)
+	separator := ""
+	for item, err := range list {
+		if err != nil {
+			return err
+		}
+		fmt.Fprint(out, separator, newLine(2), layOut(item, 2))
+		separator = ","
+	}
+	fmt.Fprint(out, newLine(1), "]", newLine(0), "}\n")
+	return out.Flush()
 }
 
 // Table aligns columns.

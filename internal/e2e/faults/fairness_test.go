@@ -130,7 +130,7 @@ func TestAWindowShrinksWhenTheWorkTurnsSlow(t *testing.T) {
 	wantDeliveries(app, 0, `status = 'pending' and attempts > 0 or maybe_duplicate`)
 }
 
-func TestARoutedBatchLetsLaterWorkBeReleased(t *testing.T) {
+func TestARoutedBatchLetsLaterWorkBePromoted(t *testing.T) {
 	app, _ := withRelay(t)
 	app.OK("kind", "sync", app.Write("kinds.yaml", "app: club\nkinds:\n  - {key: news, label: News, recommended: [push, email]}\n"))
 	app.Import("club", 300)
@@ -138,7 +138,7 @@ func TestARoutedBatchLetsLaterWorkBeReleased(t *testing.T) {
 	later := apptest.Value[int64](app,
 		`select notify.send(tenant => 'shop', email => 'x@shop.example', subject => 's', body => 'b', send_at => now() + '1 minute')`)
 	app.Advance("1 minute")
-	apptest.Equal(t, "released", app.Release(50), 50)
+	apptest.Equal(t, "promoted", app.Promote(50), 26)
 	apptest.Equal(t, "ready", app.InQueue(later).Ready, true)
 }
 

@@ -100,7 +100,7 @@ func TestEachRoleHasJustItsRightsWhateverItsSearchPath(t *testing.T) {
 	sameItems(t, "the application's rights", r.app.connect().rights(), []string{
 		"usage", "send", "upsert_contact", "remove_contact", "add_to_group", "remove_from_group", "set_preference",
 		"set_unsubscribed", "unsubscribe", "push_key", "push_subscribe", "push_unsubscribe",
-		"attachment", "queued", "set_tenant", "broadcast", "audience_count", "cancel", "settings", "cancel_batch", "batch_figures",
+		"attachment", "queued", "set_tenant", "broadcast", "audience_count", "cancel", "settings", "cancel_batch", "_batch_figures",
 		"select batch_status",
 		"select deliveries", "select kinds", "select preferences", "select browsers",
 	})

@@ -141,7 +141,7 @@ func TestBadNotificationsAreRefusedWithTheirCause(t *testing.T) {
 		good + `url => '@other.test'`:                  "unsafe url",
 		good + `key => repeat('k', 256)`:               "key is longer",
 		good + `body => repeat('x', 524289)`:           "body has 524289 bytes",
-		good + `send_at => 'infinity'`:                 "must be finite",
+		good + `send_at => 'infinity'`:                 "send_at must be in the years 1970 to 2999",
 		good + `send_at => now(), expires_at => now()`: "after send_at",
 	} {
 		app.raises("NF002", cause, `select notify.send(`+arguments+`)`)

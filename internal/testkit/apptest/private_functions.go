@@ -33,7 +33,7 @@ func (a *App) SchemaVersion() int {
 // CreateViewOnInternals makes a view of the user's own that depends on a private one.
 func (a *App) CreateViewOnInternals(name string) {
 	a.T.Helper()
-	a.SQL(`create view public.` + name + ` as select id from notify._work`)
+	a.SQL(`create view public.` + name + ` as select id from notify._queue`)
 }
 
 // Pure functions, for property tests.
@@ -65,22 +65,26 @@ func (a *App) NextClockTime(clock string, weekday int, zone string, after time.T
 
 // Single steps of a drain or a command, for races that a process is too quick to lose.
 
-// Release is one step of releasing waiting work. It returns how many it released.
-func (a *App) Release(atMost int) int {
+
+
+// Promote is one step of promoting due work, shared by all lanes. It returns how many it moved on.
+func (a *App) Promote(atMost int) int {
 	a.T.Helper()
-	return Value[int](a, `select released from notify._release($1)`, atMost)
+	return Value[int](a, `select (notify._promote(notify._next_due(
+			array_agg(lane), array_agg(channel::notify.channel), array_agg(urgent), array_agg(paged), array_agg(due_at), array_agg(id), $1
+		))).moved from notify._survey() where not ready`, atMost)
 }
 
 // RouteBatch gives a small batch's recipients their deliveries, and sends nothing.
 func (a *App) RouteBatch(batch string) {
 	a.T.Helper()
-	a.SQL(`select notify._release(1000), notify._unpack_pages(null, array[$1::bigint], '{1000}', 0, false), notify._release(1000)`, batch)
+	a.SQL(`select notify._promote(notify._unpack_pages(array[$1::bigint], '{1000}'))`, batch)
 }
 
 // Fail ends a queued delivery as if its provider had refused it.
 func (a *App) Fail(delivery int64) {
 	a.T.Helper()
-	a.SQL(`select notify._end_deliveries(array[$1::bigint], 'failed', 'refused')`, delivery)
+	a.SQL(`select notify._finish_alike(array[$1::bigint], 'failed', 'refused')`, delivery)
 }
 
 // MarkCancelled is the first step of `batch cancel`, which ends no delivery.
@@ -98,15 +102,14 @@ func (a *App) RequestCancel(delivery int64) error {
 // BeginClaim claims a batch's first 50 recipients in an open transaction.
 func (a *App) BeginClaim(batch string) *Transaction {
 	a.T.Helper()
-	return a.Begin(`select from notify._take_from_pages(notify._start_run('1 minute', 1), '{` + batch + `}', '{50}', 1000, true)`)
+	return a.Begin(`select from notify._claim_bundles(notify._start_run('1 minute', 1), '{` + batch + `}', '{50}', 1000)`)
 }
 
 // ClaimWithLapsedLease lets a run whose lease is over try to take due mail and open attempts, and returns how many it got.
 func (a *App) ClaimWithLapsedLease() (deliveries, attempts int) {
 	a.T.Helper()
 	run := Value[int64](a, `select id from notify._start_run('-1 second', 0)`)
-	deliveries = Value[int](a, `select count(*) from notify._survey() s,
-		notify._take($1, 'email', false, '{none}', '{10}', '{1}', '{1}', array[s.lane], array[s.due_at], array[s.id], 0)`, run)
+	deliveries = Value[int](a, `select count(*) from notify._survey() s, notify._claim($1, array[s.id], 0)`, run)
 	attempts = Value[int](a, `select count(*) from notify._take_attempt($1, '{email}', 100)`, run)
 	return deliveries, attempts
 }

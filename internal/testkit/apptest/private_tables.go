@@ -54,7 +54,7 @@ func (a *App) Everything() string {
 // QueueIsEmpty reports whether no delivery is stored as unfinished.
 func (a *App) QueueIsEmpty() bool {
 	a.T.Helper()
-	return Value[bool](a, `select not exists (select from notify.queue) and not exists (select from notify.page)`)
+	return Value[bool](a, `select not exists (select from notify.queue union all select from notify.page union all select from notify.bundle)`)
 }
 
 // QueueSample shows a few rows of the queue, for the message of a test that failed.
@@ -110,7 +110,7 @@ func (a *App) SpecDigest(batch string) []byte {
 // IsCancelled reports whether a batch's cancel is stored, which is before its deliveries have ended.
 func (a *App) IsCancelled(batch string) bool {
 	a.T.Helper()
-	return Value[bool](a, `select state = 'cancelled' from notify.batch where id = $1`, batch)
+	return Value[bool](a, `select status = 'cancelled' from notify.batch_status where id = $1`, batch)
 }
 
 // Queued is a row of the queue.
@@ -198,7 +198,8 @@ func (a *App) AgeDelivery(delivery int64, interval string) {
 // EndContentGrace ends the hour for which the text of mail through Resend is kept.
 func (a *App) EndContentGrace() {
 	a.T.Helper()
-	a.SQL(`update notify.recent_content set until = now()`)
+	a.SQL(`with sent as (update notify.history set finished_at = finished_at - interval '1 hour')
+		update notify.content_expiry set until = now()`)
 }
 
 // SetLastDrain says how long ago a drain last started.

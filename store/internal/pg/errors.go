@@ -20,11 +20,10 @@ func (e ServerError) Unwrap() error { return e.PgError }
 
 // DespiteDeadlocks repeats work whose transaction lost a deadlock, and so was rolled back. Two runs
 // can meet on the same rows after a takeover.
-func DespiteDeadlocks[T any](work func() (T, error)) (T, error) {
+func DespiteDeadlocks(work func() error) error {
 	for {
-		result, err := work()
-		if !HasCode(err, DeadlockDetected) {
-			return result, err
+		if err := work(); !HasCode(err, DeadlockDetected) {
+			return err
 		}
 	}
 }

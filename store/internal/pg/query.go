@@ -69,11 +69,20 @@ func All[T any](ctx context.Context, db Database, sql string, args ...any) ([]T,
 
 // Stream yields rows as they arrive. An error is the last thing that it yields.
 func Stream[T any](ctx context.Context, db Database, sql string, args ...any) iter.Seq2[T, error] {
+	return stream(ctx, db, pgx.RowToStructByPos[T], sql, args)
+}
+
+// StreamValues is Stream for rows of one column.
+func StreamValues[T any](ctx context.Context, db Database, sql string, args ...any) iter.Seq2[T, error] {
+	return stream(ctx, db, pgx.RowTo[T], sql, args)
+}
+
+func stream[T any](ctx context.Context, db Database, read pgx.RowToFunc[T], sql string, args []any) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		rows, _ := db.Query(ctx, sql, args...)
 		defer rows.Close()
 		for rows.Next() {
-			row, err := pgx.RowToStructByPos[T](rows)
+			row, err := read(rows)
 			if !yield(row, Translate(err)) || err != nil {
 				return
 			}

@@ -14,7 +14,7 @@ const pagePasses = 8
 
 // takeFromPages fills what each tenant still lacks of its quota from its batches' pages, one batch after another.
 func (r *Run) takeFromPages(
-	ctx context.Context, selection Selection, quotas []Quota, lacking map[TenantID]int, claims []Claim,
+	ctx context.Context, want Wanted, quotas []Quota, lacking map[TenantID]int, claims []Claim,
 ) (_ []Claim, unrouted int, err error) {
 	pages := pagedLanes(quotas)
 	for pass := 0; err == nil && pass < pagePasses; pass++ {
@@ -32,8 +32,8 @@ func (r *Run) takeFromPages(
 			break
 		}
 		setAside := map[TenantID]int{}
-		rows, _ := r.pool.Query(ctx, `select * from notify._take_from_pages($1, $2, $3, $4, $5)`,
-			r.ID, batches, sizes, selection.InlineBytes, selection.MayBundle)
+		rows, _ := r.pool.Query(ctx, `select * from notify._claim_bundles($1, $2, $3, $4)`,
+			r.ID, batches, sizes, want.InlineBytes)
 		var part pagePart
 		_, err = pgx.ForEachRow(rows, part.columns(), func() error {
 			tenant, count := part.common.Tenant, len(part.ids)
@@ -46,6 +46,11 @@ func (r *Run) takeFromPages(
 			}
 			return nil
 		})
+		if _, isData := dataError(err); isData {
+			// In the queue, promotion can find the recipient whose data is at fault.
+			unrouted, err = pg.Value[int](ctx, r.pool, `select coalesce(cardinality(notify._unpack_pages($1, $2)), 0)`, batches, sizes)
+			break
+		}
 		for tenant, lanes := range pages {
 			// Batches that gave less than was asked have no more that is due.
 			if lacking[tenant] > setAside[tenant] {
@@ -76,6 +81,7 @@ func (p *pagePart) appendClaims(claims []Claim) []Claim {
 	fields := len(p.fieldValues) / len(p.ids)
 	for i, id := range p.ids {
 		claim := p.common
+		claim.FirstDueAt = claim.DueAt
 		claim.Paged, claim.ID, claim.Address, claim.Locale = true, id, p.addresses[i], p.locales[i]
 		if fields > 0 {
 			claim.fieldValues = p.fieldValues[i*fields : (i+1)*fields : (i+1)*fields]
