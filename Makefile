@@ -9,7 +9,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # The property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-pgbouncer test-browser test-upgrade lint demo soak bench dist clean
+.PHONY: build test test-pgbouncer test-repack test-browser test-upgrade lint demo soak bench dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/notifyctl .
@@ -20,6 +20,10 @@ test:
 # Needs pgbouncer.
 test-pgbouncer:
 	$(WITH_POSTGRES) go test -tags pgbouncer -run PgBouncer ./internal/e2e/faults/
+
+# Needs pg_repack.
+test-repack:
+	$(WITH_POSTGRES) go test -tags repack -run PgRepack ./internal/e2e/faults/
 
 # Needs chromium.
 test-browser:

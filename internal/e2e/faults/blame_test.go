@@ -3,12 +3,15 @@ package faults
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"notifyctl/internal/testkit/apptest"
+	"notifyctl/internal/testkit/fakepush"
 	"notifyctl/internal/testkit/fakesmtp"
 	"notifyctl/store/queue"
 )
@@ -198,4 +201,30 @@ func TestOneRecipientWhoAlwaysDrawsA421SlowsNobodyAndEnds(t *testing.T) {
 	}
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 49, queue.Failed: 1})
 	apptest.Equal(t, "holds on the pace", app.PaceHolds(), 0)
+}
+
+func TestAPushServicesDayOfRefusalsCountsFromWhenThePushWasDue(t *testing.T) {
+	t.Parallel()
+	for name, send := range map[string]string{
+		"a notification": `select notify.send('club', 'ada', 'club.ping', 'Ping', send_at => now() + '2 days')`,
+		"a batch":        `select notify.broadcast('club', '{all}', kind => 'club.ping', subject => 'Ping', send_at => now() + '2 days')`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := unpaced(t)
+			browser := app.UsePush(fakepush.Config{}).NewBrowser()
+			browser.SetStatus(http.StatusServiceUnavailable)
+			app.DeclareKinds("club", `[{"key": "ping", "required": ["push"]}]`)
+			app.SQL(`select notify.upsert_contact('club', 'ada'), notify.add_to_group('club', 'all', 'ada'),
+				notify.push_subscribe('club', 'ada', $1)`, browser.JSON())
+			app.SQL(send)
+			for _, try := range []struct {
+				after   time.Duration
+				charged int
+			}{{48 * time.Hour, 0}, {23 * time.Hour, 0}, {2 * time.Hour, 1}} {
+				app.Age(try.after)
+				app.Run("drain", "--limit", "1")
+				wantDeliveries(app, 1, fmt.Sprintf(`status = 'pending' and reason like '%%503%%' and attempts = %d`, try.charged))
+			}
+		})
+	}
 }

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -110,7 +111,7 @@ func TestAPostgreSQLCrashLosesNothing(t *testing.T) {
 func TestAnAcceptanceThatCouldNotBeWrittenIsMarked(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 40)
-	mend := app.RefuseHistory("u0000015@%", "P0001")
+	mend := app.Refuse(apptest.Record, "u0000015@%", "P0001")
 	app.Exit(1, "drain", "--lease", "5s", "--rate", "20")
 	mend()
 	app.Advance("1 minute")
@@ -157,4 +158,39 @@ func TestRunsThatDieBeforeAnythingLeavesCostNothing(t *testing.T) {
 	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, mailboxFull()))
 	tryOnce(app, 0, 3)
 	wantDeliveries(app, 3, `status = 'pending' and attempts = 1 and not maybe_duplicate`)
+}
+
+func TestAMessageThatCrashesEveryRunFailsAfterMaxAttempts(t *testing.T) {
+	t.Parallel()
+	// So many claims of a batch are held in one row.
+	const maxAttempts, mails = 3, 16
+	for name, enqueue := range map[string]func(*apptest.App){
+		"notifications": func(app *apptest.App) { app.QueueNotifications("club", mails) },
+		"a batch":       func(app *apptest.App) { app.QueueBatch("club", mails) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			app, relay := withRelay(t)
+			app = app.With("NOTIFY_MAX_ATTEMPTS", fmt.Sprint(maxAttempts), "NOTIFY_CONCURRENCY", fmt.Sprint(mails))
+			enqueue(app)
+			var written atomic.Int64
+			relay.SetHook(func(e fakesmtp.Event) fakesmtp.Action {
+				if e.Step != fakesmtp.Dot {
+					return fakesmtp.Action{}
+				}
+				written.Add(1)
+				return fakesmtp.Hang()
+			})
+			for crashes := int64(1); crashes <= maxAttempts; crashes++ {
+				process := app.Start("drain")
+				app.Until("every mail waits for its answer", func() bool { return written.Load() == crashes*mails || process.Ended() })
+				kill(process)
+				app.Advance("1 hour")
+			}
+			relay.SetHook(nil)
+			runDrain(app)
+
+			apptest.Equal(t, "mails that were written", int(written.Load())+relay.Count(), maxAttempts*mails)
+			wantDeliveries(app, mails, fmt.Sprintf(`status = 'failed' and maybe_duplicate and attempts = %d and reason <> ''`, maxAttempts))
+		})
+	}
 }

@@ -3,6 +3,8 @@ package faults
 import (
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	"notifyctl/internal/testkit/apptest"
@@ -136,4 +138,25 @@ func TestKilledRunsRepeatToAnEndpointOnlyUnderTheSameID(t *testing.T) {
 	}
 	apptest.Equal(t, "people reached", len(ids), people)
 	wantStatuses(app, statuses{queue.Sent: people, queue.Skipped: people})
+}
+
+func TestABatchToAllTenantsNamesEachContactsOwnTenant(t *testing.T) {
+	app, sms := withPhones(t, 0)
+	app.SQL(`select notify.upsert_contact(tenant, 'u1', name || '@example.org', name, jsonb_build_object('phone', phone)),
+			notify.add_to_group(tenant, 'admins', 'u1')
+		from (values ('one', 'ann', '+4930-ann'), ('two', 'bob', '+4930-bob'), ('three', 'cy', null)) people (tenant, name, phone)`)
+	file := app.Write("terms.md", "---\nsubject: For {{.name}}\ntenant: one\nall_tenants: true\ngroups: [admins]\nkind: club.door_code\n---\nHello")
+	app.OK("batch", "create", "--file", file)
+	app.OK("batch", "finalize", "1", "--expect-count", "3")
+	const listed = `select distinct tenant || ' ' || contact from notify.deliveries order by 1`
+	apptest.Equal(t, "while they wait", apptest.Column[string](app, listed), []string{"one u1", "three u1", "two u1"})
+	runDrain(app)
+
+	var requests []string
+	for _, request := range sms.Accepted() {
+		requests = append(requests, strings.Join([]string{request.Data.Tenant, request.Data.Contact, request.Data.Address, request.Data.Subject}, " "))
+	}
+	apptest.Equal(t, "requests", slices.Sorted(slices.Values(requests)), []string{"one u1 +4930-ann For ann", "two u1 +4930-bob For bob"})
+	const sent = `select concat_ws(' ', tenant, contact, address) from notify.deliveries where status = 'sent' order by 1`
+	apptest.Equal(t, "once sent", apptest.Column[string](app, sent), []string{"one u1 +4930-ann", "three u1 cy@example.org", "two u1 +4930-bob"})
 }

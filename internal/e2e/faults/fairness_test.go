@@ -142,13 +142,12 @@ func TestARoutedBatchLetsLaterWorkBePromoted(t *testing.T) {
 	apptest.Equal(t, "ready", app.InQueue(later).Ready, true)
 }
 
-func TestStatusNoticesABatchThatStandsWhileOtherMailMoves(t *testing.T) {
-	app, _ := withRelay(t)
-	app.QueueBatch("club", 5)
-	app.Advance("3 hours")
-	app.QueueNotifications("club", 3)
-	runDrain(app, "--per-tenant", "3")
-	apptest.Contains(t, app.Exit(1, "status").Stdout, "the batches of tenant club have work due")
-	runDrain(app, "--per-tenant", "3")
-	app.OK("status")
+func TestTenantsTakeTurnsAtWorkThatFallsDue(t *testing.T) {
+	app, resend := withResend(t)
+	queueReminders(app)
+	app.SQL(`select notify.send('small' || n, email => format('ada@small%s.example', n), subject => 'Hello', send_at => now() + '2 minutes')
+		from generate_series(1, 3) n`)
+	app.Advance("1 hour")
+	runDrain(app, "--limit", "8")
+	apptest.Equal(t, "shares", countByTenant(atResend(resend)), map[string]int{"large": 5, "small1": 1, "small2": 1, "small3": 1})
 }

@@ -11,22 +11,20 @@ import (
 	"notifyctl/store/queue"
 )
 
-// runInto runs drains with a short --max-time until one has got as far as the gate, and returns how
-// that ended. On a busy machine the time may be up before the first send.
-func runInto(app *apptest.App, g *gate, flags ...string) apptest.Result {
+// runUntil runs drains with a short --max-time until one has got far enough, and returns how that ended.
+// On a busy machine the time may be up before the first send.
+func runUntil(app *apptest.App, isFarEnough func() bool, flags ...string) apptest.Result {
 	app.T.Helper()
 	for seconds := 1; ; seconds *= 2 {
 		process := app.Start(append([]string{"drain", "--max-time", fmt.Sprint(seconds, "s")}, flags...)...)
-		app.Until("the drain exits", func() bool { return ended(process) })
-		select {
-		case <-g.reached:
+		app.Until("the drain exits", process.Ended)
+		if isFarEnough() {
 			return process.Wait()
-		default:
-			if seconds > 30 {
-				app.T.Fatalf("no drain reached the provider: %+v", process.Wait())
-			}
-			app.Advance("2 hours")
 		}
+		if seconds > 30 {
+			app.T.Fatalf("no drain got far enough: %+v", process.Wait())
+		}
+		app.Advance("2 hours")
 	}
 }
 
@@ -37,7 +35,7 @@ func TestARunEndsByMaxTimeWhenResendHangs(t *testing.T) {
 	app.QueueNotifications("club", 3)
 	hanging := newGate(t)
 	resend.SetHook(func(fakeresend.Request) fakeresend.Fault { hanging.reach(); return fakeresend.AcceptThenHang })
-	runInto(app, hanging)
+	runUntil(app, hanging.isReached)
 	wantDeliveries(app, 3, `status = 'sending' and reason like '%timed out'`)
 
 	resend.SetHook(nil)
@@ -66,7 +64,7 @@ func TestARunEndsByMaxTimeWhenTheRelayHangs(t *testing.T) {
 				hanging.reach()
 				return fakesmtp.Hang()
 			})
-			runInto(app, hanging)
+			runUntil(app, hanging.isReached)
 			wantDeliveries(app, 1, `status = 'pending' and reason like '%timed out%' and `+c.mail)
 
 			relay.SetHook(nil)
@@ -96,7 +94,7 @@ func TestARunThatCannotRecordStopsSendingAndEndsByMaxTime(t *testing.T) {
 		}
 		return fakesmtp.Action{}
 	})
-	result := runInto(proxied, silenced, "--rate", crashRate, "--lease", "1h")
+	result := runUntil(proxied, silenced.isReached, "--rate", crashRate, "--lease", "1h")
 	apptest.Equal(t, "exit code", result.Code, 1)
 	apptest.Contains(t, result.Stderr, "did not answer in time")
 

@@ -110,6 +110,15 @@ func (g *gate) pass() {
 	<-g.opened
 }
 
+func (g *gate) isReached() bool {
+	select {
+	case <-g.reached:
+		return true
+	default:
+		return false
+	}
+}
+
 // await returns once the process has run into the gate.
 func (g *gate) await(app *apptest.App, process *apptest.Process) {
 	app.T.Helper()

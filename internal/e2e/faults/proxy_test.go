@@ -1,6 +1,8 @@
 package faults
 
 import (
+	"bufio"
+	"encoding/binary"
 	"io"
 	"net"
 	"net/url"
@@ -10,7 +12,11 @@ import (
 )
 
 // proxy stands between a drain and its database, and can fall silent as a broken network does.
-type proxy struct{ silent atomic.Bool }
+type proxy struct {
+	silent atomic.Bool
+	// largestMessage is the most bytes that PostgreSQL has sent as one message, such as a row.
+	largestMessage atomic.Int64
+}
 
 // throughProxy returns the installation with its commands connecting through a new proxy.
 func throughProxy(app *apptest.App) (*apptest.App, *proxy) {
@@ -26,6 +32,9 @@ func throughProxy(app *apptest.App) (*apptest.App, *proxy) {
 		}
 	}()
 	database.Host = listener.Addr().String()
+	settings := database.Query()
+	settings.Set("sslmode", "disable")
+	database.RawQuery = settings.Encode()
 	return app.With("DATABASE_URL", database.String()), p
 }
 
@@ -36,8 +45,19 @@ func (p *proxy) serve(client net.Conn, target string) {
 		return
 	}
 	defer server.Close()
-	go func() { _, _ = io.Copy(unlessSilent{p, client}, server) }()
+	go p.passMessages(unlessSilent{p, client}, bufio.NewReader(server))
 	_, _ = io.Copy(unlessSilent{p, server}, client)
+}
+
+// passMessages copies PostgreSQL's messages. Each has a byte for its type, and then a length that counts itself.
+func (p *proxy) passMessages(to io.Writer, from *bufio.Reader) {
+	for header, err := from.Peek(5); err == nil; header, err = from.Peek(5) {
+		size := 1 + int64(binary.BigEndian.Uint32(header[1:]))
+		p.largestMessage.Store(max(size, p.largestMessage.Load()))
+		if _, err := io.CopyN(to, from, size); err != nil {
+			return
+		}
+	}
 }
 
 type unlessSilent struct {

@@ -1,13 +1,17 @@
 package faults
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"notifyctl/internal/testkit/apptest"
+	"notifyctl/internal/testkit/fakepush"
+	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
+	"notifyctl/store/queue"
 )
 
 func queueBusyTenants(app *apptest.App, tenants, each int) {
@@ -61,4 +65,73 @@ func TestARetriedDeliveryStaysUrgent(t *testing.T) {
 	runDrain(app)
 	app.OK("delivery", "retry", "1")
 	apptest.Equal(t, "urgent", app.InQueue(1).Urgent, true)
+}
+
+// dueReminders is more than one step releases.
+const dueReminders = 5000
+
+// queueReminders gives the tenant "large" reminders that are due in a minute.
+func queueReminders(app *apptest.App) {
+	app.SQL(`select count(notify.send('large', email => n || '@large.example', subject => 'Reminder', send_at => now() + '1 minute'))
+		from generate_series(1, $1::integer) n`, dueReminders)
+}
+
+// scheduleReset queues urgent mail that falls due after the reminders.
+func scheduleReset(app *apptest.App, tenant string) {
+	app.SQL(`select notify.send($1, email => 'reset@club.example', subject => 'Reset', urgent => true, send_at => now() + '2 minutes')`, tenant)
+}
+
+// wantResetNext lets an hour pass, and expects a run that may send one mail to choose the reset.
+func wantResetNext(app *apptest.App, resend *fakeresend.Server) {
+	app.T.Helper()
+	app.Advance("1 hour")
+	runDrain(app, "--limit", "1")
+	apptest.Equal(app.T, "mails", resend.Count(), 1)
+	apptest.Equal(app.T, "the first mail", atResend(resend)[0].to, "reset@club.example")
+}
+
+func TestScheduledUrgentMailGoesAheadOfRemindersThatFellDueEarlier(t *testing.T) {
+	t.Parallel()
+	for name, tenant := range map[string]string{"another tenant's": "club", "the same tenant's": "large"} {
+		t.Run(name, func(t *testing.T) {
+			app, resend := withResend(t)
+			queueReminders(app)
+			scheduleReset(app, tenant)
+			wantResetNext(app, resend)
+		})
+	}
+}
+
+func TestAnUrgentFallbackGoesAheadOfRemindersThatFellDueEarlier(t *testing.T) {
+	app, resend := withResend(t)
+	browser := app.UsePush(fakepush.Config{}).NewBrowser()
+	browser.SetAction(fakepush.Action{Status: http.StatusTooManyRequests, RetryAfter: "20000"})
+	app.DeclareKinds("club", `[{"key": "reset", "recommended": ["push", "email"]}]`)
+	app.SQL(`select notify.upsert_contact('club', 'ada', 'reset@club.example'), notify.push_subscribe('club', 'ada', $1),
+		notify.send('club', 'ada', 'club.reset', 'Reset', urgent => true)`, browser.JSON())
+	runDrain(app)
+	queueReminders(app)
+	app.Advance("6 minutes")
+
+	runDrain(app, "--limit", "1")
+	wantDeliveries(app, 1, `status = 'sent' and address = 'reset@club.example'`)
+	apptest.Equal(t, "mails", resend.Count(), 1)
+}
+
+func TestAnEnormousDigestLetsUrgentMailGoFirstAndIsOneMail(t *testing.T) {
+	const items = 5000
+	app, resend := withResend(t)
+	app.OK("kind", "sync", app.Write("kinds.yaml", "app: club\nkinds: [{key: comment, recommended: [email], digest: 1m}]"))
+	app.SQL(`select notify.upsert_contact('large', 'ada', 'ada@large.example')`)
+	app.SQL(`select count(notify.send('large', 'ada', 'club.comment', 'Comment ' || n || '.')) from generate_series(1, $1::integer) n`, items)
+	scheduleReset(app, "club")
+	wantResetNext(app, resend)
+
+	runDrain(app)
+	wantStatuses(app, statuses{queue.Sent: 2, queue.Skipped: items})
+	apptest.Equal(t, "mails", resend.Count(), 2)
+	digest := resend.Mails()[1]
+	apptest.Equal(t, "the digest's subject", strings.ReplaceAll(digest.Subject, ",", ""), "5000 new notifications")
+	apptest.Contains(t, digest.Text, "Comment 1.", "Comment 50.")
+	apptest.Lacks(t, digest.Text, "Comment 51.")
 }

@@ -242,3 +242,57 @@ func TestCancellingChainsDoesNotStopARunningDrain(t *testing.T) {
 	s.expectMailTo()
 	apptest.Equal(t, "pushes", s.push.Count(), s.Statuses()[queue.Sent])
 }
+
+func TestAKeyThatWasSentStaysUsedThroughPruneAndCancel(t *testing.T) {
+	t.Parallel()
+	const cancelForAda = `select notify.cancel('default', 'booking', contact => 'ada')`
+	for name, c := range map[string]struct{ send, cancel string }{
+		"by contact":      {keyed("Monday", ""), cancelForAda},
+		"by key":          {keyed("Monday", ""), cancelBooking},
+		"a replacing":     {keyed("Monday", replacing), cancelForAda},
+		"a digest's item": {keyed("Monday", `, kind => 'club.comment'`) + `; select notify.send(contact => 'ada', kind => 'club.comment', subject => 'Other', key => 'other')`, cancelForAda},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(t)
+			s.declare(comments)
+			s.contact("ada", 0)
+			s.SQL(c.send)
+			s.drainAndPrune()
+			apptest.Equal(t, "cancelled", s.id(c.cancel), 0)
+			s.SQL(c.send)
+			s.drainAndPrune()
+			s.expectMailTo("ada")
+		})
+	}
+}
+
+func TestPruneLeavesAKeyFreeOnlyIfItsCancelCameInTime(t *testing.T) {
+	t.Parallel()
+	for name, isLate := range map[string]bool{"in time": false, "committed after the mail left": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(t)
+			s.contact("ada", 0)
+			s.SQL(keyed("Monday", ""))
+			cancel := s.Begin(cancelBooking)
+			if isLate {
+				s.drain()
+			}
+			cancel.Commit()
+			s.drainAndPrune()
+			s.SQL(keyed("Monday", ""))
+			s.drain()
+			s.expectMailTo("ada")
+		})
+	}
+}
+
+func (s shop) drainAndPrune() {
+	s.T.Helper()
+	s.Advance("1 hour")
+	s.drain()
+	s.AgeHistory("1 year")
+	s.OK("prune", "--yes")
+	s.expectRows("notify.deliveries", 0)
+}

@@ -201,3 +201,24 @@ func TestABadPeriodOrWindowIsRefusedWithItsLine(t *testing.T) {
 	}
 	s.expectRows("notify.kinds where app = 'club'", 0)
 }
+
+func TestACanaryDoesNotWaitForThoseInQuietHours(t *testing.T) {
+	t.Parallel()
+	// Half are in the canary, so that it holds some of the sleepers for certain.
+	const people, asleep = 600, 30
+	s := newShop(t).with("NOTIFY_RATE", "0")
+	resend := s.UseResend(fakeresend.Config{})
+	quiet, _ := quietAround(time.Now())
+	s.declare("key: news, recommended: [email], " + quiet)
+	s.SQL(`select count(notify.upsert_contact('default', 'u' || n, n || '@example.org',
+		attributes => jsonb_build_object('time_zone', case when n <= $2 then 'Asia/Kathmandu' end))) from generate_series(1, $1::integer) n`,
+		people, asleep)
+	s.OK("batch", "finalize", s.Draft("default", "--all", "--kind", "club.news"), "--yes", "--canary", fmt.Sprint(people/2), "--hold", "30m")
+	s.drain()
+	if sent := resend.Count(); sent > people/2 || sent < people/2-asleep {
+		t.Errorf("the canary had %d mails", sent)
+	}
+	s.Advance("31 minutes")
+	s.drain()
+	apptest.Equal(t, "mails after the hold", resend.Count(), people-asleep)
+}

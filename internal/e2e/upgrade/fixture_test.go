@@ -93,7 +93,6 @@ func (r release) restore(t *testing.T) (*apptest.App, facts) {
 	return app, known
 }
 
-
 // grantRoles does what an earlier release's `migrate --app-role --reader-role` does, since a dump has no roles.
 func grantRoles(old *apptest.App, application, reader string) {
 	old.T.Helper()

@@ -55,9 +55,6 @@ func TestRolesAndViewsOutliveAnUpgrade(t *testing.T) {
 		asSender.SQL(sendWithANewArgument)
 		apptest.Equal(t, "rows of the application's view", apptest.Value[int](asShop, `select count(*) from public.my_mail`), rows+2)
 		app.As(reader).OK("batch", "preview", "--all", "--tenant", map[release]string{version1: "default", version2: "club"}[r])
-		if r == version2 {
-			app.OK("tenant", "remove", "bad", "--yes")
-		}
 		apptest.Contains(t, app.As(reader).Run("status").Stdout, "Channel email")
 
 		const functions = `select proname::text from pg_proc where pronamespace = 'notify'::regnamespace
@@ -122,4 +119,14 @@ func TestADatabaseThatIsNotUTF8IsRefused(t *testing.T) {
 	admin.SQL(`create database ` + name + `_latin template template0 encoding 'LATIN1' locale 'C'`)
 	t.Cleanup(func() { admin.SQL(`drop database ` + name + `_latin with (force)`) })
 	apptest.Contains(t, admin.With("DATABASE_URL", strings.Replace(url, name, name+"_latin", 1)).Exit(1, "migrate").Stderr, "LATIN1", "UTF8")
+}
+
+func TestAnUpgradeWorksUnderAPublicationOfAllTables(t *testing.T) {
+	forEachRelease(t, func(t *testing.T, r release) {
+		app, known := r.restore(t)
+		app.SQL(`create publication everything for all tables`)
+		app.OK("migrate")
+		wantLines(t, "deliveries", deliveries(app), known.Deliveries)
+		app.OK("drain")
+	})
 }

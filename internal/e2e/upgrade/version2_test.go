@@ -86,3 +86,47 @@ func TestAllThatVersion2StoredOpensWhole(t *testing.T) {
 	apptest.Contains(t, app.OK("key", "rotate", "--json"), `"remaining":0`)
 	app.OK("status")
 }
+
+func TestBadRowsThatVersion2StoredAreListed(t *testing.T) {
+	app, _, _ := upgradedVersion2(t)
+	type listed struct{ Key, Status string }
+	far := listed{"far", "pending"}
+	apptest.Equal(t, "the notification of the year 58978", slices.Contains(apptest.List[listed](app, "delivery", "list", "--tenant", "bad"), far), true)
+	apptest.Equal(t, "its batch", slices.Contains(apptest.List[listed](app, "batch", "list", "--tenant", "bad"), listed{"far", "ready"}), true)
+
+	notification := apptest.Value[string](app, `select id::text from notify.deliveries where address = 'far@example.org'`)
+	batch := apptest.Value[string](app, `select id::text from notify.batch_status where key = 'far'`)
+	for _, command := range [][]string{
+		{"delivery", "list"}, {"delivery", "show", notification}, {"batch", "show", batch}, {"batch", "recipients", batch},
+		{"contact", "export", "--email", "far@example.org"}, {"drain", "--dry-run"},
+	} {
+		app.OK(command...)
+		app.OK(append(command, "--json")...)
+	}
+	// It is unhealthy for its refused sender.
+	apptest.Contains(t, app.Exit(1, "status").Stdout, "Channel email")
+	apptest.Contains(t, app.Exit(1, "status", "--json").Stdout, `"healthy":false`)
+	apptest.Contains(t, app.Exit(1, "status", "--prometheus").Stdout, "notifyctl_healthy 0")
+}
+
+func TestBadRowsThatVersion2StoredEndAlone(t *testing.T) {
+	app, _, resend := upgradedVersion2(t)
+	sms := app.UseEndpoint("sms")
+	drainVersion2(app, resend)
+
+	var texted []string
+	for _, request := range sms.Requests() {
+		if request.Data.Contact != "long" {
+			texted = append(texted, request.Data.Contact)
+		}
+	}
+	apptest.Equal(t, "the others in the batch", slices.Sorted(slices.Values(texted)), []string{"first", "last"})
+	apptest.Equal(t, "the long phone got one request at most", len(sms.Requests()) <= 3, true)
+	wantLines(t, "the notifications", apptest.Column[string](app,
+		`select concat_ws(' ', key, status, reason) from notify.deliveries where tenant = 'bad' and batch_id is null order by id`),
+		[]string{"zero skipped expired", "long skipped no_address", "far pending"})
+	wantLines(t, "the batches that are not finished", apptest.Column[string](app,
+		`select key from notify.batch_status where pending > 0 or finished_at is null`), []string{"far"})
+	app.OK("status")
+	app.OK("status", "--json")
+}

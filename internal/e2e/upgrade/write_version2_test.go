@@ -136,7 +136,6 @@ func (w *version2Writer) backingOff() {
 	w.SQL(`update notify.queue set due_at = now() + interval '1 hour' where address = 'full@example.org'`)
 }
 
-
 // crashedRuns leaves one with the smallest bundle, and one with two notifications. The contact of one of those is then removed.
 func (w *version2Writer) crashedRuns() {
 	w.QueueBatch("paged", pagedRecipients)

@@ -347,21 +347,49 @@ func (a *App) BeginSealing() *Transaction {
 	return a.Begin(`update notify.content set secret = secret`)
 }
 
-// RefuseHistory makes the record of each delivery to an address like this pattern raise an SQLSTATE, until it is mended.
-func (a *App) RefuseHistory(pattern, sqlstate string) (mend func()) {
-	a.T.Helper()
-	return a.refuse(`insert on notify.history`, fmt.Sprintf(`new.address like '%s'`, pattern), sqlstate)
+// Write is a kind of write to a delivery's row.
+type Write struct{ event, condition string }
+
+var (
+	// Promotion makes a delivery ready to be claimed.
+	Promotion = Write{`insert or update on notify.queue`, `new.ready`}
+	// Claim gives a ready delivery to a run.
+	Claim = Write{`update on notify.queue`, `new.run_id <> 0 and new.run_id <> old.run_id`}
+	// Record puts a finished delivery into the history.
+	Record = Write{`insert on notify.history`, `true`}
+)
+
+// Once is the same write, the first time only.
+func (w Write) Once() Write {
+	return Write{w.event, w.condition + ` and not public.has_refused()`}
 }
 
-// RefusalWords is the message of the errors that these triggers raise.
-const RefusalWords = "the test's trigger refuses this row"
+// RefusalWords is the message of the errors that Refuse causes.
+const RefusalWords = "the trigger refuses this row"
 
-func (a *App) refuse(event, condition, sqlstate string) (mend func()) {
+// Refuse makes a write raise an SQLSTATE for each address that is like the pattern, until it is mended.
+// The pattern % also matches a row without an address.
+func (a *App) Refuse(write Write, pattern, sqlstate string) (mend func()) {
 	a.T.Helper()
-	a.SQL(fmt.Sprintf(`create function public.refuse() returns trigger language plpgsql as $body$
-			begin raise exception using errcode = '%s', message = $$%s$$; end $body$;
-		create trigger refuse before %s for each row when (%s) execute function public.refuse()`, sqlstate, RefusalWords, event, condition))
+	a.SQL(fmt.Sprintf(`create sequence public.refusals;
+		create function public.has_refused() returns boolean language sql as 'select is_called from public.refusals';
+		create function public.refuse() returns trigger language plpgsql as $$
+			begin perform nextval('public.refusals'); raise exception using errcode = '%s', message = '%s'; end $$;
+		create trigger refuse before %s for each row when (coalesce(new.address, '') like '%s' and %s) execute function public.refuse()`,
+		sqlstate, RefusalWords, write.event, pattern, write.condition))
 	return func() { a.SQL(`drop function public.refuse cascade`) }
+}
+
+// HasRefused reports whether the trigger of Refuse has raised its error yet.
+func (a *App) HasRefused() bool {
+	a.T.Helper()
+	return Value[bool](a, `select public.has_refused()`)
+}
+
+// DropReplicaIdentity leaves a table without what a publication needs of it.
+func (a *App) DropReplicaIdentity(table Table) {
+	a.T.Helper()
+	a.SQL(`alter table ` + string(table) + ` replica identity nothing`)
 }
 
 // AtCommit runs a PL/pgSQL statement at the commit of each row that is added to these tables.

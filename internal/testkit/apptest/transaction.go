@@ -48,12 +48,14 @@ func (tx *Transaction) Commit() {
 	if result.String() != "COMMIT" {
 		tx.app.T.Fatal("the transaction had failed, and was rolled back")
 	}
+	tx.app.check(tx.conn.Close(context.Background()))
 }
 
 // Rollback ends the transaction without a trace.
 func (tx *Transaction) Rollback() {
 	tx.app.T.Helper()
 	tx.SQL(`rollback`)
+	tx.app.check(tx.conn.Close(context.Background()))
 }
 
 // PID is that of the transaction's server process.
@@ -63,4 +65,11 @@ func (tx *Transaction) PID() int { return int(tx.conn.PgConn().PID()) }
 func (a *App) WaitingForLocks() int {
 	a.T.Helper()
 	return Value[int](a, `select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'`)
+}
+
+// Blocked returns the statements that wait for this transaction.
+func (tx *Transaction) Blocked() []string {
+	tx.app.T.Helper()
+	return Column[string](tx.app, `select query from pg_stat_activity
+		where datname = current_database() and wait_event_type = 'Lock' and $1 = any (pg_blocking_pids(pid))`, tx.PID())
 }
