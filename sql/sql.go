@@ -6,6 +6,7 @@ package sql
 
 import (
 	"embed"
+	"fmt"
 	"io/fs"
 	"slices"
 )
@@ -23,7 +24,15 @@ type Script struct {
 }
 
 // Migrations returns the migrations in order. The schema's version is how many have run.
-func Migrations() []Script { return read("migrations/*.sql") }
+func Migrations() []Script {
+	migrations := read("migrations/*.sql")
+	for i := range migrations {
+		for _, before := range read(fmt.Sprintf("upgrade/before_%03d.sql", i+1)) {
+			migrations[i].Text = before.Text + migrations[i].Text
+		}
+	}
+	return migrations
+}
 
 // Functions returns the scripts that define the functions and views, in the order in which they are applied.
 // Functions may come in any order, because their bodies are not checked until they run. Views need them all.

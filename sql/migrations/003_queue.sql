@@ -97,16 +97,17 @@ create index batch_across_tenants on notify.batch (id) where spec ?| '{all_tenan
 -- A publication refuses deletes from a table that has neither a primary key nor this.
 alter table notify.tally replica identity full;
 alter table notify.cancellation replica identity full;
+alter table notify.provider replica identity default;
 
 -- Without a key, tools such as pg_repack pass this table over. Rewriting its row would make the database look like a copy.
 alter table notify.home drop constraint home_pkey, replica identity full;
 
 -- A refusal is about a From address, and has a row for each tenant whose mail that holds. The next drain
 -- finds out again about the installation's own address, which the database does not know.
-alter table notify.refused_sender drop constraint refused_sender_pkey,
+alter table notify.refused_sender
     add address    text,
     -- When the provider last refused it, give or take ten minutes.
     add refused_at timestamptz not null default now();
 update notify.refused_sender r set address = lower(t.from_address) from notify.tenant t where t.id = r.tenant_id;
 delete from notify.refused_sender where address is null;
-alter table notify.refused_sender add primary key (provider, address, tenant_id);
+alter table notify.refused_sender drop constraint refused_sender_pkey, add primary key (provider, address, tenant_id);

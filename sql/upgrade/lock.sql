@@ -40,9 +40,4 @@ begin
     loop
         execute format('comment on view %s is %L', relation.name, 'retired');
     end loop;
-
-    -- Migration 002 drops a column that this view of version 1 reads, and calls that are under way need the view.
-    if pg_get_viewdef(to_regclass('notify.work')) like '%r.keyed%' then
-        execute 'create or replace view notify.work as ' || replace(pg_get_viewdef('notify.work'::regclass), 'r.keyed', 'false');
-    end if;
 end $$;

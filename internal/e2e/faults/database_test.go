@@ -56,7 +56,8 @@ func TestEverythingWorksUnderAPublicationOfAllTables(t *testing.T) {
 		app.QueueNotifications("shop", 1)
 		runDrain(app)
 	}
-	wantOnce(app, atResend(resend), statuses{queue.Sent: 4, queue.Cancelled: 2})
+	wantStatuses(app, statuses{queue.Sent: 4, queue.Cancelled: 2})
+	apptest.Equal(t, "mails", resend.Count(), 4)
 	app.OK("doctor")
 	app.OK("prune", "--older-than", "0s", "--yes")
 	app.OK("tenant", "remove", "club", "--yes")
