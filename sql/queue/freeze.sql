@@ -13,7 +13,7 @@ declare
     s notify.selection := notify._resolve_selection(notify._batch_spec(draft));
     slices notify.audience_slice[];
 begin
-    perform notify._require_no(notify._time_problem('the start', first_due));
+    perform notify._require_no(notify._time_problem('--at', first_due));
     with audience as materialized (
         select ref, email, place, extra_ways, lacking, field_values, hash, shares_address, verdict from notify._audience(s, true)
     ), slices as materialized (

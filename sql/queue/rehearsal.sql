@@ -6,7 +6,8 @@ language plpgsql set plan_cache_mode = force_generic_plan set lock_timeout = '10
 declare
     t record;
     this_run bigint;
-    ids bigint[];
+    -- An id from the sequence would stay used after the rollback.
+    ids constant bigint[] := array[(1::bigint << 62) + pg_backend_pid()];
     key constant uuid := gen_random_uuid();
 begin
     -- One notification does not reach every table. A missing right, or a table that a publication cannot follow, shows without a row.
@@ -17,7 +18,9 @@ begin
         execute format('delete from %s where false; update %1$s set %I = default where false', t.name, t.attname);
     end loop;
 
-    ids := array[notify.send('notifyctl doctor', email => key || '@doctor.invalid', subject => 'Rehearsal')];
+    insert into notify.queue (id, notification_id, contact_ref, tenant_id, channel, address, due_at, step, optional, deferred, ready)
+    values (ids[1], ids[1], 0, 0, 'email', 'rehearsal@doctor.invalid', now(), 0, false, false, true);
+    insert into notify.content (id, secret) values (ids[1], '');
     perform notify._survey(), notify._replays_due();
     perform notify._promote(ids), notify._finish_cancelled(ids), notify._sweep(1, 1), notify._in_clear();
     -- Other drains cannot start while this holds the installation's row, so it comes late.

@@ -9,7 +9,7 @@ declare
     earliest timestamptz;
     latest timestamptz;
 begin
-    perform notify._require_no(notify._time_problem('the start', local_time at time zone 'UTC'));
+    perform notify._require_no(notify._time_problem('--at', local_time at time zone 'UTC'));
     if b.canary is not null then
         perform notify._bad_input('a canary does not go with a local time', 'the rest would wait for the last zone; give --at a zone');
     end if;
@@ -55,7 +55,7 @@ declare
     b notify.batch := notify._lock_batch(this_batch);
     shift constant interval := make_interval(secs => extract(epoch from greatest(new_start, now()) - b.starts_at));
 begin
-    perform notify._require_no(notify._time_problem('the start', new_start));
+    perform notify._require_no(notify._time_problem('--at', new_start));
     perform from notify.page where batch_id = this_batch order by first_id for update;
     if b.state = 'draft' then
         perform notify._refuse('batch ' || this_batch || ' is a draft',
