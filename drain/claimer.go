@@ -98,14 +98,17 @@ func (c *claimer) claim(ctx context.Context, state blame.State) (claimed bool, e
 	}
 	if c.backlog.isLow(false) {
 		c.ordinary.drop(c.backlog.crowdingLanes())
-		if more, err := c.claimWindow(ctx, &c.ordinary, c.meter.resize(time.Now())); more || err != nil {
-			return more, err
+		more, err := c.claimWindow(ctx, &c.ordinary, c.meter.resize(time.Now()))
+		if err != nil {
+			return false, err
 		}
+		claimed = claimed || more
 	}
-	if claimed || c.backlog.hasProbe() {
+	if c.backlog.hasProbe() {
 		return claimed, nil
 	}
-	return c.probeHeld(ctx)
+	probed, err := c.probeHeld(ctx)
+	return claimed || probed, err
 }
 
 // urgentWindow leaves half of what is left of --limit to other work, while there is any.

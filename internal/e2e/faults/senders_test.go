@@ -137,6 +137,20 @@ func TestAHeldBacklogIsLeftAloneAndLeavesOnceItsDomainIsVerified(t *testing.T) {
 	app.OK("status")
 }
 
+func TestMailThatWasPostponedForASenderFallsDueOnceThatIsAccepted(t *testing.T) {
+	app, resend := withResend(t)
+	queueForOwnSenders(app, 3, 2)
+	app.PostponeFor("t2", "held, because its sender news@t1.example is refused")
+	app.PostponeFor("t3", "held, because its sender news@t3.example is refused")
+	resend.Unverify("t1.example")
+	app.Exit(1, "drain")
+	resend.Unverify()
+	runDrain(app)
+	runDrain(app)
+	wantDeliveries(app, 4, `status = 'sent' and tenant in ('t1', 't2')`)
+	wantDeliveries(app, 2, `status = 'pending' and tenant = 't3'`)
+}
+
 func TestATenantThatMovesToAnotherAddressIsHeldNoLonger(t *testing.T) {
 	app, resend := withResend(t)
 	queueForOwnSenders(app, 3, 5)

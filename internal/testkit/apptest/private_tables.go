@@ -228,6 +228,13 @@ func (a *App) Postpone(kind, interval string) {
 		where kind_id = (select id from notify.kind where name = $1)`, kind, interval)
 }
 
+// PostponeFor puts a tenant's notifications off by ten minutes, as a drain does that gives this reason.
+func (a *App) PostponeFor(tenant, reason string) {
+	a.T.Helper()
+	a.SQL(`update notify.queue set ready = false, due_at = now() + '10 minutes', reason = $2
+		where tenant_id = (select id from notify.tenant where name = $1)`, tenant, reason)
+}
+
 // UnscheduleFallbacks takes their time from the fallbacks that wait.
 func (a *App) UnscheduleFallbacks() {
 	a.T.Helper()
