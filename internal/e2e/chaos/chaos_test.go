@@ -79,7 +79,10 @@ func newChaos(t *testing.T, useMailer func(*apptest.App, *weather, uint64) maile
 	c.prompt = newApplication(c, "prompt", pgx.ReadCommitted)
 	c.lingering = []*application{
 		newApplication(c, "committed", pgx.ReadCommitted),
-		newApplication(c, rationedTenant, pgx.ReadCommitted),
+		newApplication(c, "repeatable", pgx.RepeatableRead),
+		// A second one could conflict with it, even in another tenant.
+		newApplication(c, "serializable", pgx.Serializable),
+		newApplication(c, rationedTenant, pgx.RepeatableRead),
 	}
 	for _, a := range append(c.lingering, c.prompt) {
 		a.begin()
