@@ -127,7 +127,9 @@ func TestAKeyThatCannotSucceedIsGivenUpForAFreshOne(t *testing.T) {
 
 			runDrain(app)
 			wantDeliveries(app, 3, `status = 'sent' and attempts = 1 and maybe_duplicate`)
-			apptest.Equal(t, "keys: the first, a probe's and the rest's", keysUsed(resend), 3)
+			apptest.Equal(t, "keys: the first, and one for each later request", keysUsed(resend), 1+len(resend.Calls())-len(faults))
+			mails := resend.Mails()[resend.Count()-3:]
+			apptest.Equal(t, "a probe went first, alone", mails[0].Key != mails[1].Key, true)
 			audit(app, atResend(resend))
 		})
 	}
@@ -274,4 +276,13 @@ func TestAReplayUnderAnotherAccountsKeyIsMarked(t *testing.T) {
 	runDrain(app)
 	wantOnce(app, atResend(other), statuses{queue.Sent: 3})
 	wantDeliveries(app, 3, `maybe_duplicate`)
+}
+
+func TestAGivenUpAttemptObeysMaxAttempts(t *testing.T) {
+	app, resend := withResend(t)
+	leaveOpen(app, resend)
+	app.Advance("23 hours")
+	runDrain(app, "--max-attempts", "1")
+	wantOnce(app, atResend(resend), statuses{queue.Failed: 3})
+	wantDeliveries(app, 3, outOfAttempts)
 }

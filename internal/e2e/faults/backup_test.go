@@ -68,6 +68,6 @@ func TestASilentMailerIsNotCertainlyDown(t *testing.T) {
 	app, resend, backup := withBackup(t)
 	app.QueueNotifications("shop", 40)
 	resend.SetHook(fakeresend.Always(fakeresend.AcceptThen504))
-	app.Exit(1, "drain", "--window", "1", "--max-time", "1s")
+	app.Exit(1, "drain", "--window", "1")
 	apptest.Equal(t, "by the backup", backup.Count(), 0)
 }

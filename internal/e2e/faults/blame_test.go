@@ -76,7 +76,7 @@ func TestRefusalsOfEverythingInAnyWordsFailNobody(t *testing.T) {
 				return fakesmtp.Action{}
 			})
 			for range 3 {
-				app.Exit(1, "drain", "--max-time", "1s")
+				app.Exit(1, "drain")
 				app.Advance("12 hours")
 			}
 			wantDeliveries(app, 0, `status <> 'sent' and (status <> 'pending' or attempts > 0 or maybe_duplicate)`)
@@ -137,7 +137,7 @@ func TestWhatRelaysSayOfAnAccountFailsNobody(t *testing.T) {
 			app, relay := withRelay(t)
 			app.QueueNotifications("club", 30)
 			relay.SetHook(hook)
-			app.Exit(1, "drain", "--max-attempts", "1", "--max-time", "1s")
+			app.Exit(1, "drain", "--max-attempts", "1")
 			wantDeliveries(app, 30, `status = 'pending' and attempts = 0`)
 			relay.SetHook(nil)
 			runDrain(app)

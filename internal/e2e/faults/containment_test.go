@@ -127,7 +127,7 @@ func TestWhoChoseAnotherChannelDoesNotWaitForTheMailer(t *testing.T) {
 	app.SQL(`select notify.set_preference('club', 'u200', 'club.news', '{chat}')`)
 	app.OK("batch", "finalize", app.Draft("club", "--group", "members", "--kind", "club.news"), "--yes")
 	relay.Close()
-	app.Exit(1, "drain", "--max-time", "3s")
+	app.Exit(1, "drain")
 	wantDeliveries(app, 1, `channel = 'chat' and status = 'sent'`)
 }
 

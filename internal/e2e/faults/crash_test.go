@@ -46,7 +46,14 @@ func TestAKilledRunsBatchStaysOpenUntilEveryoneIsReached(t *testing.T) {
 }
 
 func TestAHundredKillsWithRequestsInFlightLoseAndRepeatNothing(t *testing.T) {
-	const kills, mailsPerKill = 100, 6
+	t.Parallel()
+	for n := range 4 {
+		t.Run(fmt.Sprint("installation ", n), func(t *testing.T) { killWithRequestsInFlight(t, 25) })
+	}
+}
+
+func killWithRequestsInFlight(t *testing.T, kills int) {
+	const mailsPerKill = 6
 	app := unpaced(t)
 	resend := app.UseResend(fakeresend.Config{Latency: 2 * time.Millisecond})
 	for n := range kills {
@@ -82,7 +89,7 @@ func TestAPostgreSQLCrashLosesNothing(t *testing.T) {
 		server.Crash()
 		app.DB.Reset()
 		held.open()
-		app.Until("the drain exits", func() bool { return ended(process) })
+		app.Until("the drain exits", process.Ended)
 		drainToEnd(app)
 	}
 
@@ -112,7 +119,7 @@ func TestAnAcceptanceThatCouldNotBeWrittenIsMarked(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 40)
 	mend := app.Refuse(apptest.Record, "u0000015@%", "P0001")
-	app.Exit(1, "drain", "--lease", "5s", "--rate", "20")
+	apptest.Equal(t, "exit code", runUntil(app, app.HasRefused, "--rate", "100").Code, 1)
 	mend()
 	app.Advance("1 minute")
 	runDrain(app)
@@ -160,6 +167,8 @@ func TestRunsThatDieBeforeAnythingLeavesCostNothing(t *testing.T) {
 	wantDeliveries(app, 3, `status = 'pending' and attempts = 1 and not maybe_duplicate`)
 }
 
+const outOfAttempts = `status = 'failed' and maybe_duplicate and reason like '%no attempts left'`
+
 func TestAMessageThatCrashesEveryRunFailsAfterMaxAttempts(t *testing.T) {
 	t.Parallel()
 	// So many claims of a batch are held in one row.
@@ -190,7 +199,10 @@ func TestAMessageThatCrashesEveryRunFailsAfterMaxAttempts(t *testing.T) {
 			runDrain(app)
 
 			apptest.Equal(t, "mails that were written", int(written.Load())+relay.Count(), maxAttempts*mails)
-			wantDeliveries(app, mails, fmt.Sprintf(`status = 'failed' and maybe_duplicate and attempts = %d and reason <> ''`, maxAttempts))
+			wantDeliveries(app, mails, fmt.Sprint(outOfAttempts, ` and attempts = `, maxAttempts))
+
+			app.OK("delivery", "retry", "1")
+			apptest.Equal(t, "sent on the operator's word", runDrain(app).Sent, 1)
 		})
 	}
 }

@@ -78,6 +78,19 @@ func TestATenantsBatchesShareItsTurnOldestFirst(t *testing.T) {
 	apptest.Equal(t, "sent of each", apptest.Value[string](app, progress), "033333333330333333333310000000")
 }
 
+// awaitLookForWork returns once the running drain has seen all that is queued now. A scheduled message to someone without
+// an address ends in the drain's next look, so when a second one has ended, the first look is over.
+func awaitLookForWork(app *apptest.App) {
+	app.T.Helper()
+	app.SQL(`select notify.upsert_contact('marker', 'nobody')`)
+	for range 2 {
+		marker := apptest.Value[int64](app, `select notify.send('marker', 'nobody', subject => 'Marker', send_at => now() + '1 ms')`)
+		app.Until("the drain has looked for work", func() bool {
+			return apptest.Value[bool](app, `select status = 'skipped' from notify.deliveries where id = $1`, marker)
+		})
+	}
+}
+
 func TestNewcomersOvertakeARunningBurst(t *testing.T) {
 	const before, window = 30, 20
 	app, relay := withRelay(t)
@@ -88,7 +101,7 @@ func TestNewcomersOvertakeARunningBurst(t *testing.T) {
 
 	app.SQL(`select notify.send(tenant => 'large', email => 'reset@large.example', subject => 'Reset your password')`)
 	app.QueueNotifications("small", 1)
-	time.Sleep(1500 * time.Millisecond) // A run looks for new work at least once a second.
+	awaitLookForWork(app)
 	held.open()
 	wantExit(app, process, 0)
 

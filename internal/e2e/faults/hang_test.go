@@ -111,7 +111,8 @@ func TestAChannelThatStallsBeforeItsFirstLookDoesNotPanic(t *testing.T) {
 	app.QueueNotifications("club", 2)
 	stall := app.LockTable(apptest.Providers)
 	process := app.Start("drain")
-	time.Sleep(time.Second)
+	app.Until("the drain stalls", func() bool { return app.WaitingForLocks() > 0 })
+	time.Sleep(time.Second) // Its timers fire meanwhile.
 	stall.Commit()
 	wantExit(app, process, 0)
 	wantOnce(app, atRelay(relay), statuses{queue.Sent: 2})

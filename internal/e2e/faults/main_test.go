@@ -2,7 +2,6 @@
 package faults
 
 import (
-	"flag"
 	"maps"
 	"slices"
 	"strconv"
@@ -17,13 +16,7 @@ import (
 	"notifyctl/store/queue"
 )
 
-func TestMain(m *testing.M) {
-	// These tests mostly wait, so more of them than there are cores can run at once.
-	if err := flag.Set("test.parallel", "6"); err != nil {
-		panic(err)
-	}
-	apptest.Main(m)
-}
+func TestMain(m *testing.M) { apptest.Main(m) }
 
 type statuses = map[queue.Status]int
 
@@ -81,15 +74,6 @@ func drainToEnd(app *apptest.App) {
 func kill(process *apptest.Process) {
 	_ = process.Kill() // It may have ended by itself.
 	process.Wait()
-}
-
-func ended(process *apptest.Process) bool {
-	select {
-	case <-process.Done():
-		return true
-	default:
-		return false
-	}
 }
 
 // gate holds a provider's hook at an exact moment, until the test opens it.
@@ -227,7 +211,7 @@ func wantDeliveries(app *apptest.App, want int, condition string) {
 
 func wantExit(app *apptest.App, process *apptest.Process, code int) apptest.Result {
 	app.T.Helper()
-	app.Until("the drain exits", func() bool { return ended(process) })
+	app.Until("the drain exits", process.Ended)
 	result := process.Wait()
 	if result.Code != code {
 		app.T.Fatalf("exit %d, want %d\n%s%s", result.Code, code, result.Stdout, result.Stderr)

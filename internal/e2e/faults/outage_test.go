@@ -23,7 +23,7 @@ func throughOutage(t *testing.T) (app *apptest.App, resend *fakeresend.Server, b
 	batch = app.QueueBatch("club", 300)
 	resend.SetHook(fakeresend.Always(fakeresend.Error503))
 	for range 3 {
-		app.Exit(1, "drain", "--max-time", "1500ms")
+		app.Exit(1, "drain")
 		app.Advance("1 minute")
 	}
 	resend.SetHook(nil)
@@ -56,7 +56,7 @@ func TestAnOutageOfServerErrorsFailsNobody(t *testing.T) {
 	app.QueueNotifications("club", 1)
 	resend.SetHook(fakeresend.Always(fakeresend.Error500))
 	for range 6 {
-		app.Exit(1, "drain", "--limit", "1", "--max-attempts", "1", "--max-time", "1s")
+		app.Exit(1, "drain", "--limit", "1", "--max-attempts", "1")
 		app.Advance("1 hour")
 	}
 	wantDeliveries(app, 1, `status = 'pending' and attempts = 0 and maybe_duplicate`)
@@ -68,7 +68,7 @@ func TestAnOutageOfServerErrorsFailsNobody(t *testing.T) {
 func failAllNight(app *apptest.App, cause string) {
 	app.T.Helper()
 	for range 3 {
-		apptest.Contains(app.T, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "30", "--max-time", "1500ms").Stderr, cause)
+		apptest.Contains(app.T, app.Exit(1, "drain", "--max-attempts", "2", "--limit", "30").Stderr, cause)
 		app.Advance("4 hours")
 	}
 	apptest.Contains(app.T, app.Exit(1, "status", "--json").Stdout, cause)

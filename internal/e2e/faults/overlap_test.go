@@ -12,6 +12,9 @@ import (
 	"notifyctl/store/queue"
 )
 
+// shortLease has to run out in real time, since a drain times it on its own clock. It is renewed with over three seconds to spare.
+const shortLease = "5s"
+
 func signal(app *apptest.App, process *apptest.Process, sig os.Signal) {
 	app.T.Helper()
 	apptest.Must(app.T, process.Signal(sig))
@@ -45,7 +48,7 @@ func freezePastLease(app *apptest.App, relay *fakesmtp.Server, verdict fakesmtp.
 // freezeAt starts a drain, and stops it at the gate until its lease has lapsed.
 func freezeAt(app *apptest.App, held *gate) (thaw func()) {
 	app.T.Helper()
-	process := app.Start("drain", "--concurrency", "1", "--lease", "3s")
+	process := app.Start("drain", "--concurrency", "1", "--lease", shortLease)
 	held.await(app, process)
 	signal(app, process, syscall.SIGSTOP)
 	app.Until("the lease lapses", func() bool {
@@ -71,7 +74,7 @@ func TestARunKeepsItsClaimsBeyondOneLease(t *testing.T) {
 	app, relay := withRelay(t)
 	app.QueueNotifications("club", 20)
 	held := holdAfter(app, relay, 0)
-	first := app.Start("drain", "--lease", "3s")
+	first := app.Start("drain", "--lease", shortLease)
 	held.await(app, first)
 	firstLease := app.LeaseEnd()
 	app.Until("the first lease is over", func() bool { return apptest.Value[bool](app, `select now() > $1`, firstLease) })

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakepush"
@@ -33,7 +32,7 @@ func TestUrgentMailGoesAheadOfEveryTenantsBacklog(t *testing.T) {
 	app.Until("it is claimed", func() bool {
 		return apptest.Value[bool](app, `select status = 'sending' from notify.deliveries where address = 'reset@club.example'`)
 	})
-	time.Sleep(200 * time.Millisecond) // From the claim's commit to the backlog.
+	awaitLookForWork(app) // Meanwhile it gets from the claim to the backlog.
 	held.open()
 	app.Until("it has left", func() bool { return placeOf(relay, "reset@club.example") >= 0 })
 	// Only the one that the relay held is ahead of it.

@@ -58,7 +58,7 @@ func TestWhatDidNotLeaveUsesNoneOfTheDailyLimit(t *testing.T) {
 		s.contact(fmt.Sprint("u", n), 1)
 		last = s.send(fmt.Sprint("u", n), mailFirst)
 	}
-	s.with("NOTIFY_MAILER", "smtp://127.0.0.1:1").Exit(1, "drain", "--max-time", "1s")
+	s.with("NOTIFY_MAILER", "smtp://127.0.0.1:1").Exit(1, "drain")
 	s.UnscheduleFallbacks()
 	s.Advance("1 minute")
 	s.drain()

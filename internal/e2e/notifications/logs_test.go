@@ -86,7 +86,7 @@ func TestErrorsAboutSettingsHoldNoCredential(t *testing.T) {
 	} {
 		s.Advance("1 minute")
 		format := []string{"text", "json"}[i%2]
-		s.expectNone(s.with(bad...).Exit(1, "drain", "--log-level", "debug", "--log-format", format))
+		s.expectNone(s.with(bad...).Exit(1, "drain", "--limit", "1", "--log-level", "debug", "--log-format", format))
 	}
 }
 

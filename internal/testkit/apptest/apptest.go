@@ -6,6 +6,7 @@ package apptest
 import (
 	"context"
 	"crypto/rand"
+	"flag"
 	"maps"
 	"net/url"
 	"os"
@@ -35,6 +36,10 @@ import (
 // Main runs a package's tests with notifyctl on the PATH. That is the test binary itself, so it
 // has the race detector whenever the tests do.
 func Main(m *testing.M) {
+	// These tests mostly wait, so more of them than there are cores can run at once. The command line can override it.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
 	testscript.Main(withPostgreSQL{m}, map[string]func(){
 		"notifyctl": func() { os.Exit(cmd.Main(os.Args[1:], os.LookupEnv, os.Stdin, os.Stdout, os.Stderr)) },
 	})
