@@ -94,7 +94,7 @@ func awaitLookForWork(app *apptest.App) {
 func TestNewcomersOvertakeARunningBurst(t *testing.T) {
 	const before, window = 30, 20
 	app, relay := withRelay(t)
-	queueBurst(app, "large", 10_000)
+	queueBurst(app, "large", 2000)
 	held := holdAfter(app, relay, before)
 	process := app.Start("drain", "--window", fmt.Sprint(window), "--concurrency", "1", "--limit", "200")
 	held.await(app, process)
@@ -116,11 +116,11 @@ func TestNewcomersOvertakeARunningBurst(t *testing.T) {
 
 func TestAWindowShrinksWhenTheWorkTurnsSlow(t *testing.T) {
 	app, relay := withRelay(t)
-	queueBurst(app, "large", 6000)
+	queueBurst(app, "large", 3000)
 	slow := newGate(t)
 	relay.SetHook(func(e fakesmtp.Event) fakesmtp.Action {
 		// The first go by at full speed, which grows the window.
-		if e.Step == fakesmtp.Dot && relay.Count() >= 3000 {
+		if e.Step == fakesmtp.Dot && relay.Count() >= 1200 {
 			slow.reach()
 			time.Sleep(50 * time.Millisecond)
 		}

@@ -2,6 +2,7 @@ package notifications
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -174,7 +175,7 @@ func TestDigestsFollowTheirModel(t *testing.T) {
 	s.declare(comments)
 	s.contact("ada", 0)
 	s.contact("bob", 0)
-	queued, read := 0, 0
+	queued := 0
 	rapid.Check(t, func(t *rapid.T) {
 		var waiting []modelItem
 		now := 0
@@ -184,11 +185,9 @@ func TestDigestsFollowTheirModel(t *testing.T) {
 			s.drain()
 			var got, want []string
 			waiting, want = fold(waiting, now)
-			mails := s.Mails()
-			for _, mail := range mails[read:] {
+			for _, mail := range s.TakeMails() {
 				got = append(got, fmt.Sprint(mail.To[:3], slices.Sorted(slices.Values(itemName.FindAllString(mail.Text, -1)))))
 			}
-			read = len(mails)
 			sameItems(t, fmt.Sprint("the messages at minute ", now), got, want)
 		}
 		for range rapid.IntRange(10, 30).Draw(t, "steps") {
@@ -239,7 +238,7 @@ func TestKilledDrainsNeitherSplitNorRepeatADigest(t *testing.T) {
 		}
 		// Later rounds get further, so that kills fall in every stage, however slow the machine.
 		for i, running := range drains {
-			time.Sleep(time.Duration(delays.Example(round*3+i)+5*round) * time.Millisecond)
+			time.Sleep(time.Duration(float64(delays.Example(round*3+i))*math.Pow(1.25, float64(round))) * time.Millisecond)
 			_ = running.Kill()
 			if running.Wait().Code == -1 {
 				kills++

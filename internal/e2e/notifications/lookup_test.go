@@ -14,6 +14,7 @@ import (
 )
 
 func TestAListingWithALimitIsTheStartOfTheView(t *testing.T) {
+	t.Parallel()
 	s := newShop(t)
 	s.QueueNotifications("early", 3)
 	s.QueueBatch("acme", 30)
@@ -43,6 +44,7 @@ func TestAListingWithALimitIsTheStartOfTheView(t *testing.T) {
 }
 
 func TestBatchStatusPutsAnOptOutDownToTheLastBatchBeforeIt(t *testing.T) {
+	t.Parallel()
 	s := newShop(t)
 	s.QueueBatch("acme", 3)
 	s.drain()
@@ -57,6 +59,7 @@ func TestBatchStatusPutsAnOptOutDownToTheLastBatchBeforeIt(t *testing.T) {
 }
 
 func TestATenantsZoneGetsItsCapitalsAndTheCallerKeepsItsOwn(t *testing.T) {
+	t.Parallel()
 	s := newShop(t)
 	caller := s.begin(`set local timezone = 'Asia/Tokyo'`)
 	zones := []string{"America/Port_of_Spain", "UTC", "Etc/GMT+5"}
@@ -72,6 +75,7 @@ func TestATenantsZoneGetsItsCapitalsAndTheCallerKeepsItsOwn(t *testing.T) {
 
 // receive waits for such a mail's record. Otherwise it would ignore the bounce.
 func TestABatchsMailThatTheRelayHasNotAnsweredIsBeingSent(t *testing.T) {
+	t.Parallel()
 	s := newShop(t).with("NOTIFY_RATE", "0")
 	relay := s.UseSMTP(fakesmtp.Config{})
 	// A run's first claims are too few to be bundled.

@@ -97,13 +97,13 @@ func TestEachRoleHasJustItsRightsWhateverItsSearchPath(t *testing.T) {
 	r.owner.expectMailTo("ada")
 	r.owner.onlyPush(browser)
 
-	sameItems(t, "the application's rights", r.app.connect().rights(), []string{
+	sameItems(t, "the application's rights", r.app.connect().rights(), append([]string{
 		"usage", "send", "upsert_contact", "remove_contact", "add_to_group", "remove_from_group", "set_preference",
 		"set_unsubscribed", "unsubscribe", "push_key", "push_subscribe", "push_unsubscribe",
-		"attachment", "queued", "set_tenant", "broadcast", "audience_count", "cancel", "settings", "cancel_batch", "_batch_figures",
+		"attachment", "queued", "set_tenant", "broadcast", "audience_count", "cancel", "settings", "cancel_batch",
 		"select batch_status",
 		"select deliveries", "select kinds", "select preferences", "select browsers",
-	})
+	}, apptest.GrantedToApplications...))
 	sameItems(t, "everyone's rights", r.outsider.connect().rights(), nil)
 	r.admin.expectRows(`pg_proc where pronamespace = 'notify'::regnamespace and prosecdef
 		and not coalesce('search_path=pg_catalog, pg_temp' = any (proconfig), false)`, 0)

@@ -225,6 +225,14 @@ func (a *App) Mails() []readmail.Message {
 	return mails
 }
 
+// TakeMails is Mails for the file mailer, and deletes the files, so that the next call has only later mail to read.
+func (a *App) TakeMails() []readmail.Message {
+	a.T.Helper()
+	mails := a.Mails()
+	a.check(os.RemoveAll(filepath.Join(a.Dir, "mail")))
+	return mails
+}
+
 // SQL runs statements as the schema's owner.
 func (a *App) SQL(sql string, args ...any) {
 	a.T.Helper()

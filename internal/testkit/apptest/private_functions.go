@@ -4,6 +4,9 @@ import "time"
 
 // This file holds all that tests know of the private functions and views. Prefer a documented function or command.
 
+// GrantedToApplications are the private functions that the documented views call with their reader's rights.
+var GrantedToApplications = []string{"_batch_figures"}
+
 // Commands without a process.
 
 // Adopt is `adopt --yes`.
@@ -64,8 +67,6 @@ func (a *App) NextClockTime(clock string, weekday int, zone string, after time.T
 }
 
 // Single steps of a drain or a command, for races that a process is too quick to lose.
-
-
 
 // Promote is one step of promoting due work, shared by all lanes. It returns how many it moved on.
 func (a *App) Promote(atMost int) int {

@@ -148,9 +148,16 @@ func JSON[T any](a *App, args ...string) T {
 // Until waits for a condition that another process is about to bring about.
 func (a *App) Until(what string, reached func() bool) {
 	a.T.Helper()
-	for deadline := time.Now().Add(patience); !reached(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	deadline := time.Now().Add(patience)
+	for {
+		asked := time.Now()
+		if reached() {
+			return
+		}
+		if asked.After(deadline) {
 			a.T.Fatalf("gave up waiting until %s", what)
 		}
+		// A question that is costly to ask must leave the processor to the work that it waits for.
+		time.Sleep(min(5*time.Millisecond+4*time.Since(asked), 100*time.Millisecond))
 	}
 }
