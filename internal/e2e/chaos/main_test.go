@@ -1,9 +1,13 @@
 // Package chaos gives the whole product what no test of one feature does: every feature at once
-// while drains are struck down. It uses only what the manual documents.
+// while drains are struck down, and whatever input the SQL functions accept. It uses only what the
+// manual documents.
 package chaos
 
 import (
+	"cmp"
 	"errors"
+	"flag"
+	"os"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -12,6 +16,13 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	// One check of the property test tries every odd value, and takes too long to be shrunk.
+	defaults := map[string]string{"rapid.checks": cmp.Or(os.Getenv("RAPID_CHECKS"), "1"), "rapid.shrinktime": "0s", "rapid.nofailfile": "true"}
+	for name, value := range defaults {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
 	apptest.Main(m)
 }
 
