@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math"
 
@@ -14,16 +15,21 @@ import (
 )
 
 // StartBatch returns a batch's content, and notes that it is running. It does not wait for an application that has locked the batch.
-func (q *Queue) StartBatch(ctx context.Context, id LaneID) (message.Spec, error) {
-	spec, err := pg.Value[message.Spec](ctx, q.pool, `
+func (q *Queue) StartBatch(ctx context.Context, id LaneID) (spec message.Spec, err error) {
+	stored, err := pg.Value[[]byte](ctx, q.pool, `
 		with started as (
 			update notify.batch set started_at = now()
 			where id = (select id from notify.batch where id = $1 and started_at is null for update skip locked))
 		select spec - 'contacts' from notify.batch where id = $1 and spec is not null`, pg.InOneTrip, id)
 	if errors.Is(err, pgx.ErrNoRows) {
-		err = secrets.Unreadable("batch", "it is missing")
+		return spec, secrets.Unreadable("batch", "it is missing")
+	} else if err != nil {
+		return spec, err
 	}
-	return spec, err
+	if err := json.Unmarshal(stored, &spec); err != nil {
+		return spec, secrets.Unreadable("batch", err.Error())
+	}
+	return spec, nil
 }
 
 // FrozenValues returns a claimed delivery's values for the template's fields.

@@ -41,6 +41,18 @@ func TestMailThatCannotBeComposedBlocksNobody(t *testing.T) {
 	wantOnce(app, atResend(resend), statuses{queue.Sent: 11, queue.Failed: 1})
 }
 
+func TestABatchThatCannotBeDecodedBlocksNobody(t *testing.T) {
+	app, resend := withResend(t)
+	app.QueueBatch("deep", 3)
+	// Version 2 accepted data of any depth, and Go decodes 10,000 levels.
+	app.AddToSpecs(`{"call": {"data": {"list": ` + strings.Repeat("[", 10_000) + strings.Repeat("]", 10_000) + `}}}`)
+	app.QueueNotifications("club", 10)
+
+	runDrain(app)
+	wantOnce(app, atResend(resend), statuses{queue.Sent: 10, queue.Failed: 3})
+	wantDeliveries(app, 3, `reason like '%the stored batch cannot be read%'`)
+}
+
 // The culprit is the 23rd of 40 recipients, who have the deliveries 1 to 40.
 const amongRecipients, culprit = 40, 23
 
