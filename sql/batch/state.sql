@@ -2,7 +2,7 @@
 
 create or replace function notify._unknown_batch(this_batch bigint) returns void
 language sql as $$
-    select notify._bad_input('unknown batch ' || this_batch, '`notifyctl batch list` shows the batches')
+    select notify._bad_input('unknown batch ' || coalesce(this_batch::text, 'null'), '`notifyctl batch list` shows the batches')
 $$;
 
 create or replace function notify._batch_spec(this_batch bigint) returns jsonb

@@ -117,6 +117,8 @@ language plpgsql as $$
 declare
     name text;
 begin
+    -- An array may have several dimensions, and any first index.
+    names := array(select unnest(names));
     foreach name in array names loop
         perform notify._find_channel(name);
         if cardinality(array_positions(names, name)) > 1 then
