@@ -43,6 +43,16 @@ language sql stable as $$
     end
 $$;
 
+-- Go cannot decode JSON of any depth.
+create or replace function notify._object_problem(what text, value jsonb, most integer) returns text
+language sql stable as $$
+    select case
+        when jsonb_typeof(value) <> 'object' then what || ' must be a JSON object'
+        when value @? 'strict $.**{1001}' then what || ' has more than 1000 levels of nesting'
+        else notify._size_problem(what, value::text, most)
+    end
+$$;
+
 -- A browser reads // and /\ as the start of another host.
 create or replace function notify._link_problem(url text) returns text
 language sql stable as $$
@@ -66,8 +76,7 @@ language sql stable as $$
         case when email is not null then notify._address_problem(email) end,
         notify._name_problem('contact id', id),
         notify._size_problem('name', name, 1000),
-        case when jsonb_typeof(attributes) <> 'object' then 'attributes must be a JSON object' end,
-        notify._size_problem('attributes', attributes::text, 131072))
+        notify._object_problem('attributes', attributes, 131072))
 $$;
 
 -- Other times are mistakes, such as a language's zero time or milliseconds taken for seconds.

@@ -13,8 +13,7 @@ $$;
 
 create or replace function notify._data_problem(data jsonb) returns text
 language sql stable as $$
-    select case when jsonb_typeof(data) <> 'object' then 'data must be a JSON object'
-        else notify._size_problem('data', data::text, 262144) end
+    select notify._object_problem('data', data, 262144)
 $$;
 
 create or replace function notify._attachments_problem(attachments notify.attachment[]) returns text

@@ -122,8 +122,13 @@ func oddJSON() []string {
 		`null`, `""`, `false`, `0`, `1e5000`, `-1e-5000`, `[]`, `[null, [1], {"a": {}}, ""]`, `{"": {"": null}}`,
 		`"a\r\n\u0001\"\\{,}NULL"`, `"{{.name}} <b> [x]("`, `"` + noise(3000) + `"`,
 		// Go's decoder stops at a depth of 10,000.
-		strings.Repeat("[", 10_001) + strings.Repeat("]", 10_001),
+		nested(10_001),
 	}
+}
+
+// nested has a number this many levels down.
+func nested(levels int) string {
+	return strings.Repeat("[", levels) + "1" + strings.Repeat("]", levels)
 }
 
 // oddObjects gives each odd value to all of these members at once.
@@ -136,7 +141,9 @@ func oddObjects(limit int, members ...string) []value {
 		}
 		values = append(values, texts(either, "{"+strings.Join(object, ", ")+"}")...)
 	}
-	return append(values, around(limit, between(`{"`+members[0]+`": "`, noise, `"}`))...)
+	start := `{"` + members[0] + `": `
+	ofDepth := func(levels int) string { return start + nested(levels-1) + "}" }
+	return slices.Concat(values, around(limit, between(start+`"`, noise, `"}`)), around(1000, ofDepth))
 }
 
 func oddData() []value {
