@@ -225,10 +225,8 @@ func (d delivery) isConfirmedBy(r receipt) bool {
 func (a *audit) checkRepeats() {
 	repeats := 0
 	for _, receipts := range a.ofDelivery {
-		for i, r := range receipts {
-			if r.channel == email && slices.ContainsFunc(receipts[:i], func(earlier receipt) bool { return earlier.destination == r.destination }) {
-				repeats++
-			}
+		if receipts[0].channel == email {
+			repeats += len(receipts) - 1
 		}
 	}
 	most := a.providers.mostRepeats(len(a.drains.started))
@@ -242,11 +240,11 @@ func (a *audit) checkRepeats() {
 }
 
 // checkNoNeedlessMarks is for a mailer with idempotency keys. Its attempts are given up only when none
-// of their mails may be sent any more, at least to that address.
+// of their mails may be sent any more. A stalled run may still hear that they were accepted.
 func (a *audit) checkNoNeedlessMarks() {
 	for _, msg := range a.model.messages {
 		for _, r := range a.ofMessage[msg] {
-			if d := a.deliveries[r.delivery]; d.Channel == email && d.Status == "sent" && d.MaybeDuplicate && len(msg.addresses) == 1 {
+			if d := a.deliveries[r.delivery]; d.Channel == email && d.MaybeDuplicate && msg.fate == mustArrive {
 				a.report("%s: it is marked without need: %+v", msg, d)
 			}
 		}
