@@ -48,22 +48,21 @@ translations: {de: all.de.md}
 	"items.md":  "---\nsubject: \"{{.count}} for {{.city}}\"\n---\n{{range .items}}\n- {{.subject}}: {{.data.title}}\n{{end}}\n",
 }
 
-func TestADrainOverResendSurvivesWhateverWasAccepted(t *testing.T) {
-	checkSurvival(t, func(app *apptest.App) func(string) bool {
-		server := app.UseResend(fakeresend.Config{})
-		return func(address string) bool {
-			return slices.ContainsFunc(server.Mails(), func(m fakeresend.Mail) bool { return m.To[0] == address })
-		}
-	})
+// A mailerSwitch sends an installation's mail to a new fake, and returns a way to ask what that has got.
+type mailerSwitch func(*apptest.App) (hasMailFor func(address string) bool)
+
+func switchToResend(app *apptest.App) func(string) bool {
+	server := app.UseResend(fakeresend.Config{})
+	return func(address string) bool {
+		return slices.ContainsFunc(server.Mails(), func(m fakeresend.Mail) bool { return m.To[0] == address })
+	}
 }
 
-func TestADrainOverSMTPSurvivesWhateverWasAccepted(t *testing.T) {
-	checkSurvival(t, func(app *apptest.App) func(string) bool {
-		server := app.UseSMTP(fakesmtp.Config{})
-		return func(address string) bool {
-			return slices.ContainsFunc(server.Mails(), func(m fakesmtp.Mail) bool { return m.To == address })
-		}
-	})
+func switchToSMTP(app *apptest.App) func(string) bool {
+	server := app.UseSMTP(fakesmtp.Config{})
+	return func(address string) bool {
+		return slices.ContainsFunc(server.Mails(), func(m fakesmtp.Mail) bool { return m.To == address })
+	}
 }
 
 // failingWith is a test whose failures are those of one check of a property.
@@ -76,11 +75,10 @@ func (f failingWith) Fatal(args ...any)                 { f.check.Fatal(args...)
 func (f failingWith) Fatalf(format string, args ...any) { f.check.Fatalf(format, args...) }
 func (f failingWith) Cleanup(cleanUp func())            { f.check.Cleanup(cleanUp) }
 
-func checkSurvival(t *testing.T, useMailer func(*apptest.App) (hasMailFor func(address string) bool)) {
+func TestADrainSurvivesWhateverWasAccepted(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(check *rapid.T) {
 		app := apptest.New(failingWith{t, check}).With("NOTIFY_RATE", "0")
-		hasMailFor := useMailer(app)
 		browser := app.UsePush(fakepush.Config{}).NewBrowser()
 		app.UseEndpoint("sms")
 		app.UseEndpoint("chat")
@@ -95,11 +93,14 @@ func checkSurvival(t *testing.T, useMailer func(*apptest.App) (hasMailFor func(a
 			}
 		}
 		wantListings(app)
-		for _, bystander := range []string{"today@bystander.example", "next.week@bystander.example"} {
+		// One mailer gets what is due at once, and the other what is scheduled or in a digest.
+		const bystander = "bystander@club.example"
+		for _, switchMailer := range rapid.Permutation([]mailerSwitch{switchToResend, switchToSMTP}).Draw(check, "mailers") {
+			hasMailFor := switchMailer(app)
 			app.SQL(`select notify.send('bystander', email => $1, subject => 'Hello')`, bystander)
 			wantAllDueDrained(app)
 			if !hasMailFor(bystander) {
-				check.Fatalf("%s got no mail", bystander)
+				check.Fatal("the bystander got no mail")
 			}
 			app.Advance("8 days")
 		}
