@@ -84,6 +84,8 @@ func (a *app) checkDatabase(ctx context.Context, d *diagnosis) *store.Store {
 		db.Close()
 		return nil
 	}
+	roles, err := db.Schema.Roles(ctx)
+	d.check("roles", err, "the schema may be used by "+joined(roles))
 	if d.check("writes", db.CheckWritable(ctx), "the database takes writes") {
 		d.check("drain", db.Queue.Rehearse(ctx), "a drain's statements work")
 	}

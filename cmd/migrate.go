@@ -19,7 +19,8 @@ func (a *app) migrateCommand() *cobra.Command {
 	command := a.command("migrate", `Create or update the schema notify
 
 		It is safe to repeat, and to run beside drains and applications. If an open transaction
-		keeps the schema locked for longer than --patience, it names that and changes nothing.`,
+		keeps the schema locked for longer than --patience, it names that and changes nothing.
+		It remembers the roles that it is given, and no other role has rights in the schema.`,
 		"notifyctl migrate --app-role shop --reader-role ci",
 		func(ctx context.Context, _ []string) error {
 			db, err := a.connect(ctx)
@@ -32,13 +33,15 @@ func (a *app) migrateCommand() *cobra.Command {
 				return err
 			}
 			roles := slices.Concat(options.AppRoles, options.ReaderRoles)
-			return say(a, done, "The schema is %sat version %d.%s", textIf(!done.Changed, "already "), done.Version,
-				textIf(len(roles) > 0, " Granted rights to "+joined(roles)+"."))
+			return say(a, done, "The schema is %sat version %d.%s%s", textIf(!done.Changed, "already "), done.Version,
+				textIf(len(roles) > 0, " Granted rights to "+joined(roles)+"."),
+				textIf(len(options.RevokedRoles) > 0, " Took all rights from "+joined(options.RevokedRoles)+"."))
 		})
 	command.Flags().StringArrayVar(&options.AppRoles, "app-role", nil,
 		"let this `role` call notify.send and the other application functions")
 	command.Flags().StringArrayVar(&options.ReaderRoles, "reader-role", nil,
 		"let this `role` run batch preview, kind sync --dry-run, stats and status")
+	command.Flags().StringArrayVar(&options.RevokedRoles, "revoke-role", nil, "take all rights in the schema from this `role`, and forget it")
 	command.Flags().Var(period(&options.Patience, 30*time.Second, 0), "patience", "how long to wait for open transactions")
 	return command
 }

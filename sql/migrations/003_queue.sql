@@ -111,3 +111,10 @@ alter table notify.refused_sender
 update notify.refused_sender r set address = lower(t.from_address) from notify.tenant t where t.id = r.tenant_id;
 delete from notify.refused_sender where address is null;
 alter table notify.refused_sender drop constraint refused_sender_pkey, add primary key (provider, address, tenant_id);
+
+-- The roles that have rights in the schema. The purpose is app, reader, or the name of one function or view.
+create table notify.named_role (
+    name    text,
+    purpose text,
+    primary key (name, purpose)
+);

@@ -4,7 +4,6 @@ do $$
 declare
     stale constant oid[] := array(select oid from pg_proc where pronamespace = 'notify'::regnamespace and age(xmin) > 0);
     earlier record;
-    grantee regrole;
 begin
     for earlier in
         select oid::regprocedure as signature from pg_proc
@@ -14,25 +13,16 @@ begin
     end loop;
 
     for earlier in
-        select p.oid::regprocedure as signature, p.proname, p.proacl, p.pronargdefaults, successor.oid::regprocedure as successor
+        select p.oid::regprocedure as signature, p.proname, p.pronargdefaults, successor.oid::regprocedure as successor
         from pg_proc p
         left join pg_proc successor
             on (successor.pronamespace, successor.proname) = (p.pronamespace, p.proname) and successor.oid <> all (stale)
         where p.oid = any (stale)
     loop
         execute format('comment on function %s is %L', earlier.signature, 'retired');
-        continue when earlier.successor is null;
-        for grantee in select a.grantee from aclexplode(earlier.proacl) a where a.grantee <> 0 loop
-            execute format('grant execute on function %s to %s', earlier.successor, grantee);
-        end loop;
         -- A call that leaves arguments out would fit both.
-        if earlier.pronargdefaults > 0 then
+        if earlier.successor is not null and earlier.pronargdefaults > 0 then
             execute format('alter function %s rename to %I', earlier.signature, earlier.proname || '_' || earlier.signature::oid);
         end if;
     end loop;
 end $$;
-
-revoke all on schema notify from public;
-revoke all on all tables in schema notify from public;
-revoke all on all sequences in schema notify from public;
-revoke all on all functions in schema notify from public;

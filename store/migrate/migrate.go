@@ -15,10 +15,10 @@ import (
 
 const oldestServer = 15_00_00
 
-// Options name the roles to grant rights to, and how long open transactions may keep an upgrade waiting.
+// Options name the roles to grant rights to or take them from, and how long open transactions may keep an upgrade waiting.
 type Options struct {
-	AppRoles, ReaderRoles []string
-	Patience              time.Duration
+	AppRoles, ReaderRoles, RevokedRoles []string
+	Patience                            time.Duration
 	// Waiting, if set, is told once of the transaction that the upgrade waits for.
 	Waiting func(transaction string)
 }
@@ -85,15 +85,18 @@ func migrate(ctx context.Context, tx pgx.Tx, options Options) (Migration, error)
 	if err != nil {
 		return result, err
 	}
+	// What roles hold is noted first, since default privileges add to it with each new table and function.
+	earlier, err := heldRights(ctx, tx)
+	if err != nil {
+		return result, err
+	}
 	result.Changed = stored != built
 	if result.Changed {
 		if err := upgrade(ctx, tx, stored.Version, built); err != nil {
 			return result, err
 		}
 	}
-	return result, pg.Exec(ctx, tx, `
-		select notify._grant_role(name, 'app') from unnest($1::text[]) name
-		union all select notify._grant_role(name, 'reader') from unnest($2::text[]) name`, options.AppRoles, options.ReaderRoles)
+	return result, settleRoles(ctx, tx, earlier, options)
 }
 
 func upgrade(ctx context.Context, tx pgx.Tx, from int, built schemaState) (err error) {
@@ -122,7 +125,7 @@ func upgrade(ctx context.Context, tx pgx.Tx, from int, built schemaState) (err e
 	return pg.Exec(ctx, tx, fmt.Sprintf(`
 		alter table notify.installation alter schema_version set default %[1]d;
 		update notify.installation set schema_version = %[1]d, functions_digest = '%[2]s';
-		select notify._seed(), notify._renew_grants()`, built.Version, built.FunctionsDigest))
+		select notify._seed()`, built.Version, built.FunctionsDigest))
 }
 
 func cannotUpgrade(script sql.Script, err error) error {
