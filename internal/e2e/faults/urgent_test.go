@@ -129,6 +129,8 @@ func TestAnEnormousDigestLetsUrgentMailGoFirstAndIsOneMail(t *testing.T) {
 	runDrain(app)
 	wantStatuses(app, statuses{queue.Sent: 2, queue.Skipped: items})
 	apptest.Equal(t, "mails", resend.Count(), 2)
+	steps := apptest.Value[int](app, `select count(distinct finished_at) from notify.deliveries where reason = 'digested'`)
+	apptest.Equal(t, "it was folded in several steps, between which other work can go", steps > 1, true)
 	digest := resend.Mails()[1]
 	apptest.Equal(t, "the digest's subject", strings.ReplaceAll(digest.Subject, ",", ""), "5000 new notifications")
 	apptest.Contains(t, digest.Text, "Comment 1.", "Comment 50.")
