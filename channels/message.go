@@ -47,6 +47,8 @@ type Mail struct {
 type Attachment struct {
 	Name, Type string
 	Content    []byte
+	// ContentID is set for a file that the HTML shows in place, as cid:ContentID. It holds only letters, digits and "-_.@".
+	ContentID string `json:",omitempty"`
 }
 
 // Alert is a short message, for a lock screen, a phone or a chat.

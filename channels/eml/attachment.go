@@ -67,8 +67,13 @@ func ContentType(attachment channels.Attachment) string {
 
 // writeAttachment encodes a line at a time, so that the file is never held twice. w keeps any error.
 func writeAttachment(w *bufio.Writer, attachment channels.Attachment) {
-	_, _ = w.Write(appendAll(w.AvailableBuffer(), "Content-Type: ", ContentType(attachment),
-		"\r\nContent-Disposition: ", disposition(FileName(attachment)), "\r\nContent-Transfer-Encoding: base64\r\n\r\n"))
+	name, placement := FileName(attachment), "attachment"
+	head := appendType(append(w.AvailableBuffer(), "Content-Type: "...), ContentType(attachment), name)
+	if attachment.ContentID != "" {
+		placement = "inline"
+		head = appendAll(head, "\r\nContent-ID: ", bracketed(attachment.ContentID))
+	}
+	_, _ = w.Write(appendAll(head, "\r\nContent-Disposition: ", disposition(placement, name), "\r\nContent-Transfer-Encoding: base64\r\n\r\n"))
 	for line := range slices.Chunk(attachment.Content, base64LineBytes) {
 		if _, err := w.Write(append(base64.StdEncoding.AppendEncode(w.AvailableBuffer(), line), '\r', '\n')); err != nil {
 			return
@@ -76,12 +81,27 @@ func writeAttachment(w *bufio.Writer, attachment channels.Attachment) {
 	}
 }
 
-func disposition(name string) string {
+// appendType repeats the file's name in its type, in the form that Outlook reads in place of RFC 2231's.
+func appendType(dst []byte, contentType, name string) []byte {
+	dst = append(dst, contentType...)
+	// A parameter may not be given twice, and a name that resembles an encoded word would be decoded.
+	_, params, _ := mime.ParseMediaType(contentType)
+	if _, hasName := params["name"]; hasName || strings.Contains(name, "=?") {
+		return dst
+	}
+	dst = append(dst, ";\r\n name=\""...)
+	if isLiteral(name) && !strings.ContainsAny(name, `"\`) {
+		return appendAll(dst, name, `"`)
+	}
+	return append(appendEncodedWords(dst, name), '"')
+}
+
+func disposition(placement, name string) string {
 	if !strings.Contains(name, "=?") {
-		return mime.FormatMediaType("attachment", map[string]string{"filename": name})
+		return mime.FormatMediaType(placement, map[string]string{"filename": name})
 	}
 	// Mail programs decode what resembles an encoded word even in quotes, but not in RFC 2231's form.
-	value := []byte("attachment; filename*=utf-8''")
+	value := []byte(placement + "; filename*=utf-8''")
 	for _, c := range []byte(name) {
 		value = appendEscape(value, '%', c)
 	}

@@ -3,6 +3,8 @@ package eml
 import (
 	"bytes"
 	"maps"
+	"mime"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -17,9 +19,10 @@ func TestAttachmentsReadBackWhateverTheirNamesAndTypes(t *testing.T) {
 	types := rapid.SampledFrom([]string{"", "text/csv; a=", "image/png", "multipart/mixed"})
 	file := rapid.Custom(func(t *rapid.T) channels.Attachment {
 		return channels.Attachment{
-			Name:    awkward().Draw(t, "name"),
-			Type:    types.Draw(t, "type") + awkward().Draw(t, "more"),
-			Content: rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Just([]byte("\n--=_.abc-123--\n"))).Draw(t, "content"),
+			Name:      awkward().Draw(t, "name"),
+			Type:      types.Draw(t, "type") + awkward().Draw(t, "more"),
+			ContentID: rapid.SampledFrom([]string{"", "logo.png"}).Draw(t, "id"),
+			Content:   rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Just([]byte("\n--=_.abc-123--\n"))).Draw(t, "content"),
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
@@ -31,9 +34,11 @@ func TestAttachmentsReadBackWhateverTheirNamesAndTypes(t *testing.T) {
 		if len(read.Attachments) != len(m.Attachments) || read.Text != strings.ReplaceAll(m.Text, "\r\n", "\n") || read.HTML != m.HTML {
 			t.Fatalf("read %+v", read)
 		}
+		// Those that are shown in place come first.
+		slices.SortStableFunc(m.Attachments, func(a, b channels.Attachment) int { return strings.Compare(b.ContentID, a.ContentID) })
 		for i, got := range read.Attachments {
 			sent := m.Attachments[i]
-			if !bytes.Equal(got.Content, sent.Content) || got.Name != FileName(sent) || !utf8.ValidString(got.Name) {
+			if got.ContentID != sent.ContentID || !bytes.Equal(got.Content, sent.Content) || got.Name != FileName(sent) || !utf8.ValidString(got.Name) {
 				t.Fatalf("%+v arrived as %+v", sent, got)
 			}
 		}
@@ -52,8 +57,13 @@ func TestNamesStayText(t *testing.T) {
 	} {
 		message := sample()
 		message.Mail.Attachments = []channels.Attachment{{Name: name}}
-		if raw, read := roundTrip(t, message); read.Attachments[0].Name != want || strings.Contains(raw, "=?") {
+		raw, read := roundTrip(t, message)
+		if read.Attachments[0].Name != want || strings.Contains(raw, "=?utf-8?q?") {
 			t.Errorf("%q arrived as %q", name, read.Attachments[0].Name)
+		}
+		forOutlook, err := new(mime.WordDecoder).DecodeHeader(read.Attachments[0].Params["name"])
+		if err != nil || forOutlook != want && !strings.Contains(name, "=?") {
+			t.Errorf("%q arrived in its type as %q: %v", name, forOutlook, err)
 		}
 	}
 }
@@ -78,7 +88,7 @@ func TestACalendarRepeatsItsMethod(t *testing.T) {
 		},
 	} {
 		message := sample()
-		message.Mail.Attachments = []channels.Attachment{c.file}
+		message.Mail.Attachments, c.want["name"] = []channels.Attachment{c.file}, c.file.Name
 		if _, read := roundTrip(t, message); read.Attachments[0].Type != "text/calendar" ||
 			!maps.Equal(read.Attachments[0].Params, c.want) {
 			t.Errorf("%s arrived as %+v", c.file.Content, read.Attachments[0])

@@ -32,15 +32,49 @@ func Write(w *bufio.Writer, message channels.Message, date time.Time) {
 		_, _ = w.Write(appendContent(head, message))
 		return
 	}
-	// An id has no full stop, so neither boundary is the beginning of the other.
-	boundary := boundaryPrefix + "." + message.ID
-	head = appendAll(head, "Content-Type: multipart/mixed;\r\n boundary=\"", boundary, "\"\r\n\r\n--", boundary, "\r\n")
-	_, _ = w.Write(appendContent(head, message))
-	for _, attachment := range message.Mail.Attachments {
-		_, _ = w.WriteString("\r\n--" + boundary + "\r\n")
-		writeAttachment(w, attachment)
+	var inline, attached []channels.Attachment
+	for _, file := range message.Mail.Attachments {
+		if file.ContentID != "" {
+			inline = append(inline, file)
+		} else {
+			attached = append(attached, file)
+		}
 	}
-	_, _ = w.WriteString("\r\n--" + boundary + "--\r\n")
+	// An id has no full stop or underscore, so no boundary is the beginning of another.
+	mixed, related := boundaryPrefix+"."+message.ID, boundaryPrefix+"_"+message.ID
+	if attached != nil {
+		head = appendMultipart(head, "multipart/mixed", mixed)
+	}
+	if inline != nil {
+		head = appendMultipart(head, `multipart/related; type="`+contentType(message.Mail)+`"`, related)
+	}
+	_, _ = w.Write(appendContent(head, message))
+	endMultipart(w, related, inline)
+	endMultipart(w, mixed, attached)
+}
+
+// appendMultipart writes a multipart's header, and opens its first part.
+func appendMultipart(dst []byte, mediaType, boundary string) []byte {
+	return appendAll(dst, "Content-Type: ", mediaType, ";\r\n boundary=\"", boundary, "\"\r\n\r\n--", boundary, "\r\n")
+}
+
+// endMultipart writes the files as its remaining parts. Without files, there is no such multipart.
+func endMultipart(w *bufio.Writer, boundary string, files []channels.Attachment) {
+	for _, file := range files {
+		_, _ = w.WriteString("\r\n--" + boundary + "\r\n")
+		writeAttachment(w, file)
+	}
+	if files != nil {
+		_, _ = w.WriteString("\r\n--" + boundary + "--\r\n")
+	}
+}
+
+// contentType is the type of what appendContent writes for a mail with HTML.
+func contentType(m *channels.Mail) string {
+	if m.Text == "" {
+		return "text/html"
+	}
+	return "multipart/alternative"
 }
 
 // appendContent writes the text, the HTML or both as one part.

@@ -52,15 +52,16 @@ func batchBody(messages []channels.Message) *body {
 // singleBody is for POST /emails, the only endpoint that keeps attachments.
 func singleBody(message channels.Message) *body {
 	type file struct {
-		Name string `json:"filename"`
-		Type string `json:"content_type"`
+		Name      string `json:"filename"`
+		Type      string `json:"content_type"`
+		ContentID string `json:"content_id,omitempty"`
 	}
 	b := new(body)
 	b.add(leaveOpen(marshal(toRequest(message))))
 	separator := `,"attachments":[`
 	for _, attachment := range message.Mail.Attachments {
 		b.add([]byte(separator))
-		b.add(leaveOpen(marshal(file{eml.FileName(attachment), eml.ContentType(attachment)})))
+		b.add(leaveOpen(marshal(file{eml.FileName(attachment), eml.ContentType(attachment), attachment.ContentID})))
 		b.add([]byte(`,"content":"`))
 		b.addBase64(attachment.Content)
 		b.add([]byte(`"}`))

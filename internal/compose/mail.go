@@ -59,6 +59,7 @@ func (s Settings) Mail(envelope Envelope, content Content) (*channels.Mail, erro
 		Subject: rendered.Subject, Text: rendered.Text, HTML: rendered.HTML, UnsubscribeURL: frame.UnsubscribeURL, Automatic: true,
 		Attachments: attachments(content.Attachments), ReturnPath: s.ReturnAddress,
 	}
+	showInPlace(composed)
 	if envelope.Optional {
 		composed.ListID = listID(envelope.Identity.ID, composed.From.Address)
 	}

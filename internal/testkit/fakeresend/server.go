@@ -61,9 +61,10 @@ type Tag struct {
 
 // Attachment is a file in a mail.
 type Attachment struct {
-	Name    string `json:"filename"`
-	Type    string `json:"content_type"`
-	Content []byte `json:"content"`
+	ContentID string `json:"content_id"`
+	Name      string `json:"filename"`
+	Type      string `json:"content_type"`
+	Content   []byte `json:"content"`
 }
 
 // Request is what a hook sees of a call that has passed the key and the rate limit.

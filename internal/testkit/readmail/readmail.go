@@ -33,6 +33,8 @@ type Attachment struct {
 	Type    string
 	Params  map[string]string
 	Content []byte
+	// ContentID is set for a file that is shown in place.
+	ContentID string
 }
 
 // Parse decodes raw, which has one recipient and a text part, an HTML part or both, and perhaps attachments.
@@ -59,13 +61,17 @@ func (m *Message) readPart(header textproto.MIMEHeader, body io.Reader) error {
 		return err
 	}
 	if disposition := header.Get("Content-Disposition"); disposition != "" {
-		_, names, err := mime.ParseMediaType(disposition)
+		placement, names, err := mime.ParseMediaType(disposition)
 		content, readErr := io.ReadAll(decoded(header, body))
-		m.Attachments = append(m.Attachments, Attachment{Name: names["filename"], Type: mediaType, Params: params, Content: content})
+		file := Attachment{Name: names["filename"], Type: mediaType, Params: params, Content: content}
+		if placement == "inline" {
+			file.ContentID = strings.Trim(header.Get("Content-ID"), "<>")
+		}
+		m.Attachments = append(m.Attachments, file)
 		return errors.Join(err, readErr)
 	}
 	switch mediaType {
-	case "multipart/alternative", "multipart/mixed":
+	case "multipart/alternative", "multipart/mixed", "multipart/related":
 		return m.readParts(multipart.NewReader(body, params["boundary"]))
 	case "text/plain":
 		m.Text, err = readText(header, body)
