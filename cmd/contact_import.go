@@ -157,6 +157,8 @@ func (r importReport) describe(t *screen.Table) {
 	t.Field("Left the group", unlessZero(r.Removed, ""))
 	t.Field("Unsubscribed", unlessZero(r.Unsubscribed, " (they stay unsubscribed, whatever is imported)"))
 	t.Field("Suppressed", unlessZero(r.Suppressed, " (they get no e-mail)"))
+	t.Field("Unusable languages", unlessZero(r.UnusableLocales, " (the tenant's applies; write a tag such as sv or pt-BR)"))
+	t.Field("Unusable time zones", unlessZero(r.UnusableTimeZones, " (the tenant's applies; write a name such as America/New_York)"))
 	t.Field("Opt-outs read from", joined(r.OptOut))
 	t.Field("Columns not stored", joined(r.Ignored))
 	if r.DryRun {

@@ -90,7 +90,9 @@ const maxEnvFileBytes = 1 << 20
 
 var (
 	// envLine parts a line into "NAME=", and a value that is wholly in quotes or else bare, without its comment.
-	envLine        = regexp.MustCompile(`^([^#=]+=)(?:\s*("(?:[^"\\]|\\.)*"|'[^']*'|"[^"]*$|'[^']*$)|(.*?))(?:\s+#.*)?$`)
+	envLine = regexp.MustCompile(`^([^#=]+=)(?:\s*("(?:[^"\\]|\\.)*"|'[^']*'|"[^"]*$|'[^']*$)|(.*?))(?:\s+#.*)?$`)
+	// quotedEnvValue finds a value in quotes that may run over several lines, as an application's own keys do.
+	quotedEnvValue = regexp.MustCompile(`(?m)^([^#=\n]+=)[ \t]*("(?:[^"\\]|\\.)*"|'[^']*')[ \t]*(?:#.*)?$`)
 	inDoubleQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\t", `\t`)
 )
 
@@ -107,7 +109,7 @@ func readEnvFile(path string) (map[string]string, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	values := map[string]string{}
-	for i, line := range strings.Split(printable.UnixLineEnds(string(text)), "\n") {
+	for i, line := range strings.Split(joinQuotedLines(printable.UnixLineEnds(string(text))), "\n") {
 		if !utf8.ValidString(line) && !strings.HasPrefix(line, "#") {
 			return nil, problem.Failure.Errorf("%s: line %d is not UTF-8", path, i+1).Then("save the file as UTF-8")
 		}
@@ -119,6 +121,22 @@ func readEnvFile(path string) (map[string]string, error) {
 		maps.Copy(values, setting)
 	}
 	return values, nil
+}
+
+// joinQuotedLines puts each quoted value on one line. Empty lines follow it, so that the later ones keep their numbers.
+func joinQuotedLines(text string) string {
+	return quotedEnvValue.ReplaceAllStringFunc(text, func(setting string) string {
+		lineEnds := strings.Count(setting, "\n")
+		if lineEnds == 0 {
+			return setting
+		}
+		parts := quotedEnvValue.FindStringSubmatch(setting)
+		name, value := parts[1], parts[2]
+		if value[0] == '\'' {
+			value = `"` + inDoubleQuotes.Replace(value[1:len(value)-1]) + `"`
+		}
+		return name + strings.ReplaceAll(value, "\n", `\n`) + strings.Repeat("\n", lineEnds)
+	})
 }
 
 // quoteBareValue keeps the # of a password and the apostrophe of a name, which the parser would take for syntax.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
 	"notifyctl/internal/textio"
 )
@@ -75,5 +76,5 @@ func parseData(r io.Reader) (data json.RawMessage, err error) {
 	if err := json.Unmarshal(text, &data); err != nil {
 		return nil, fmt.Errorf("the data is not JSON: %w", err)
 	}
-	return data, nil
+	return data, message.CheckData(data)
 }

@@ -28,6 +28,14 @@ func TestEnvFilesSavedOnWindowsWork(t *testing.T) {
 	}
 }
 
+func TestAnEnvFileMayHoldValuesOfSeveralLines(t *testing.T) {
+	a := install(t)
+	const shared = "KEY=\"one\nNOTIFY_TENANT=no\n\" # a key\nNOTIFY_TENANT=club\nexport PEM='a\"\nNOTIFY_TENANT=no'\n"
+	got := get[tenantOf](a, "contact unsubscribe ada@example.org --env-file", a.Write("env", shared))
+	apptest.Equal(t, "tenant", got.Tenant, "club")
+	refused(a, 1, "line 7 is not", "status --env-file", a.Write("bad", shared+"oops\n"))
+}
+
 func TestAnEnvFilesValuesAreTakenAsWritten(t *testing.T) {
 	a := install(t)
 	for written, want := range map[string]string{

@@ -17,7 +17,7 @@ type layout struct {
 	columns Columns
 	chosen  choices
 
-	id, email, name, firstName, infix, lastName, groups, jsonColumn, locale int // columns, or absent
+	id, email, name, firstName, infix, lastName, groups, jsonColumn, locale, timeZone int // columns, or absent
 
 	attributeColumns []int // in the order of columns.Attributes
 	consentColumns   []int
@@ -57,6 +57,7 @@ func newLayout(t table, chosen choices) (*layout, error) {
 	l := &layout{
 		headers: headers, chosen: chosen, consent: map[string]*consentColumn{}, lastNeeded: at[useEmail],
 		id: at[useID], email: at[useEmail], name: at[useName], groups: at[useGroups], jsonColumn: at[useAttributes], locale: at[useLocale],
+		timeZone:  at[useTimeZone],
 		firstName: at[useFirstName], infix: at[useInfix], lastName: at[useLastName],
 	}
 	ids, numbered := t.count(l.id, func(id string) bool { return strings.ContainsFunc(id, unicode.IsDigit) })

@@ -32,6 +32,10 @@ type Columns struct {
 	OptOut     []string `json:"opt_out_columns"` // headers of columns that mark opt-outs or bounces
 	Ignored    []string `json:"ignored_columns"` // headers of columns that are never read, such as passwords
 	Attributes []string `json:"-"`               // snake_case names; a JSON attributes column can add more to a row
+
+	// These count the rows so far whose value is stored, but picks no language or no time zone.
+	UnusableLocales   int64 `json:"unusable_locales"`
+	UnusableTimeZones int64 `json:"unusable_time_zones"`
 }
 
 // Column tells a person what becomes of a column.

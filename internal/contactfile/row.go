@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"notifyctl/internal/i18n"
 )
 
 var (
@@ -86,6 +88,7 @@ func (l *layout) fillAttributes(row *Row, cells []string) error {
 		if column == l.locale {
 			value = cmp.Or(languageCodes[matchKey(value)], strings.ReplaceAll(value, "_", "-"))
 		}
+		l.countUnusable(column, value)
 		object = appendAttribute(object, l.columns.Attributes[i], value)
 	}
 	if jsonColumn := cell(cells, l.jsonColumn); jsonColumn != "" {
@@ -107,6 +110,16 @@ func (l *layout) fillAttributes(row *Row, cells []string) error {
 	}
 	row.Attributes = append(object, '}')
 	return nil
+}
+
+func (l *layout) countUnusable(column int, value string) {
+	switch {
+	case value == "":
+	case column == l.locale && i18n.Canonical(value) == "":
+		l.columns.UnusableLocales++
+	case column == l.timeZone && i18n.Zone(value) == nil:
+		l.columns.UnusableTimeZones++
+	}
 }
 
 func splitGroups(text string) (groups []string) {

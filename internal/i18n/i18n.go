@@ -25,9 +25,11 @@ type Words struct {
 	BadLink, BadLinkHint, Trouble, TroubleHint string
 }
 
+var catalogued = NewSet(catalogue)
+
 // For returns the words for the first of the locales that the catalogue has, or else English.
 func For(locales ...string) *Words {
-	if found, ok := Pick(catalogue, locales...); ok {
+	if found, ok := catalogued.Pick(locales...); ok {
 		return found
 	}
 	return catalogue["en"]
@@ -35,19 +37,6 @@ func For(locales ...string) *Words {
 
 // All returns the words of every language, by its tag.
 func All() map[string]*Words { return catalogue }
-
-// Pick tries each locale in turn, and each from its longest form: de-AT, and then de.
-// The keys of byLocale are as [Canonical] writes them.
-func Pick[T any](byLocale map[string]T, locales ...string) (found T, ok bool) {
-	for _, locale := range locales {
-		for tag := Canonical(locale); tag != ""; tag = tag[:max(0, strings.LastIndexByte(tag, '-'))] {
-			if found, ok = byLocale[tag]; ok {
-				return found, true
-			}
-		}
-	}
-	return found, false
-}
 
 // Canonical writes de-AT, de_AT and de_AT.UTF-8 alike, as de-at. It is empty for what is no locale.
 func Canonical(locale string) string {

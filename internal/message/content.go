@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"regexp"
 	"strconv"
 
 	"notifyctl/internal/render"
@@ -33,6 +35,22 @@ func (c Content) CheckRenderedSize() error {
 	}
 	_, err := render.Plain(c.Text()).Mail(render.Values{}, render.SampleFrame)
 	return err
+}
+
+// jsonEscape matches one escape of a JSON string. It captures those that PostgreSQL refuses: a NUL, and half a surrogate pair.
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..|\\u0000)|\\.`)
+
+// CheckData refuses JSON that the database cannot hold.
+func CheckData(data json.RawMessage) error {
+	if !bytes.Contains(data, []byte(`\u`)) {
+		return nil
+	}
+	for _, escape := range jsonEscape.FindAllSubmatch(data, -1) {
+		if escape[1] != nil {
+			return fmt.Errorf("the data holds %s, which is a NUL or half of a character such as an emoji; cut text only between characters", escape[1])
+		}
+	}
+	return nil
 }
 
 // Text is the content's own text, for rendering.

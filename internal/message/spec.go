@@ -32,6 +32,7 @@ type Spec struct {
 	Preheader    string                   `json:"preheader,omitempty"`
 	PushTitle    string                   `json:"push_title,omitempty"`
 	HTML         bool                     `json:"html,omitempty"`
+	Layout       *render.Layout           `json:"layout,omitempty"`
 	Locale       string                   `json:"locale,omitempty"`
 	Translations map[string]render.Source `json:"translations,omitempty"`
 	Attachments  []AttachedFile           `json:"attachments,omitempty"`
@@ -68,7 +69,7 @@ func (s Spec) Hash() []byte {
 func (s Spec) Source() render.Source {
 	source := render.Source{
 		Subject: s.Subject, Preheader: s.Preheader, URL: s.URL, PushTitle: s.PushTitle, PushBody: s.PushBody,
-		Body: s.Body, HTML: s.HTML, Locale: s.Locale, Translations: s.Translations,
+		Body: s.Body, HTML: s.HTML, Layout: s.Layout, Locale: s.Locale, Translations: s.Translations,
 	}
 	if !s.FieldsInPush {
 		asText := strings.NewReplacer("{{", `{{"{{"}}`)
@@ -81,6 +82,7 @@ func (s Spec) Source() render.Source {
 func (s *Spec) SetSource(source render.Source) {
 	s.Subject, s.Preheader, s.URL, s.PushTitle, s.PushBody = source.Subject, source.Preheader, source.URL, source.PushTitle, source.PushBody
 	s.Body, s.HTML, s.Locale, s.Translations = source.Body, source.HTML, source.Locale, source.Translations
+	s.Layout = source.Layout
 	s.FieldsInPush = strings.Contains(s.URL, "{{") || strings.Contains(s.PushBody, "{{")
 }
 

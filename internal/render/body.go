@@ -3,6 +3,7 @@ package render
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,8 +23,12 @@ var parsingLargeBody sync.Mutex
 
 // body is the Markdown or the HTML document of one language, from which variants are made.
 type body struct {
-	program    tmpl.Program
-	isDocument bool
+	// program includes the layout, and ownSource does not.
+	program   tmpl.Program
+	ownSource string
+	// wrapsMarkdown is set for a document that is an HTML layout around a Markdown body.
+	isDocument, wrapsMarkdown bool
+	mentionsUnsubscribe       bool
 	// variants is shared by all of a template's languages.
 	variants *variantCache
 }
@@ -31,37 +36,49 @@ type body struct {
 // variant is the body converted for one choice of branches. It lacks only the values.
 type variant struct {
 	text, html stencil.Stencil
-	// links are the outputs that start a link.
-	links       []linkStart
+	// links are the outputs that stand in a link.
+	links       []linkPart
+	needsAppURL bool
 	rightToLeft bool
 	// ownColors is set if the author chose colours, which a dark background could make unreadable.
 	ownColors bool
-	// ownUnsubscribe is set if the text shows .unsubscribe_url.
-	ownUnsubscribe bool
 	// err is why there is no such variant.
 	err error
 }
 
-type linkStart struct {
+type linkPart struct {
 	slot       int
+	role       stencil.Role
 	expression *tmpl.Expression
 }
 
+// form is what the value must be like.
+func (p linkPart) form() Form {
+	switch p.role {
+	case stencil.LinkStart:
+		return LinkForm
+	case stencil.Path:
+		return PathForm
+	default:
+		return PartForm
+	}
+}
+
 // prepare returns the variant for a recipient, and the values for its slots.
-func (b *body) prepare(s *tmpl.Scope, frame *Frame) (*variant, []string, error) {
+func (b *body) prepare(s *tmpl.Scope, frame *Frame) (*variant, stencil.Filling, error) {
 	trace := b.program.Trace(s)
 	v := b.variants.get(b, trace.Shape)
 	if v.err != nil {
-		return nil, nil, v.err
+		return nil, stencil.Filling{}, v.err
 	}
-	return v, trace.Values, v.checkLinks(trace.Values, frame)
+	return v, stencil.Filling{Values: trace.Values, HTML: trace.HTML, AppURL: frame.AppURL}, v.checkLinks(trace.Values, frame)
 }
 
 func (b *body) variantFor(shape []byte) *variant {
-	v, err := b.build(tmpl.Replay(shape), limit.RenderTime)
+	v, err := b.build(tmpl.Replay(shape), limit.RenderTime, nil)
 	if errors.Is(err, limit.ErrTooSlow) {
 		// The machine may have been suspended. Try again, since the error would fail everyone who shares this variant.
-		v, err = b.build(tmpl.Replay(shape), limit.RenderTime)
+		v, err = b.build(tmpl.Replay(shape), limit.RenderTime, nil)
 	}
 	if err != nil {
 		return &variant{err: err}
@@ -69,22 +86,41 @@ func (b *body) variantFor(shape []byte) *variant {
 	return v
 }
 
-func (b *body) build(choices tmpl.Choices, timeout time.Duration) (v *variant, err error) {
+var notation = tmpl.Notation{Marker: marker, IsHardBreak: markup.IsHardBreak}
+
+func marker(slot int, output *tmpl.Expression) string {
+	switch {
+	case slices.Equal(output.Field(), []string{appURLField}):
+		return stencil.Origin
+	case output.MakesHTML():
+		return stencil.WithRole(stencil.Marker(slot), stencil.Formatted)
+	}
+	return stencil.Marker(slot)
+}
+
+// build makes a variant. check, which may be nil, can refuse its HTML.
+func (b *body) build(choices tmpl.Choices, timeout time.Duration, check func(page string) error) (v *variant, err error) {
 	defer limit.Recover(&err)
-	source := b.program.Unroll(choices, markup.IsHardBreak)
+	source := b.program.Unroll(choices, notation)
 	if len(source.Text) > largeBodyBytes {
 		parsingLargeBody.Lock()
 		defer parsingLargeBody.Unlock()
 	}
 	meter := &limit.Meter{Deadline: time.Now().Add(timeout)}
 	var parts markup.Parts
-	if b.isDocument {
+	switch {
+	case b.wrapsMarkdown:
+		parts, err = markdownInDocument(source, meter)
+	case b.isDocument:
 		parts, err = markup.Document(source.Text, meter)
-	} else {
+	default:
 		parts, err = markup.Markdown(source.Text, source.HardBreaks, meter)
 	}
+	if err == nil && check != nil {
+		err = check(parts.HTML)
+	}
 	if err != nil {
-		return nil, markup.Locate(err, b.program.Source())
+		return nil, markup.Locate(err, b.ownSource)
 	}
 	limit.CheckSize(len(parts.Text) + len(parts.HTML))
 	return newVariant(parts, source.Outputs), nil
@@ -94,19 +130,17 @@ func newVariant(parts markup.Parts, outputs []*tmpl.Expression) *variant {
 	inUse := func(slot int) bool { return slot < len(outputs) && outputs[slot] != nil }
 	v := &variant{text: stencil.Cut(parts.Text, inUse), html: stencil.Cut(parts.HTML, inUse), ownColors: parts.OwnColors}
 	v.rightToLeft = markup.IsRightToLeft(v.text.Text())
+	v.needsAppURL = strings.Contains(parts.HTML, stencil.Origin)
 	for slot, role := range v.html.Slots() {
-		if role == stencil.LinkStart {
-			v.links = append(v.links, linkStart{slot, outputs[slot]})
+		if role.IsInLink() {
+			v.links = append(v.links, linkPart{slot, role, outputs[slot]})
 		}
-	}
-	for slot := range v.text.Slots() {
-		v.ownUnsubscribe = v.ownUnsubscribe || isUnsubscribeURL(outputs[slot])
 	}
 	return v
 }
 
 func (v *variant) size() int {
-	const overhead, perLink = 256, 16
+	const overhead, perLink = 256, 24
 	return overhead + v.text.Size() + v.html.Size() + perLink*len(v.links)
 }
 
@@ -115,19 +149,29 @@ func isUnsubscribeURL(output *tmpl.Expression) bool {
 	return field != nil && field[0] == "unsubscribe_url"
 }
 
-// checkLinks refuses a value that starts a link unless it is an http:// or https:// address.
+// checkLinks refuses a value that would make a link lead nowhere, or somewhere else than the author meant.
 func (v *variant) checkLinks(values []string, frame *Frame) error {
-	for _, start := range v.links {
-		url := strings.TrimSpace(values[start.slot])
-		switch {
+	needsAppURL := v.needsAppURL
+	for _, part := range v.links {
+		url := strings.TrimSpace(values[part.slot])
+		switch form := part.form(); {
+		case form == PartForm:
+		case link.IsPath(url):
+			needsAppURL = true
+		case form == PathForm:
+			return fmt.Errorf("%s follows {{.app_url}}, but its value does not start with one slash", part.expression.Source)
 		case link.IsWeb(url):
 		// Required mail has no unsubscribe link. A design that shows one gets a dead link, which is better than no mail.
-		case isUnsubscribeURL(start.expression) && url == frame.UnsubscribeURL:
+		case isUnsubscribeURL(part.expression) && url == frame.UnsubscribeURL:
 		case url == "":
-			return fmt.Errorf("%s is a link, but is empty for this recipient; put the link inside an {{if}}", start.expression.Source)
+			return fmt.Errorf("%s is a link, but is empty for this recipient; put the link inside an {{if}}", part.expression.Source)
 		default:
-			return fmt.Errorf("%s is a link, but its value is not an http:// or https:// address", start.expression.Source)
+			return fmt.Errorf("%s is a link, but its value is not an http:// or https:// address, nor a path with one leading slash",
+				part.expression.Source)
 		}
+	}
+	if needsAppURL && frame.AppURL == "" {
+		return ErrNoAppURL
 	}
 	return nil
 }

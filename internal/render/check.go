@@ -10,6 +10,7 @@ import (
 
 	"notifyctl/internal/render/limit"
 	"notifyctl/internal/render/link"
+	"notifyctl/internal/render/markup"
 	"notifyctl/internal/render/tmpl"
 )
 
@@ -39,7 +40,11 @@ func (t *Template) check(deadline time.Time) error {
 }
 
 func (e *edition) check(deadline time.Time) error {
-	if start, _ := e.url.Start(); start != "" && !link.IsPath(start) {
+	start, output := e.url.Start()
+	if output != nil && slices.Equal(output.Field(), []string{appURLField}) {
+		start = output.Source
+	}
+	if start != "" && !link.IsPath(start) {
 		return fmt.Errorf("unsafe url %.80q: expected a path with one leading slash, such as /invoices/42", start)
 	}
 	if err := checkForeignFields("subject", e.subject.AllText()); err != nil {
@@ -48,7 +53,7 @@ func (e *edition) check(deadline time.Time) error {
 	if err := checkForeignFields("body", e.body.program.AllText()); err != nil {
 		return err
 	}
-	return e.body.eachVariant(deadline, func(*variant) {})
+	return e.body.eachVariant(deadline, markup.CheckLinks, func(*variant) {})
 }
 
 // checkNeedsOnly refuses a translation that needs a field which the original does not. Calls are checked against the original alone.
@@ -71,9 +76,9 @@ func (e *edition) checkNeedsOnly(original *edition) error {
 }
 
 // eachVariant builds enough variants to cover every branch.
-func (b *body) eachVariant(deadline time.Time, found func(*variant)) error {
+func (b *body) eachVariant(deadline time.Time, check func(page string) error, found func(*variant)) error {
 	return b.program.EachBranch(func(choices tmpl.Choices) error {
-		v, err := b.build(choices, time.Until(deadline))
+		v, err := b.build(choices, time.Until(deadline), check)
 		if err == nil {
 			found(v)
 		} else if errors.Is(err, limit.ErrTooSlow) {
@@ -105,8 +110,8 @@ func checkForeignFields(part, text string) error {
 // SafeValueBytes returns a size up to which no value of these contact fields can keep a mail from
 // being rendered. It is 0 if any value could, as one that starts a link can.
 func (t *Template) SafeValueBytes(fields []string) int {
-	// A quote grows sixfold in HTML, and the frame has a few kilobytes.
-	const growth, frameBytes = 6, 64 << 10
+	// A quote grows sixfold in HTML, and the frame and the tags of formatted values have a bound.
+	const growth, frameBytes = 6, 64<<10 + limit.MaxUntrustedBytes
 	safe := limit.MaxMailBytes
 	deadline := time.Now().Add(limit.CheckTime)
 	for _, e := range t.editions() {
@@ -115,7 +120,7 @@ func (t *Template) SafeValueBytes(fields []string) int {
 		atRisk := !e.url.IsConstant() || slices.ContainsFunc(fieldUses, func(use tmpl.Use) bool { return use.IsList })
 		// One recipient may take all the branches, so their sizes add up.
 		least, all := 0, 0
-		err := e.body.eachVariant(deadline, func(v *variant) {
+		err := e.body.eachVariant(deadline, nil, func(v *variant) {
 			if least == 0 {
 				least, all = v.size(), v.size()
 			}
@@ -125,7 +130,9 @@ func (t *Template) SafeValueBytes(fields []string) int {
 				gaps++
 			}
 			uses = max(uses, gaps)
-			atRisk = atRisk || slices.ContainsFunc(v.links, func(start linkStart) bool { return !e.isOwnLink(start.expression, fields) })
+			atRisk = atRisk || slices.ContainsFunc(v.links, func(part linkPart) bool {
+				return part.form() != PartForm && !e.isOwnLink(part.expression, fields)
+			})
 		})
 		if err != nil || atRisk {
 			return 0

@@ -37,7 +37,7 @@ func TestAnInvoice(t *testing.T) {
 	mail := mustMail(t, mustCompileSource(t, invoiceSource()), data(invoiceData), frame)
 	wantEqual(t, "subject", mail.Subject, "Invoice 7/a")
 	wantEqual(t, "text", mail.Text,
-		"Hello there,\n\nItem: Clay\nPrice: 10\n\nItem: Glaze (blue)\nPrice: 2.50\n\nItem: Total\nPrice: 12.50\n\n"+
+		"Hello there,\n\nItem          Price\n------------  -----\nClay             10\nGlaze (blue)   2.50\nTotal         12.50\n\n"+
 			"Pay Acme: https://app.test/invoices/7%2Fa\n\n-- \nAcme\n")
 	var cells []string
 	for _, cell := range elements(t, mail.HTML, atom.Td) {

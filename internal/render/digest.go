@@ -75,6 +75,8 @@ func withSample(decoded any, path []string, need Need) any {
 		return []any{}
 	case need.Form == LinkForm:
 		return "https://example.org/"
+	case need.Form == PathForm:
+		return "/sample"
 	}
 	return "(" + need.String() + ")"
 }

@@ -36,15 +36,21 @@ func TestADocumentIsSentAsWritten(t *testing.T) {
 	wantEqual(t, "text", mail.Text, "Hi R&D\u00a0!\nClay\nGlaze\n\nGo (https://a.test/R%26D)\n")
 }
 
+func TestADocumentThatMentionsTheLinkNeverGetsOurFooter(t *testing.T) {
+	t.Parallel()
+	template := documentOf(t, `<body>Acme Ltd{{if .unsubscribe_url}} <a href="{{.unsubscribe_url}}">Leave</a>{{end}}</body>`)
+	required := mustMail(t, template, Values{}, Frame{Brand: Brand{Name: "Acme", Footer: "1 Quay"}})
+	wantEqual(t, "html", required.HTML, "<body>Acme Ltd</body>")
+	wantEqual(t, "text", required.Text, "Acme Ltd\n")
+}
+
 func TestADocumentGetsOurFooterUnlessItHasTheLink(t *testing.T) {
 	t.Parallel()
 	frame := clubFrame()
 	frame.UnsubscribeURL = "mailto:leave@a.test?subject=x"
 	for body, want := range map[string]string{
 		`<body>a</body>`: "a Acme Makers Unsubscribe",
-		`<body><a href="{{.unsubscribe_url}}">Leave</a></body>`:                  "Leave",
-		`<body>a{{if .v}}<a href="{{.unsubscribe_url}}">Leave</a>{{end}}</body>`: "a Acme Makers Unsubscribe",
-		`<body>a<!-- {{.unsubscribe_url}} --></body>`:                            "a Acme Makers Unsubscribe",
+		`<body><a href="{{.unsubscribe_url}}">Leave</a></body>`: "Leave",
 	} {
 		mail := mustMail(t, documentOf(t, body), Values{}, frame)
 		wantEqual(t, body, oneLine(visibleText(t, mail.HTML)), want)
@@ -125,7 +131,7 @@ func TestAnyValueStaysWhatItIsInAnyPlace(t *testing.T) {
 				wantEqual(t, "elements", outline(t, mail.HTML), outline(t, harmless.HTML))
 				wantEqual(t, "html", place.read(elements(t, mail.HTML, place.tag)[0]), "A"+value+"Z")
 				if strings.Contains(harmless.Text, "AxZ") && !strings.Contains(harmless.Text,
-					"=AxZ") && !strings.Contains(mail.Text, "A"+value+"Z") {
+					"=AxZ") && !strings.Contains(withoutMargins(mail.Text), withoutMargins("A"+value+"Z")) {
 					t.Errorf("the text part is %q", mail.Text)
 				}
 			})

@@ -3,6 +3,7 @@ package render
 import (
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -60,6 +61,11 @@ func mustMail(t rapid.TB, template *Template, values Values, frame Frame) Mail {
 func data(object string) Values { return Values{Data: []byte(object)} }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+var margins = regexp.MustCompile(`\n[> ]*`)
+
+// withoutMargins drops what keeps a value's later lines inside a quote or a list.
+func withoutMargins(text string) string { return margins.ReplaceAllString(text, "\n") }
 
 func mustRender(t rapid.TB, template *Template, to contact) Mail {
 	t.Helper()

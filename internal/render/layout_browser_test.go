@@ -36,3 +36,22 @@ func TestLayoutFitsPhoneAndDesktop(t *testing.T) {
 		}
 	}
 }
+
+func TestLongWordsWrapOnAPhone(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("wide", 20)
+	template := mustCompile(t, "Subject", "| Item | Price |\n|-|-:|\n| {{.v}} | €1,234.50 |\n\n[{{.v}}](https://a.test \"button\")")
+	page := mustMail(t, template, contact{"v": long}.values(), Frame{Brand: Brand{Name: long, Footer: long}}).HTML
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, page)
+	}))
+	t.Cleanup(server.Close)
+
+	tab := browsertest.Start(t)
+	tab.Do(chromedp.EmulateViewport(360, 800, chromedp.EmulateMobile), chromedp.Navigate(server.URL))
+	const rightmost = `Math.ceil(Math.max(document.documentElement.scrollWidth,
+		...[...document.querySelectorAll("td, a")].map(e => e.getBoundingClientRect().right)))`
+	if edge := browsertest.Evaluate[int64](tab, rightmost); edge != 360 {
+		t.Errorf("the mail reaches to %d on a screen of 360", edge)
+	}
+}

@@ -64,3 +64,13 @@ func TestTheAuthorsOwnColoursKeepTheMailLight(t *testing.T) {
 		}
 	}
 }
+
+func TestADarkButtonIsLightenedInDarkMode(t *testing.T) {
+	t.Parallel()
+	for color, want := range map[string]bool{"#001f3f": true, "#000000": true, "#ffdd00": false} {
+		page := plainMail(t, Text{URL: "/"}, Frame{AppURL: "https://app.test", Brand: Brand{Color: color}}).HTML
+		if got := strings.Contains(page, ".b{background:"); got != want {
+			t.Errorf("%s: lightened is %t", color, got)
+		}
+	}
+}

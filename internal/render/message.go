@@ -1,11 +1,8 @@
 package render
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"slices"
-	"strconv"
 	"strings"
 
 	"notifyctl/internal/i18n"
@@ -20,9 +17,12 @@ import (
 
 // The fields that do not come from a contact. A contact's field of the same name wins, if [Values] lists it.
 var (
-	MessageFields = []string{"data", "tenant", "unsubscribe_url", "url"}
-	DigestFields  = []string{"count", "items", "more"}
+	MessageFields = []string{appURLField, "data", "tenant", "unsubscribe_url", "url"}
+	DigestFields  = []string{"count", "first_item", "items", "last_item", "more"}
 )
+
+// appURLField is the exception: no attribute overrides it, because links with secrets start with it.
+const appURLField = "app_url"
 
 // contactColumns are the fields that every contact has. They are no attributes, so someone called No has a name.
 var contactColumns = []string{"id", "email", "name"}
@@ -38,7 +38,8 @@ type message struct {
 	// path is the message's url.
 	path string
 
-	scope tmpl.Scope
+	scope     tmpl.Scope
+	untrusted markup.Untrusted
 	// data and items are made when the template first reads them.
 	data, items tmpl.Value
 }
@@ -58,8 +59,8 @@ func (m *message) hasBadPath() bool {
 
 func (t *Template) uncheckedMessage(values Values, frame Frame) *message {
 	m := &message{values: values, frame: frame, given: t.given, edition: t.original, path: t.given.URL}
-	m.scope.Fields = m
-	if translation, ok := i18n.Pick(t.byLocale, values.Locale, frame.Brand.Locale); ok {
+	m.scope.Recipient = m
+	if translation, ok := t.languages.Pick(values.Locale, frame.Brand.Locale); ok {
 		m.edition = translation
 	}
 	if m.edition == nil {
@@ -71,66 +72,6 @@ func (t *Template) uncheckedMessage(values Values, frame Frame) *message {
 		m.path = m.edition.url.Path(&m.scope)
 	}
 	return m
-}
-
-// Field returns the value of a name at the top of the template.
-func (m *message) Field(name string) tmpl.Value {
-	if at, listed := slices.BinarySearch(m.values.Fields, name); listed {
-		if at >= len(m.values.FieldValues) {
-			return tmpl.Value{}
-		}
-		if slices.Contains(contactColumns, name) {
-			return tmpl.Text(m.values.FieldValues[at])
-		}
-		return tmpl.Attribute(m.values.FieldValues[at])
-	}
-	switch name {
-	case "url":
-		return tmpl.Text(m.absolute(m.path))
-	case "tenant":
-		return tmpl.Text(m.frame.Brand.Name)
-	case "unsubscribe_url":
-		return tmpl.Text(m.frame.UnsubscribeURL)
-	case "data":
-		return m.decodedData()
-	case "items":
-		return m.digestItems()
-	case "count":
-		return positive(m.values.Count)
-	case "more":
-		return positive(m.values.Count - len(m.values.Items))
-	}
-	return tmpl.Value{}
-}
-
-// positive makes zero a missing value, so that {{if .more}} is false for it.
-func positive(n int) tmpl.Value {
-	if n <= 0 {
-		return tmpl.Value{}
-	}
-	return tmpl.Text(strconv.Itoa(n))
-}
-
-func (m *message) decodedData() tmpl.Value {
-	if m.data.IsZero() {
-		var err error
-		if m.data, err = tmpl.JSON(m.values.Data); err != nil {
-			limit.Abort(errors.New("the data is not valid JSON"))
-		}
-	}
-	return m.data
-}
-
-// digestItems leaves each item's data as text, which is decoded only if the template looks into it.
-func (m *message) digestItems() tmpl.Value {
-	if m.items.IsZero() {
-		items := make([]map[string]string, len(m.values.Items))
-		for i, item := range m.values.Items {
-			items[i] = map[string]string{"subject": item.Subject, "url": m.absolute(item.URL), "data": string(bytes.TrimSpace(item.Data))}
-		}
-		m.items = tmpl.Records(items)
-	}
-	return m.items
 }
 
 // absolute puts the application's origin before a path.
@@ -177,26 +118,29 @@ func (t *Template) Mail(values Values, frame Frame) (mail Mail, err error) {
 	return Mail{Subject: subject, Text: text, HTML: html}, nil
 }
 
-func (m *message) layout(locale string, rightToLeft bool) layout.Layout {
+func (m *message) layout(rightToLeft bool) layout.Layout {
 	tenant := &m.frame.Brand
 	return layout.Layout{
 		Name: tenant.Name, LogoURL: tenant.LogoURL, Footer: tenant.Footer, Colors: brand.Colors(tenant.Color),
-		Words: m.words, UnsubscribeURL: m.frame.UnsubscribeURL, Language: i18n.Canonical(locale), RightToLeft: rightToLeft,
+		Words: m.words, UnsubscribeURL: m.frame.UnsubscribeURL, Language: m.language(), RightToLeft: rightToLeft,
 	}
 }
 
 // plainParts makes the mail of a notification that comes ready. A missing part is made from the other, or from the subject.
 func (m *message) plainParts(subject string) (text, page string) {
-	body := cmp.Or(m.plainBody(), subject)
+	body, formatted := m.plainBody()
+	body = cmp.Or(body, subject)
 	url := link.Encode(m.absolute(m.path))
-	l := m.layout(cmp.Or(m.values.Locale, m.frame.Brand.Locale), markup.IsRightToLeft(body))
+	l := m.layout(markup.IsRightToLeft(body))
 
-	page = m.given.HTML
-	if hasText(page) {
+	switch {
+	case formatted != "":
+		page = l.PageOfHTML(formatted, url)
+	case hasText(m.given.HTML):
 		// The application's own HTML gets our footer only for the sake of the unsubscribe link.
 		l.NoFooter = l.UnsubscribeURL == ""
-		page = l.Complete(page, url)
-	} else {
+		page = l.Complete(m.given.HTML, url)
+	default:
 		page = l.PageOfText(body, url)
 	}
 
@@ -211,43 +155,48 @@ func (m *message) plainParts(subject string) (text, page string) {
 	return out.String(), page
 }
 
-func (m *message) plainBody() string {
-	body := m.given.Body
+// plainBody returns the text of a notification that comes ready, and its HTML too if it comes as Markdown.
+func (m *message) plainBody() (body, formatted string) {
+	if hasText(m.given.Markdown) {
+		return m.Markdown(m.given.Markdown)
+	}
+	body = m.given.Body
 	if !hasText(body) && hasText(m.given.HTML) {
 		// A page that is too intricate to read is still sent.
 		body, _ = markup.TextOfPage(m.given.HTML)
 	}
 	if !hasText(body) {
-		return ""
+		return "", ""
 	}
-	return strings.TrimRight(strings.TrimLeft(printable.UnixLineEnds(body), "\n"), " \t\n")
+	return strings.TrimRight(strings.TrimLeft(printable.UnixLineEnds(body), "\n"), " \t\n"), ""
 }
 
 func (m *message) compiledParts() (text, html string, err error) {
-	v, slots, err := m.edition.body.prepare(&m.scope, &m.frame)
+	v, filling, err := m.edition.body.prepare(&m.scope, &m.frame)
 	if err != nil {
 		return "", "", err
 	}
-	l := m.layout(m.edition.locale, v.rightToLeft)
+	l := m.layout(v.rightToLeft)
 	l.Preheader = m.line("", func(e *edition) *tmpl.Program { return &e.preheader })
 	l.LightOnly = v.ownColors
 	isDocument := m.edition.body.isDocument
-	l.NoFooter = isDocument && v.ownUnsubscribe
+	l.NoFooter = isDocument && m.edition.body.mentionsUnsubscribe
 
 	var textPart, htmlPart strings.Builder
-	textPart.Grow(v.text.FilledSize(slots) + l.TextSize())
-	v.text.WriteText(&textPart, slots)
+	textPart.Grow(v.text.FilledSize(&filling) + l.TextSize())
+	v.text.WriteText(&textPart, &filling)
 	l.EndText(&textPart)
+	text = markup.LayOutTables(textPart.String())
 
-	htmlPart.Grow(v.html.FilledSize(slots) + l.HTMLSize())
+	htmlPart.Grow(v.html.FilledSize(&filling) + l.HTMLSize())
 	if isDocument {
-		v.html.WriteHTML(&htmlPart, slots, &l.Colors)
-		return textPart.String(), l.Complete(htmlPart.String(), ""), nil
+		v.html.WriteHTML(&htmlPart, &filling, &l.Colors)
+		return text, l.Complete(htmlPart.String(), ""), nil
 	}
 	l.Open(&htmlPart)
-	v.html.WriteHTML(&htmlPart, slots, &l.Colors)
+	v.html.WriteHTML(&htmlPart, &filling, &l.Colors)
 	l.Close(&htmlPart)
-	return textPart.String(), htmlPart.String(), nil
+	return text, htmlPart.String(), nil
 }
 
 // Alert renders the message for a channel without layout.
@@ -257,20 +206,20 @@ func (t *Template) Alert(values Values, frame Frame) (alert Alert, err error) {
 	alert = Alert{Subject: m.subject(), Text: m.given.PushBody, Link: m.absolute(m.path)}
 	alert.Title = cmp.Or(m.line(m.given.PushTitle, func(e *edition) *tmpl.Program { return &e.pushTitle }), alert.Subject)
 	if m.edition == nil {
-		alert.Body = m.plainBody()
+		alert.Body, _ = m.plainBody()
 		return alert, nil
 	}
 	if alert.Text == "" {
 		alert.Text = printable.Lines(printable.Shorten(m.edition.pushBody.Text(&m.scope), maxPushBytes))
 	}
-	v, slots, err := m.edition.body.prepare(&m.scope, &m.frame)
+	v, filling, err := m.edition.body.prepare(&m.scope, &m.frame)
 	if err != nil {
 		return Alert{}, err
 	}
 	var body strings.Builder
-	body.Grow(v.text.FilledSize(slots))
-	v.text.WriteText(&body, slots)
-	alert.Body = body.String()
+	body.Grow(v.text.FilledSize(&filling))
+	v.text.WriteText(&body, &filling)
+	alert.Body = markup.LayOutTables(body.String())
 	return alert, nil
 }
 

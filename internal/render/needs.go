@@ -19,7 +19,14 @@ const (
 	PathForm Form = "path"
 	// FilledForm is for a part of the url, which leads nowhere if that is empty.
 	FilledForm Form = "filled"
+	// PartForm is for a part of any other link, which may be empty but not null.
+	PartForm Form = "part"
 )
+
+// yieldsTo reports whether a field that is used in both forms must have the other.
+func (f Form) yieldsTo(other Form) bool {
+	return f == AnyForm || f == PartForm && other != AnyForm || other == ListForm || other == LinkForm || other == PathForm
+}
 
 // Need is a field that a template uses outside any if and or.
 type Need struct {
@@ -56,8 +63,10 @@ func (t *Template) Needs() []Need { return t.original.needs() }
 // ItemNeeds returns what a digest's template needs of each item's data. The paths start at the item.
 func (t *Template) ItemNeeds() (needs []Need) {
 	for _, need := range t.Needs() {
-		if len(need.Path) > 2 && slices.Equal(need.Path[:3], []string{"items", tmpl.EachItem, "data"}) {
-			needs = append(needs, Need{Path: need.Path[2:], Form: need.Form})
+		for _, item := range [][]string{{"items", tmpl.EachItem}, {"first_item"}, {"last_item"}} {
+			if len(need.Path) > len(item) && slices.Equal(need.Path[:len(item)], item) && need.Path[len(item)] == "data" {
+				needs = append(needs, Need{Path: need.Path[len(item):], Form: need.Form})
+			}
 		}
 	}
 	return needs
@@ -72,9 +81,11 @@ func (e *edition) needs() []Need {
 		forms[start] = PathForm
 	}
 	// CompileChecked reports the error of a body that cannot be built.
-	if v, err := e.body.build(tmpl.OutsideConditions, limit.CheckTime); err == nil {
-		for _, start := range v.links {
-			forms[start.expression] = LinkForm
+	if v, err := e.body.build(tmpl.OutsideConditions, limit.CheckTime, nil); err == nil {
+		for _, part := range v.links {
+			if forms[part.expression].yieldsTo(part.form()) {
+				forms[part.expression] = part.form()
+			}
 		}
 	}
 	var needs []Need
@@ -90,7 +101,7 @@ func (e *edition) needs() []Need {
 		if at, seen := position[need.String()]; !seen {
 			position[need.String()] = len(needs)
 			needs = append(needs, need)
-		} else if need.Form != AnyForm && (need.Form != FilledForm || needs[at].Form == AnyForm) {
+		} else if needs[at].Form.yieldsTo(need.Form) {
 			needs[at] = need
 		}
 	}

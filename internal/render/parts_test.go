@@ -21,8 +21,8 @@ func TestTextPart(t *testing.T) {
 		"www.a.test, d@a.test and https://a.test/é_a_":  "www.a.test, d@a.test and https://a.test/é_a_",
 		"a\n\n<!-- a note -->\n\nb":                     "a\n\nb",
 		"| 品 | n |\n|--|--:|\n| tea | 1 |\n| é | 100 |": "品     n\n---  ---\ntea    1\né    100",
-		"| a | b |\n|--|--|\n| 1 | {{.v}} |":            "a  b\n-  ------------\n1  Ada",
-		"| a | b |\n|--|--|\n| {{.v}} | 2 |\n| 3 | |":   "a: Ada\nb: 2\n\na: 3",
+		"| a | b |\n|--|--|\n| 1 | {{.v}} |":            "a  b\n-  ---\n1  Ada",
+		"| a | b |\n|--|--|\n| {{.v}} | 2 |\n| 3 | |":   "a    b\n---  -\nAda  2\n3",
 		"| a |\n|--|\n| " + strings.Repeat("x", 80):     "a: " + strings.Repeat("x", 80),
 	} {
 		wantEqual(t, body, renderBody(t, body, contact{"v": "Ada"}).Text, want+"\n")
@@ -64,4 +64,34 @@ func TestMailIsLean(t *testing.T) {
 	if size := len(mail.Text) + len(mail.HTML); size > 7<<10 {
 		t.Errorf("%d bytes of Markdown made %d of mail", len(compiled.original.body.program.Source()), size)
 	}
+}
+
+func TestAValuesLinesStayInTheirQuoteOrItem(t *testing.T) {
+	t.Parallel()
+	for body, want := range map[string]string{
+		"> {{.v}}\n\nReply.":           "> one\n>\n> two\n\nReply.",
+		"10. {{.w}} - {{.v}}":          "10. w - one\n\n    two",
+		"> - {{.v}}":                   "> - one\n>\n>   two",
+		"{{.w}} > {{.v}}":              "w > one\n\ntwo",
+		"> | a |\n> |-|\n> | {{.w}} |": "> a: w",
+	} {
+		wantEqual(t, body, renderBody(t, body, contact{"v": "one\n\ntwo", "w": "w"}).Text, want+"\n")
+	}
+}
+
+func TestAnInvoiceThatIsTooWideForColumnsHasALineForEachItem(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("clay ", 20) + "bag"
+	mail := renderBody(t, "| Item | Price |\n|-|-:|\n| {{.item}} | 5 |\n| Total | 5 |", contact{"item": long})
+	wantEqual(t, "text", mail.Text, long+": 5\nTotal: 5\n")
+}
+
+func TestTheTextPartLeavesOutWhatIsHidden(t *testing.T) {
+	t.Parallel()
+	const page = `<html><head><style>/* inbox */ p{margin:0} .x, div#y { color:red; DISPLAY: none !important }
+		@media (max-width:600px){.wide{display:none}}</style></head>
+		<body><b class="big x">a</b><div id="y">b</div><i hidden>c</i><i style="color:red;display :none">d</i><p class="wide">Shown</p></body></html>`
+	mail := mustMail(t, documentOf(t, page), Values{}, Frame{})
+	wantEqual(t, "text", mail.Text, "Shown\n")
+	wantEqual(t, "html", mail.HTML, page)
 }

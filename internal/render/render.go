@@ -4,7 +4,7 @@
 // [Mail] or an [Alert]. A batch or a kind's file is compiled into a template, and a notification's
 // ready text is wrapped in one by [Plain].
 //
-// No value ever meets a parser. A compiled body goes through these stages:
+// No value ever meets the parser of a body, and only {{markdown}} gives one to a parser of its own. A compiled body goes through these stages:
 //
 //  1. Package tmpl runs the ifs and ranges with one recipient's values. That gives the values to show,
 //     and the branches that were taken.
@@ -23,13 +23,17 @@ import (
 	"errors"
 )
 
-// ErrNoAppURL means that a message has a url and its frame no origin to put before it. Unlike any
+// ErrNoAppURL means that a message has a path in the application, and its frame no origin to put before it. Unlike any
 // other error from rendering, it is the set-up's fault and not the message's.
 var ErrNoAppURL = errors.New("the message has a url, but the application's origin is not set")
 
 // Text is a notification that comes ready. Nothing in it is a template: Body is plain text, and HTML
 // is the application's own part.
-type Text struct{ Subject, Body, HTML, URL, PushTitle, PushBody string }
+type Text struct {
+	Subject, Body, HTML, URL, PushTitle, PushBody string
+	// Markdown is a body that a stranger wrote. It takes the place of Body and HTML, inside the tenant's frame.
+	Markdown string
+}
 
 // Values are what differs from one recipient to the next.
 type Values struct {
@@ -43,6 +47,8 @@ type Values struct {
 	// Items are the oldest of a digest's Count notifications.
 	Items []Item
 	Count int
+	// Last is the newest of them. It may be left out if Items has them all.
+	Last *Item
 }
 
 // Item is one notification in a digest. URL is a path in the application, or an absolute link.
@@ -58,6 +64,8 @@ type Frame struct {
 	AppURL string
 	// UnsubscribeURL is this recipient's link. Required mail has none.
 	UnsubscribeURL string
+	// TimeZone is the tenant's, for a recipient whose own is unknown.
+	TimeZone string
 }
 
 // SampleFrame stands in for the settings, where a mail is rendered only to be looked at or to see that it can be.

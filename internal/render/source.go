@@ -24,6 +24,8 @@ type Source struct {
 	// Body is Markdown or, if HTML is set, a whole document.
 	Body string `json:"body"`
 	HTML bool   `json:"html,omitempty"`
+	// Layout is what this language's body is wrapped in, if anything.
+	Layout *Layout `json:"layout,omitempty"`
 	// Locale is the original's language, if its author says so.
 	Locale       string            `json:"locale,omitempty"`
 	Translations map[string]Source `json:"translations,omitempty"`
@@ -32,6 +34,9 @@ type Source struct {
 // Size counts the bytes of its text, in all languages.
 func (s Source) Size() int {
 	size := len(s.Subject) + len(s.Preheader) + len(s.URL) + len(s.PushTitle) + len(s.PushBody) + len(s.Body)
+	if s.Layout != nil {
+		size += len(s.Layout.Body)
+	}
 	for _, translation := range s.Translations {
 		size += translation.Size()
 	}

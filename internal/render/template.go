@@ -16,8 +16,9 @@ type Template struct {
 	// given is the text that came with the call. It overrides the editions, and a plain template has nothing else.
 	given Text
 	// original is the file itself. byLocale has its translations, and itself if it names its language.
-	original *edition
-	byLocale map[string]*edition
+	original  *edition
+	byLocale  map[string]*edition
+	languages i18n.Set[*edition]
 	// compiledBytes is roughly what the editions hold before they have any variants.
 	compiledBytes int
 }
@@ -65,6 +66,7 @@ func Compile(source Source) (*Template, error) {
 			return nil, err
 		}
 	}
+	t.languages = i18n.NewSet(t.byLocale)
 	for _, e := range t.editions() {
 		const perEdition, perAction = 1024, 300
 		body := e.body.program.Source()
@@ -105,8 +107,7 @@ func compileEdition(source Source, variants *variantCache) (*edition, error) {
 			return nil, err
 		}
 	}
-	e.body = body{isDocument: source.HTML, variants: variants}
-	e.body.program, err = tmpl.Compile("body", source.plainBody())
+	e.body, err = compileBody(source, variants)
 	return e, err
 }
 
@@ -127,7 +128,7 @@ func (t *Template) editions() []*edition {
 // Size is roughly how many bytes the template holds. It grows, up to a bound, as recipients need other branches.
 func (t *Template) Size() int {
 	if t.original == nil {
-		return len(t.given.Body) + len(t.given.HTML)
+		return len(t.given.Body) + len(t.given.HTML) + len(t.given.Markdown)
 	}
 	return t.compiledBytes + int(t.original.body.variants.bytes.Load())
 }

@@ -54,7 +54,7 @@ func TestCompileRefuses(t *testing.T) {
 		"<!-- never closed":                         "<!--",
 		"<div class=":                               "<div",
 		`<a target="{{.c}}">a</a>`:                  "target attribute",
-		"[x](/bookings)":                            "not a full address",
+		"[x](bookings)":                             "not a full address",
 		"[x](JavaScript:alert(1))":                  "do not work",
 		"[x](java{{.a}}:alert(1))":                  "not a full address",
 		"{{if .a}}{{else}}![x](logo.png){{end}}":    "not a full address",

@@ -73,7 +73,7 @@ func TestAnyValueArrivesAsText(t *testing.T) {
 					t.Fatalf("%d <%s> in %s", len(found), tag, mail.HTML)
 				}
 				wantEqual(t, "html", strings.TrimSuffix(textContent(found[0]), "\n"), "A"+value+"Z")
-				if !strings.Contains(mail.Text, "A"+value+"Z") {
+				if !strings.Contains(withoutMargins(mail.Text), withoutMargins("A"+value+"Z")) {
 					t.Errorf("text part %q lacks the value", mail.Text)
 				}
 			})
@@ -173,7 +173,7 @@ func TestAValueCannotChooseTheScheme(t *testing.T) {
 	for _, body := range []string{"[x]({{.url}})", "![x]({{.url}})", "[x]({{.url}}script:alert(1))", `<a href=" {{.url}}">x</a>`} {
 		compiled := mustCompile(t, "Subject", body)
 		for _, value := range []string{"javascript:alert(1)", "java", "javascript://https://a.test",
-			"data:text/html,x", "//a.test", "/path", "https://", "https:///x"} {
+			"data:text/html,x", "//a.test", `/\a.test`, "https://", "https:///x"} {
 			_, err := compiled.Mail(contact{"url": value}.values(), Frame{})
 			wantError(t, err, "{{.url}}", "not an http")
 		}

@@ -104,7 +104,7 @@ func parseNotification(raw []byte) (n store.Notification, err error) {
 	if n.SendAt, err = optionalTime("send_at", line.SendAt); err == nil {
 		n.ExpiresAt, err = optionalTime("expires_at", line.ExpiresAt)
 	}
-	return n, cmp.Or(err, message.CheckAttachments(n.Attachments), n.CheckRenderedSize())
+	return n, cmp.Or(err, message.CheckData(n.Data), message.CheckAttachments(n.Attachments), n.CheckRenderedSize())
 }
 
 // explainJSON rewrites an error of the decoder, which speaks of Go's types.

@@ -188,7 +188,7 @@ func ReadTemplates(file store.Declarations, path string) (err error) {
 			return nil, nil
 		}
 		name = messagefile.Beside(path, name)
-		source, err := messagefile.ReadTemplate(name)
+		source, err := messagefile.ReadTemplate(name, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -22,6 +22,8 @@ import (
 // File is a batch's or a template's file: its front matter and its body.
 type File struct {
 	Subject, Preheader, URL, PushTitle, PushBody, Locale string
+	// Layout names a file, or is "none".
+	Layout string
 	// Translations name a file for each language.
 	Translations map[string]string
 
@@ -54,9 +56,12 @@ func parse(r io.Reader, keys []key) (File, error) {
 	if first < 0 {
 		return File{}, nil
 	}
-	if !isFence(strings.TrimSpace(lines[first])) {
+	// A layout has no keys, so it may start with a rule.
+	if keys == nil || !isFence(strings.TrimSpace(lines[first])) {
 		body := joinBody(lines)
-		if unopenedFrontMatter.MatchString(body) {
+		if looksLikeFrontMatter := unopenedFrontMatter.MatchString(body); looksLikeFrontMatter && keys == nil {
+			return File{}, errors.New("a layout has no front matter; remove it")
+		} else if looksLikeFrontMatter {
 			return File{}, fmt.Errorf("line %d: this looks like front matter; put a line with just --- above and below it", first+1)
 		}
 		return File{Body: body}, nil
@@ -104,7 +109,15 @@ const maxTranslations, maxTranslatedBytes = 100, 4 << 20
 
 // Source returns the message with its translations. path is where the file was read from, and their files are found beside it.
 func (f File) Source(path string) (render.Source, error) {
-	source := f.ownSource(path)
+	return f.source(path, nil)
+}
+
+// source takes the layout for a file that names none.
+func (f File) source(path string, layout *render.Layout) (render.Source, error) {
+	source, layout, err := f.ownSource(path, layout)
+	if err != nil {
+		return source, err
+	}
 	if len(f.Translations) > maxTranslations {
 		return source, fmt.Errorf("there are over %d translations", maxTranslations)
 	}
@@ -117,7 +130,9 @@ func (f File) Source(path string) (render.Source, error) {
 		if source.Translations == nil {
 			source.Translations = map[string]render.Source{}
 		}
-		source.Translations[locale] = translation.ownSource(translationPath)
+		if source.Translations[locale], _, err = translation.ownSource(translationPath, layout); err != nil {
+			return source, fmt.Errorf("translation %s: %w", locale, err)
+		}
 		if source.Size() > maxTranslatedBytes {
 			return source, fmt.Errorf("with its translations, it is larger than %d MiB", maxTranslatedBytes>>20)
 		}
@@ -125,24 +140,57 @@ func (f File) Source(path string) (render.Source, error) {
 	return source, nil
 }
 
-func (f File) ownSource(path string) render.Source {
-	extension := strings.ToLower(filepath.Ext(path))
-	start := strings.ToLower(f.Body[:min(len(f.Body), len("<!doctype"))])
-	return render.Source{
+// ownSource returns the file without its translations, and the layout that they inherit.
+func (f File) ownSource(path string, inherited *render.Layout) (source render.Source, layout *render.Layout, err error) {
+	source = render.Source{
 		Subject: f.Subject, Preheader: f.Preheader, URL: f.URL, PushTitle: f.PushTitle, PushBody: f.PushBody,
-		Body: f.Body, Locale: f.Locale,
-		// Standard input has no name to go by.
-		HTML: extension == ".html" || extension == ".htm" || start == "<!doctype" || strings.HasPrefix(start, "<html"),
+		Body: f.Body, Locale: f.Locale, HTML: f.isHTML(path),
 	}
+	layout = inherited
+	if f.Layout != "" {
+		if layout, err = ReadLayout(path, f.Layout); err != nil {
+			return source, nil, err
+		}
+	}
+	switch {
+	case layout == nil:
+	case !source.HTML || layout.HTML && !documentTag.MatchString(f.Body):
+		source.Layout = layout
+	case f.Layout != "":
+		err = errors.New("a layout cannot wrap this HTML; only an .html layout can, and only if the file has no <html> or <body> of its own")
+	}
+	return source, layout, err
 }
 
-// ReadTemplate reads a kind's template with its translations.
-func ReadTemplate(path string) (render.Source, error) {
+var documentTag = regexp.MustCompile(`(?i)<(?:!doctype|html|body)[\s>]`)
+
+func (f File) isHTML(path string) bool {
+	extension := strings.ToLower(filepath.Ext(path))
+	// Standard input has no name to go by.
+	start := strings.ToLower(f.Body[:min(len(f.Body), len("<!doctype"))])
+	return extension == ".html" || extension == ".htm" || start == "<!doctype" || strings.HasPrefix(start, "<html")
+}
+
+// ReadLayout reads the layout that the file at path names. It returns nil for no name, and for "none".
+func ReadLayout(path, name string) (*render.Layout, error) {
+	if name == "" || name == "none" {
+		return nil, nil
+	}
+	name = Beside(path, name)
+	file, err := read(name, nil)
+	if err != nil {
+		return nil, fmt.Errorf("layout: %w", err)
+	}
+	return &render.Layout{Body: file.Body, HTML: file.isHTML(name)}, nil
+}
+
+// ReadTemplate reads a kind's template with its translations. layout is the kinds file's, and may be nil.
+func ReadTemplate(path string, layout *render.Layout) (render.Source, error) {
 	file, err := read(path, templateKeys)
 	if err != nil {
 		return render.Source{}, err
 	}
-	source, err := file.Source(path)
+	source, err := file.source(path, layout)
 	if err != nil {
 		return source, fmt.Errorf("%s: %w", path, err)
 	}

@@ -38,6 +38,7 @@ var (
 		newKey("url", scalar, func(f *File) *string { return &f.URL }),
 		newKey("push_title", prose, func(f *File) *string { return &f.PushTitle }),
 		newKey("push_body", prose, func(f *File) *string { return &f.PushBody }),
+		newKey("layout", scalar, func(f *File) *string { return &f.Layout }),
 	}
 	templateKeys = slices.Concat(translationKeys, []key{
 		newKey("locale", scalar, func(f *File) *string { return &f.Locale }),
@@ -93,12 +94,26 @@ func parseFrontMatter(lines []string, keys []key) (File, error) {
 				given.Line, given.Value, line, joinNames(keys, ", "))
 		}
 		firstLine[given.Value] = given.Line
+		markLoneTags(value, lines)
 		if err := keys[known].set(&file, value); err != nil {
 			return File{}, fmt.Errorf("line %d: %w", given.Line, err)
 		}
 	}
 	file.NamesAudience = file.Where != nil && firstLine["groups"]+firstLine["contacts"]+firstLine["all"] > 0
 	return file, nil
+}
+
+// markLoneTags marks a value after a lone ! as tagged, so that it is refused. YAML drops that sign, and "! city" would select the opposite.
+func markLoneTags(value *yaml.Node, lines []string) {
+	if value.Line <= len(lines) {
+		line := []rune(lines[value.Line-1])
+		if value.Column <= len(line) && line[value.Column-1] == '!' {
+			value.Style |= yaml.TaggedStyle
+		}
+	}
+	for _, child := range value.Content {
+		markLoneTags(child, lines)
+	}
 }
 
 func checkQuoting(lines []string) error {

@@ -18,7 +18,7 @@ func readTemplate(t *testing.T, frontMatter, german string) (render.Source, erro
 			t.Fatal(err)
 		}
 	}
-	return ReadTemplate(filepath.Join(folder, "a.md"))
+	return ReadTemplate(filepath.Join(folder, "a.md"), nil)
 }
 
 func TestATemplateIsReadWithItsTranslations(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 // DarkSurface is the background in dark mode. The light one is white.
 const DarkSurface = "#1e2228"
 
-// readable is the contrast that WCAG asks of body text.
-const readable = 4.5
+// WCAG asks for these contrasts, of body text and of a control against its background.
+const readable, distinct = 4.5, 3
 
 // Palette holds colours written #rrggbb, which are safe in any style.
 type Palette struct {
@@ -20,6 +20,8 @@ type Palette struct {
 	// Link is the brand's colour, darkened as far as it takes to be read on white.
 	// DarkLink is lightened for DarkSurface.
 	Link, DarkLink string
+	// FillIsDark is set if a button in Fill would merge with DarkSurface.
+	FillIsDark bool
 }
 
 type color [3]byte
@@ -74,6 +76,8 @@ func (c color) palette() Palette {
 		OnFill:   onFill.String(),
 		Link:     c.readableOn(white, black).String(),
 		DarkLink: c.readableOn(darkSurface, white).String(),
+
+		FillIsDark: contrast(c, darkSurface) < distinct,
 	}
 }
 

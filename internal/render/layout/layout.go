@@ -20,26 +20,28 @@ import (
 // No line may begin with a full stop, or the whole part would need encoding for SMTP.
 const (
 	fontFamily = "font-family:-apple-system,'Segoe UI',Roboto,Arial,sans-serif"
+	textStyle  = "overflow-wrap:break-word;" + fontFamily
 
 	headStart = `><head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">` + "\n"
 	// The classes are p for the page, c for the card, b for a button and l for the logo.
 	darkStart = `<meta name="color-scheme" content="light dark"><style>@media(prefers-color-scheme:dark){` +
 		`body,.p,pre,code{background:#121417!important}.c{background:` + brand.DarkSurface + `!important;color:#e8eaed!important}` + "\n" +
 		`blockquote,.p>p,.p>p a{color:#a8b0ba!important}tr,hr{border-color:#3b424b!important}.c a:not(.b){color:`
-	darkLogo = `.l{background:#fff;padding:6px;border-radius:6px}`
+	darkButtonEnd = `!important;color:` + brand.DarkSurface + `!important}`
+	darkLogo      = `.l{background:#fff;padding:6px;border-radius:6px}`
 
 	bodyStart = `</head><body style="margin:0;background:#f4f5f7">` + "\n"
-	pageStyle = `" style="padding:16px 8px;background:#f4f5f7;` + fontFamily + `">` + "\n"
+	pageStyle = `" style="padding:16px 8px;background:#f4f5f7;` + textStyle + `">` + "\n"
 	// Outlook for Windows knows no max-width, and gets a table in its place.
 	outlookStart = `<!--[if mso]><table role="presentation" align="center" width="600"><tr><td><![endif]-->` + "\n"
 	headerStart  = `<p style="margin:8px 0 20px;text-align:center;font-size:18px;font-weight:700;color:#1f2328">`
 	cardStart    = `<div class="c" style="max-width:552px;margin:0 auto;padding:12px 24px;background:#fff;color:#1f2328;` +
-		`font-size:16px;line-height:1.5;overflow-wrap:break-word;border-radius:8px;border-top:4px solid `
+		`font-size:16px;line-height:1.5;border-radius:8px;border-top:4px solid `
 	footerStart = `<p dir="auto" style="max-width:552px;margin:20px auto;text-align:center;color:#5f6772;font-size:13px;line-height:1.5;`
 	pageEnd     = "<!--[if mso]></td></tr></table><![endif]-->\n</div></body></html>\n"
 
 	// layoutBytes is a little more than the layout comes to, without the tenant's own text.
-	layoutBytes = 1800
+	layoutBytes = 1900
 )
 
 // Layout is what surrounds one recipient's body. Any of its strings may be empty.
@@ -111,6 +113,9 @@ func (l *Layout) Open(out *strings.Builder) {
 	out.WriteString(headStart)
 	if !l.LightOnly {
 		write(out, darkStart, l.Colors.DarkLink, "!important}")
+		if l.Colors.FillIsDark {
+			write(out, ".b{background:", l.Colors.DarkLink, "!important;border-color:", l.Colors.DarkLink, darkButtonEnd)
+		}
 		if hasLogo {
 			out.WriteString(darkLogo)
 		}
@@ -155,11 +160,11 @@ func (l *Layout) writePreheader(out *strings.Builder) {
 	}
 }
 
-func (l *Layout) writeFooter(out *strings.Builder, font string) {
+func (l *Layout) writeFooter(out *strings.Builder, style string) {
 	if !l.hasFooter() {
 		return
 	}
-	write(out, footerStart, font, "\">\n")
+	write(out, footerStart, style, "\">\n")
 	gap := ""
 	for _, text := range [...]string{printable.Line(l.Name), printable.Lines(l.Footer)} {
 		if text != "" {
@@ -210,7 +215,7 @@ func (l *Layout) Complete(page, url string) string {
 		l.writeButton(&out, url)
 		out.WriteString("</p>\n")
 	}
-	l.writeFooter(&out, fontFamily)
+	l.writeFooter(&out, textStyle)
 	out.WriteString(page[end:])
 	return out.String()
 }
@@ -264,12 +269,25 @@ func (l *Layout) PageOfText(body, url string) string {
 		l.writeLine(&out, line)
 	}
 	out.WriteString("</p>\n")
+	return l.endPage(&out, url)
+}
+
+// PageOfHTML is [Layout.PageOfText] for a body that is safe HTML already.
+func (l *Layout) PageOfHTML(body, url string) string {
+	var out strings.Builder
+	out.Grow(l.HTMLSize() + len(body))
+	l.Open(&out)
+	write(&out, `<div style="margin:16px 0">`, body, "</div>\n")
+	return l.endPage(&out, url)
+}
+
+func (l *Layout) endPage(out *strings.Builder, url string) string {
 	if url != "" {
 		out.WriteString("<p>")
-		l.writeButton(&out, url)
+		l.writeButton(out, url)
 		out.WriteString("</p>\n")
 	}
-	l.Close(&out)
+	l.Close(out)
 	return out.String()
 }
 

@@ -28,6 +28,13 @@ const (
 	MaxElements = 50_000
 	MaxNesting  = 50
 
+	// These bound all the strangers' Markdown in one mail, past which it is shown as plain text. The work comes to some 30 ms at worst.
+	MaxUntrustedWork  = 12_000_000
+	MaxUntrustedBytes = 512 << 10
+	// These bound each value. A list and its item are two levels.
+	MaxUntrustedSourceBytes = 64 << 10
+	MaxUntrustedNesting     = 20
+
 	// CheckTime is for all the branches of a template. RenderTime is for one, on a machine that may be busier.
 	CheckTime  = 1500 * time.Millisecond
 	RenderTime = 3 * time.Second
@@ -65,26 +72,42 @@ func CheckSize(bytes int) {
 	}
 }
 
-// Meter measures the time and the elements that parsing one body takes.
+// Meter measures the time and the elements that parsing takes.
 type Meter struct {
+	// Deadline may be zero, for none.
 	Deadline time.Time
-	ticks    int
-	elements int
+	// MaxWork may be zero, for no bound. Unlike a deadline, it gives the same result on a busy machine.
+	MaxWork int
+
+	ticks, elements, work int
 }
 
-// Tick aborts if the deadline has passed.
+// The unit of work is one byte that a parser may have to look at.
+const workPerTick, workPerElement = 16, 1000
+
+// Tick counts one step, and aborts if the deadline has passed.
 func (m *Meter) Tick() {
 	// Reading the clock costs as much as a step of the parser.
-	if m.ticks%16 == 0 && time.Now().After(m.Deadline) {
+	if m.ticks%16 == 0 && !m.Deadline.IsZero() && time.Now().After(m.Deadline) {
 		Abort(ErrTooSlow)
 	}
 	m.ticks++
+	m.Spend(workPerTick)
 }
 
 // Count adds elements, and aborts if there are too many.
 func (m *Meter) Count(elements int) {
 	m.elements += elements
 	if m.elements > MaxElements {
+		Abort(ErrTooIntricate)
+	}
+	m.Spend(elements * workPerElement)
+}
+
+// Spend adds work, and aborts if there is too much.
+func (m *Meter) Spend(work int) {
+	m.work += work
+	if m.MaxWork > 0 && m.work > m.MaxWork {
 		Abort(ErrTooIntricate)
 	}
 }

@@ -53,6 +53,20 @@ func Encode(url string) string {
 	return out.String() + url[done:]
 }
 
+// EncodeQuery encodes a whole query, which keeps its = and & but cannot start a fragment.
+func EncodeQuery(query string) string { return strings.ReplaceAll(Encode(query), "#", "%23") }
+
+// WriteHost is [WritePart] for a whole host, which keeps its port.
+func WriteHost(out *strings.Builder, host string) {
+	name, port, _ := strings.Cut(host, ":")
+	if port == "" || strings.Trim(port, "0123456789") != "" {
+		WritePart(out, host, false)
+		return
+	}
+	WritePart(out, name, false)
+	out.WriteString(":" + port)
+}
+
 func writePercent(out *strings.Builder, c byte) {
 	const hex = "0123456789ABCDEF"
 	out.WriteByte('%')

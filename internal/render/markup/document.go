@@ -9,11 +9,12 @@ import (
 	"golang.org/x/net/html/atom"
 
 	"notifyctl/internal/render/limit"
+	"notifyctl/internal/render/link"
 	"notifyctl/internal/render/stencil"
 )
 
-// Document converts a body that is a whole HTML document. Only a tag that holds a marker is
-// written anew. The rest, with the comments that Outlook obeys, stays byte for byte.
+// Document converts a body that is a whole HTML document. Only a tag that holds a marker or a path
+// in the application is written anew. The rest, with the comments that Outlook obeys, stays byte for byte.
 func Document(source []byte, m *limit.Meter) (Parts, error) {
 	var page strings.Builder
 	if err := writeWithRoles(&page, string(source), m); err != nil {
@@ -28,7 +29,11 @@ func Document(source []byte, m *limit.Meter) (Parts, error) {
 
 func parsePage(page string) (*html.Node, error) {
 	checkTagCount(page)
-	return html.ParseWithOptions(strings.NewReader(page), html.ParseOptionEnableScripting(false))
+	document, err := html.ParseWithOptions(strings.NewReader(page), html.ParseOptionEnableScripting(false))
+	if err == nil {
+		markHidden(document)
+	}
+	return document, err
 }
 
 func writeWithRoles(out *strings.Builder, page string, m *limit.Meter) error {
@@ -41,16 +46,17 @@ func writeWithRoles(out *strings.Builder, page string, m *limit.Meter) error {
 		raw := string(tokenizer.Raw())
 		token := tokenizer.Token()
 		var err error
+		isWholeComment := kind == html.CommentToken && strings.HasPrefix(raw, "<!--") && strings.Count(raw, "<!--") == 1
 		switch {
-		case !stencil.HasMarker(raw):
+		case isWholeComment:
+			out.WriteString("<!--")
+			err = writeWithRoles(out, raw[len("<!--"):], m)
+		case !stencil.HasMarker(raw) && !slices.ContainsFunc(token.Attr, isPathAttribute):
 			out.WriteString(raw)
 		case kind == html.TextToken:
 			err = writeTextWithRoles(out, raw, opened)
 		case kind == html.StartTagToken || kind == html.SelfClosingTagToken:
 			err = writeTagWithRoles(out, raw, token)
-		case kind == html.CommentToken && strings.HasPrefix(raw, "<!--") && strings.Count(raw, "<!--") == 1:
-			out.WriteString("<!--")
-			err = writeWithRoles(out, raw[len("<!--"):], m)
 		default:
 			err = contentError{raw, "has a field where no value can stand"}
 		}
@@ -83,9 +89,16 @@ func writeTextWithRoles(out *strings.Builder, text string, parent atom.Atom) err
 	case atom.Title, atom.Textarea, atom.Pre:
 		text = stencil.WithRole(text, stencil.Verbatim)
 	}
-	text = bareURL.ReplaceAllStringFunc(text, withURLRoles)
+	text = bareURL.ReplaceAllStringFunc(text, func(found string) string {
+		url := link.TrimPunctuation(found)
+		return withURLRoles(url) + found[len(url):]
+	})
 	out.WriteString(unfinishedMarkup.ReplaceAllStringFunc(text, html.EscapeString))
 	return nil
+}
+
+func isPathAttribute(a html.Attribute) bool {
+	return isLinkAttribute(a) && link.IsPath(strings.TrimSpace(a.Val))
 }
 
 func writeTagWithRoles(out *strings.Builder, raw string, tag html.Token) (err error) {
@@ -93,7 +106,7 @@ func writeTagWithRoles(out *strings.Builder, raw string, tag html.Token) (err er
 		return contentError{raw, "has a field where no value can stand"}
 	}
 	for i, a := range tag.Attr {
-		if !stencil.HasMarker(a.Val) {
+		if !stencil.HasMarker(a.Val) && !isPathAttribute(a) {
 			continue
 		}
 		if tag.Attr[i].Val, err = withAttributeRoles(a); err != nil {
@@ -111,5 +124,5 @@ func TextOfPage(page string) (text string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return plainText(document), nil
+	return LayOutTables(plainText(document)), nil
 }

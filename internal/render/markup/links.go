@@ -55,6 +55,9 @@ func assignTextRoles(node *html.Node, within surroundings) {
 	text := node.Data
 	if within.inPre {
 		text = stencil.WithRole(text, stencil.Verbatim)
+	} else if within.inLink || within.inCode {
+		// A formatted value could bring links and blocks of its own.
+		text = stencil.WithRole(text, stencil.Text)
 	}
 	// The pattern is slow, and most text has no URL.
 	if !strings.Contains(text, ":") && !strings.Contains(strings.ToLower(text), "www.") {
@@ -69,16 +72,21 @@ func assignTextRoles(node *html.Node, within surroundings) {
 
 		shown := &html.Node{Type: html.TextNode, Data: target}
 		if within == (surroundings{}) {
-			if HasPrefixFold(target, "www.") {
-				target = "http://" + target
-			}
-			anchor := element(atom.A, html.Attribute{Key: "href", Val: target})
+			anchor := element(atom.A, html.Attribute{Key: "href", Val: withScheme(target)})
 			anchor.AppendChild(shown)
 			shown = anchor
 		}
 		node.Parent.InsertBefore(shown, node)
 	}
 	node.Data = text[done:]
+}
+
+// withScheme completes a bare address that starts with www.
+func withScheme(url string) string {
+	if HasPrefixFold(url, "www.") {
+		return "http://" + url
+	}
+	return url
 }
 
 func assignAttributeRoles(node *html.Node) (err error) {
@@ -93,9 +101,13 @@ func assignAttributeRoles(node *html.Node) (err error) {
 // textAttributes are those in which any text is harmless.
 var textAttributes = strings.Fields("align alt bgcolor class color dir height id lang name title width")
 
+func isLinkAttribute(a html.Attribute) bool {
+	return a.Key == "href" || a.Key == "src" || a.Key == "background"
+}
+
 func withAttributeRoles(a html.Attribute) (string, error) {
 	switch {
-	case a.Key == "href" || a.Key == "src" || a.Key == "background":
+	case isLinkAttribute(a):
 		return destination(strings.TrimSpace(a.Val))
 	case !stencil.HasMarker(a.Val):
 		return a.Val, nil
@@ -107,8 +119,8 @@ func withAttributeRoles(a html.Attribute) (string, error) {
 	return "", contentError{a.Val, "puts a field in the " + a.Key + " attribute, where a value would not stay text"}
 }
 
-// destination checks where a link or image points. Either the author's text
-// fixes the scheme, or the link starts with a value, which is checked for each recipient.
+// destination checks where a link or image points. Either the author's text fixes the scheme or starts a path
+// in the application, or the link starts with a value, which is checked for each recipient.
 func destination(target string) (string, error) {
 	if first := stencil.LeadingMarker(target); first != "" {
 		return stencil.WithRole(first, stencil.LinkStart) + withURLRoles(link.Encode(target[len(first):])), nil
@@ -116,12 +128,12 @@ func destination(target string) (string, error) {
 	if strings.HasPrefix(target, "#") {
 		return withURLRoles(link.Encode(target)), nil
 	}
-	scheme := urlScheme.FindStringSubmatch(target)
-	if scheme == nil && bareAddress.MatchString(target) {
-		return "", contentError{target, "is an e-mail address; start the link with mailto:"}
+	if link.IsPath(target) {
+		target = stencil.Origin + target
 	}
+	scheme := urlScheme.FindStringSubmatch(target)
 	if scheme == nil || stencil.HasMarker(scheme[1]) {
-		return "", contentError{target, "is not a full address, so it leads nowhere from a mail; start the link with https://"}
+		return "", relativeLinkError(target)
 	}
 	if slices.Contains([]string{"javascript", "vbscript", "data", "file"}, strings.ToLower(scheme[1])) {
 		return "", contentError{scheme[0], "links do not work in a mail; use an https:// address"}
@@ -129,10 +141,36 @@ func destination(target string) (string, error) {
 	return withURLRoles(link.Encode(target)), nil
 }
 
-func withURLRoles(target string) string {
-	if !HasPrefixFold(target, "mailto:") {
-		return stencil.WithRole(target, stencil.URLPart)
+func relativeLinkError(target string) error {
+	if bareAddress.MatchString(target) {
+		return contentError{target, "is an e-mail address; start the link with mailto:"}
 	}
-	mailbox, _, _ := strings.Cut(target, "?")
-	return stencil.WithRole(mailbox, stencil.Mailbox) + stencil.WithRole(target[len(mailbox):], stencil.URLPart)
+	return contentError{target, "is not a full address, so it leads nowhere from a mail; " +
+		"start the link with https://, with one slash for a path in your application, or with cid: for an attached image"}
+}
+
+const anyMarker = stencil.MarkerPrefix + `[0-9]+[a-z]`
+
+// wholeParts find a marker that is a whole part of a URL, and so keeps that part's punctuation.
+var wholeParts = map[stencil.Role]*regexp.Regexp{
+	stencil.Host:  regexp.MustCompile(`^[a-zA-Z]+://(` + anyMarker + `)(?:[/?#]|$)`),
+	stencil.Path:  regexp.MustCompile(`^` + stencil.Origin + `(` + anyMarker + `)`),
+	stencil.Query: regexp.MustCompile(`^[^?#]*\?(` + anyMarker + `)(?:#|$)`),
+}
+
+func withURLRoles(target string) string {
+	if !stencil.HasMarker(target) {
+		return target
+	}
+	if HasPrefixFold(target, "mailto:") {
+		mailbox, _, _ := strings.Cut(target, "?")
+		return stencil.WithRole(mailbox, stencil.Mailbox) + stencil.WithRole(target[len(mailbox):], stencil.URLPart)
+	}
+	target = stencil.WithRole(target, stencil.URLPart)
+	for role, pattern := range wholeParts {
+		if at := pattern.FindStringSubmatchIndex(target); at != nil {
+			target = target[:at[2]] + stencil.WithRole(target[at[2]:at[3]], role) + target[at[3]:]
+		}
+	}
+	return target
 }

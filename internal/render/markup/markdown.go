@@ -1,6 +1,7 @@
 package markup
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/yuin/goldmark/extension"
@@ -28,7 +29,8 @@ func Markdown(source []byte, hardBreaks map[int]bool, m *limit.Meter) (Parts, er
 	}
 	converted := Parts{Text: plainText(root), OwnColors: hasOwnColors(root)}
 
-	applyStyles(root, IsRightToLeft(stencil.ReplaceMarkers(converted.Text, "")))
+	makeRoomForBlocks(root)
+	applyStyles(root, IsRightToLeft(stencil.ReplaceMarkers(converted.Text, "")), stencil.ColorMarker(stencil.LinkColor))
 	anchorHeadings(root)
 	var page boundedBuffer
 	if err := html.Render(&page, root); err != nil {
@@ -38,8 +40,18 @@ func Markdown(source []byte, hardBreaks map[int]bool, m *limit.Meter) (Parts, er
 	return converted, nil
 }
 
+// makeRoomForBlocks turns a paragraph with a formatted value into a <div>, since a <p> cannot hold the value's paragraphs.
+func makeRoomForBlocks(root *html.Node) {
+	for node := range root.Descendants() {
+		if node.DataAtom == atom.P && stencil.HasRole(rawText(node), stencil.Formatted) {
+			node.DataAtom, node.Data = atom.Div, atom.Div.String()
+			addStyle(node, "margin:16px 0")
+		}
+	}
+}
+
 func parseMarkdown(source []byte, hardBreaks map[int]bool, m *limit.Meter) (*html.Node, error) {
-	document := newParser(m).Parse(text.NewReader(source))
+	document := newParser(m, true).Parse(text.NewReader(source))
 	keepHardBreaks(document, source, hardBreaks)
 	var converted boundedBuffer
 	if err := markdownRenderer.Render(&converted, source, document); err != nil {
@@ -61,11 +73,11 @@ func parseMarkdown(source []byte, hardBreaks map[int]bool, m *limit.Meter) (*htm
 	return root, err
 }
 
-// newParser builds goldmark's default parser from metered steps, and adds tables, footnotes, strikethrough and bare links.
-func newParser(m *limit.Meter) parser.Parser {
+// newParser builds goldmark's default parser from metered steps, and adds tables, strikethrough and bare links.
+// Only for an author does it know HTML and footnotes.
+func newParser(m *limit.Meter, forAuthor bool) parser.Parser {
 	open := &openHTML{}
-	var blocks, inlines []util.PrioritizedValue
-	for priority, block := range []parser.BlockParser{
+	blocks := []parser.BlockParser{
 		parser.NewSetextHeadingParser(),
 		parser.NewThematicBreakParser(),
 		parser.NewListParser(),
@@ -74,34 +86,34 @@ func newParser(m *limit.Meter) parser.Parser {
 		parser.NewATXHeadingParser(),
 		parser.NewFencedCodeBlockParser(),
 		parser.NewBlockquoteParser(),
-		htmlBlocks{indentable{parser.NewHTMLBlockParser(), open}},
-		extension.NewFootnoteBlockParser(),
-		indentable{parser.NewParagraphParser(), open},
-	} {
-		blocks = append(blocks, util.Prioritized(meteredBlocks{block, m}, priority))
 	}
-	for priority, inline := range []parser.InlineParser{
-		parser.NewCodeSpanParser(),
-		extension.NewFootnoteParser(),
+	inlines := []parser.InlineParser{parser.NewCodeSpanParser(), parser.NewAutoLinkParser()}
+	if forAuthor {
+		blocks = append(blocks, htmlBlocks{indentable{parser.NewHTMLBlockParser(), open}}, extension.NewFootnoteBlockParser())
+		inlines = slices.Concat([]parser.InlineParser{officeTags{}}, inlines)
+		inlines = append(inlines, extension.NewFootnoteParser(), parser.NewRawHTMLParser())
+	}
+	blocks = append(blocks, indentable{parser.NewParagraphParser(), open})
+	inlines = append(inlines,
 		parser.NewLinkParser(),
-		officeTags{},
-		parser.NewAutoLinkParser(),
-		parser.NewRawHTMLParser(),
 		spacelessEmphasis{parser.NewEmphasisParser()},
 		spacelessEmphasis{doubleTilde{extension.NewStrikethroughParser()}},
-		extension.NewLinkifyParser(extension.WithLinkifyURLRegexp(leadingWebURL), extension.WithLinkifyWWWRegexp(leadingWWW)),
-	} {
-		inlines = append(inlines, util.Prioritized(meteredInlines{inline, m}, priority))
-	}
-	return parser.NewParser(
-		parser.WithBlockParsers(blocks...),
-		parser.WithInlineParsers(inlines...),
+		extension.NewLinkifyParser(extension.WithLinkifyURLRegexp(leadingWebURL), extension.WithLinkifyWWWRegexp(leadingWWW)))
+
+	built := parser.NewParser(
 		parser.WithParagraphTransformers(
 			util.Prioritized(meteredParagraphs{parser.LinkReferenceParagraphTransformer, m}, 0),
 			util.Prioritized(extension.NewTableParagraphTransformer(), 1)),
 		parser.WithASTTransformers(
 			util.Prioritized(extension.NewTableASTTransformer(), 0),
 			util.Prioritized(extension.NewFootnoteASTTransformer(), 1)))
+	for priority, block := range blocks {
+		built.AddOptions(parser.WithBlockParsers(util.Prioritized(meteredBlocks{block, m}, priority)))
+	}
+	for priority, inline := range inlines {
+		built.AddOptions(parser.WithInlineParsers(util.Prioritized(meteredInlines{inline, m}, priority)))
+	}
+	return built
 }
 
 var markdownRenderer = renderer.NewRenderer(renderer.WithNodeRenderers(

@@ -7,6 +7,7 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
 
 	"notifyctl/internal/render/limit"
 )
@@ -43,6 +44,11 @@ type meteredInlines struct {
 
 func (p meteredInlines) Parse(parent ast.Node, block text.Reader, context parser.Context) ast.Node {
 	p.meter.Tick()
+	// From a mark such as [ or `, the parser may search the rest of the paragraph for the closing one.
+	if _, position := block.Position(); util.IsPunct(block.Peek()) {
+		lines := parent.Lines()
+		p.meter.Spend(lines.At(lines.Len()-1).Stop - position.Start)
+	}
 	node := p.InlineParser.Parse(parent, block, context)
 	if node != nil {
 		p.meter.Count(1)
@@ -85,6 +91,10 @@ func (p meteredParagraphs) Transform(node *ast.Paragraph, reader text.Reader, co
 		}
 	}
 	p.meter.Count(columns*node.Lines().Len() - 1)
+	// Taking a link's definition from the top of a paragraph moves all of its other lines.
+	if first := node.Lines().At(0); bytes.Contains(first.Value(reader.Source()), []byte("]:")) {
+		p.meter.Spend(4 * node.Lines().Len() * node.Lines().Len())
+	}
 	p.ParagraphTransformer.Transform(node, meteredReader{reader, p.meter}, context)
 }
 

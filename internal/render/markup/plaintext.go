@@ -177,12 +177,6 @@ func (w *textWriter) list(list *html.Node) {
 	w.separate(gap)
 }
 
-// isHidden reports whether a node is not displayed, like the preview line that applications put at the top of a mail.
-func isHidden(node *html.Node) bool {
-	style := attribute(node, "style")
-	return strings.Contains(style, "display:none") || strings.Contains(style, "display: none")
-}
-
 func indent(text, first, rest string) string {
 	var out strings.Builder
 	prefix := first

@@ -24,7 +24,7 @@ const (
 // It pads with a border, which Outlook for Windows draws around a link while it ignores padding.
 func ButtonStyle(fill, onFill string) string {
 	return "display:inline-block;margin:8px 0;background:" + fill + ";border:solid " + fill + ";border-width:11px 24px;border-radius:6px;" +
-		"color:" + onFill + ";font-weight:600;text-decoration:none"
+		"color:" + onFill + ";font-weight:600;text-decoration:none;overflow-wrap:anywhere"
 }
 
 func isButton(anchor *html.Node) bool {
@@ -32,7 +32,7 @@ func isButton(anchor *html.Node) bool {
 }
 
 // styleOf returns an element's CSS. side is where lines start: left or right.
-func styleOf(node *html.Node, side string) string {
+func styleOf(node *html.Node, side, linkColor string) string {
 	switch node.DataAtom {
 	case atom.H1:
 		return "margin:20px 0 12px;font-size:26px;line-height:1.25"
@@ -41,7 +41,7 @@ func styleOf(node *html.Node, side string) string {
 	case atom.H3, atom.H4, atom.H5, atom.H6:
 		return "margin:24px 0 8px;font-size:16px"
 	case atom.A:
-		return "color:" + stencil.ColorMarker(stencil.LinkColor)
+		return "color:" + linkColor
 	case atom.Ul, atom.Ol:
 		return "padding-" + side + ":24px"
 	case atom.Blockquote:
@@ -70,7 +70,7 @@ func hasOwnColors(root *html.Node) bool {
 	return false
 }
 
-func applyStyles(root *html.Node, rightToLeft bool) {
+func applyStyles(root *html.Node, rightToLeft bool, linkColor string) {
 	side := "left"
 	if rightToLeft {
 		side = "right"
@@ -80,7 +80,7 @@ func applyStyles(root *html.Node, rightToLeft bool) {
 			styleButton(node)
 			continue
 		}
-		addStyle(node, styleOf(node, side))
+		addStyle(node, styleOf(node, side, linkColor))
 		// A table without a header is the author's own layout, such as a button.
 		if node.DataAtom == atom.Table && hasHeader(tableRows(node)) {
 			styleTable(node, side)
@@ -104,6 +104,10 @@ func styleTable(table *html.Node, side string) {
 	}
 	for _, row := range rows {
 		addStyle(row, "border-bottom:"+rule)
+		for _, cell := range rowCells(row) {
+			// A word that is wider than this wraps, where it would push the next column off a phone's screen.
+			addStyle(cell, "max-width:36vw")
+		}
 	}
 	// On a phone a wide table scrolls by itself, so that the rest of the mail is not shrunk to fit it.
 	scroller := element(atom.Div, html.Attribute{Key: "style", Val: "margin:16px 0;overflow-x:auto"})
@@ -167,6 +171,8 @@ func CutLongLine(line string) (head, rest string) {
 	return line[:space], line[space+1:]
 }
 
+var headingTags = []atom.Atom{atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6}
+
 // anchorHeadings gives a heading that a link points to the name that GitHub would, in any script.
 // It gets an anchor as well as an id, since Gmail drops ids.
 func anchorHeadings(root *html.Node) {
@@ -177,7 +183,7 @@ func anchorHeadings(root *html.Node) {
 			name, _ := url.PathUnescape(fragment)
 			wanted[slug(name)] = name
 		}
-		if slices.Contains([]atom.Atom{atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6}, node.DataAtom) {
+		if slices.Contains(headingTags, node.DataAtom) {
 			headings = append(headings, node)
 		}
 	}

@@ -6,17 +6,11 @@
 package stencil
 
 import (
-	"fmt"
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"notifyctl/internal/printable"
-	"notifyctl/internal/render/brand"
-	"notifyctl/internal/render/limit"
-	"notifyctl/internal/render/link"
 )
 
 // A marker is MarkerPrefix, the number of the value's slot, and a role. To Markdown it is one word,
@@ -24,6 +18,11 @@ import (
 const MarkerPrefix = "0zqfieldqz"
 
 var markerPattern = regexp.MustCompile(MarkerPrefix + `([0-9]{1,7})([a-z])`)
+
+// Origin stands in for the application's origin. To a parser it is the start of a web address.
+const Origin = "https://0zqoriginqz"
+
+var gapPattern = regexp.MustCompile(markerPattern.String() + "|" + Origin)
 
 // Role is where a value stands, which decides how it is escaped.
 type Role byte
@@ -35,13 +34,25 @@ const (
 	Style     Role = 's'
 	URLPart   Role = 'p'
 	Mailbox   Role = 'm' // the address of a mailto: link, which keeps its @
-	LinkStart Role = 'l' // the start of a link, scheme and host included
+	LinkStart Role = 'l' // the start of a link: a whole address, or a path in the application
+	Host      Role = 'h' // a whole host, which keeps its port
+	Path      Role = 'r' // a path straight after Origin, which keeps its slashes
+	Query     Role = 'q' // a whole query, which keeps its = and &
+	Formatted Role = 'k' // text that shows its HTML form, if it has one
 
 	// These gaps take one of the brand's colours instead of a value, so that all tenants share a stencil.
 	LinkColor   Role = 'c'
 	FillColor   Role = 'f'
 	OnFillColor Role = 'o'
+
+	// appOrigin is the gap that Origin leaves.
+	appOrigin Role = 'a'
 )
+
+// IsInLink reports whether the role is that of a value in a URL.
+func (r Role) IsInLink() bool {
+	return slices.Contains([]Role{URLPart, Mailbox, LinkStart, Host, Path, Query}, r)
+}
 
 // Marker returns the marker for a slot, in the role of text.
 func Marker(slot int) string {
@@ -53,7 +64,7 @@ func ColorMarker(color Role) string { return MarkerPrefix + "0" + string(color) 
 
 // ReplaceMarkers puts replacement in place of every marker.
 func ReplaceMarkers(text, replacement string) string {
-	return markerPattern.ReplaceAllLiteralString(text, replacement)
+	return gapPattern.ReplaceAllLiteralString(text, replacement)
 }
 
 // LeadingMarker returns the marker that text starts with, if any.
@@ -66,6 +77,11 @@ func LeadingMarker(text string) string {
 
 // HasMarker reports whether text holds a marker.
 func HasMarker(text string) bool { return strings.Contains(text, MarkerPrefix) }
+
+// HasRole reports whether text holds a marker in that role.
+func HasRole(text string, r Role) bool {
+	return slices.ContainsFunc(markerPattern.FindAllString(text, -1), func(marker string) bool { return Role(marker[len(marker)-1]) == r })
+}
 
 // WithRole gives every marker in text that role.
 func WithRole(text string, r Role) string {
@@ -87,7 +103,7 @@ type gap struct {
 }
 
 func (g gap) takesValue() bool {
-	return g.role != LinkColor && g.role != FillColor && g.role != OnFillColor
+	return g.role != LinkColor && g.role != FillColor && g.role != OnFillColor && g.role != appOrigin
 }
 
 // Cut takes the markers out of a part. A marker whose slot is not in use was typed by the author, and stays.
@@ -96,10 +112,13 @@ func Cut(rendered string, inUse func(slot int) bool) Stencil {
 	text.Grow(len(rendered))
 	gaps := make([]gap, 0, strings.Count(rendered, MarkerPrefix))
 	done := 0
-	for _, match := range markerPattern.FindAllStringSubmatchIndex(rendered, -1) {
-		slot, _ := strconv.Atoi(rendered[match[2]:match[3]])
-		g := gap{offset: int32(text.Len() + match[0] - done), slot: int32(slot), role: Role(rendered[match[4]])}
-		if g.takesValue() && !inUse(slot) {
+	for _, match := range gapPattern.FindAllStringSubmatchIndex(rendered, -1) {
+		g := gap{offset: int32(text.Len() + match[0] - done), role: appOrigin}
+		if match[2] >= 0 {
+			slot, _ := strconv.Atoi(rendered[match[2]:match[3]])
+			g.slot, g.role = int32(slot), Role(rendered[match[4]])
+		}
+		if g.takesValue() && !inUse(int(g.slot)) {
 			continue
 		}
 		text.WriteString(rendered[done:match[0]])
@@ -128,108 +147,4 @@ func (s Stencil) Slots() iter.Seq2[int, Role] {
 func (s Stencil) Size() int {
 	const perGap = 12
 	return len(s.text) + perGap*len(s.gaps)
-}
-
-// FilledSize estimates the length of the stencil with these values in it.
-func (s Stencil) FilledSize(values []string) int {
-	const roomToEscape = 16
-	size := len(s.text)
-	for _, g := range s.gaps {
-		if g.takesValue() {
-			size += len(values[g.slot])
-		}
-	}
-	limit.CheckSize(size)
-	return size + roomToEscape*len(s.gaps)
-}
-
-// WriteText fills the stencil of a mail's text part.
-func (s Stencil) WriteText(out *strings.Builder, values []string) {
-	done := int32(0)
-	for _, g := range s.gaps {
-		out.WriteString(s.text[done:g.offset])
-		done = g.offset
-		switch g.role {
-		case LinkColor, FillColor, OnFillColor:
-		case LinkStart:
-			out.WriteString(link.Encode(values[g.slot]))
-		case URLPart, Mailbox:
-			link.WritePart(out, values[g.slot], g.role == Mailbox)
-		default:
-			out.WriteString(printable.Lines(values[g.slot]))
-		}
-		limit.CheckSize(out.Len())
-	}
-	out.WriteString(s.text[done:])
-}
-
-// WriteHTML fills the stencil of a mail's HTML part.
-func (s Stencil) WriteHTML(out *strings.Builder, values []string, colors *brand.Palette) {
-	done := int32(0)
-	for _, g := range s.gaps {
-		out.WriteString(s.text[done:g.offset])
-		done = g.offset
-		switch g.role {
-		case LinkColor:
-			out.WriteString(colors.Link)
-		case FillColor:
-			out.WriteString(colors.Fill)
-		case OnFillColor:
-			out.WriteString(colors.OnFill)
-		case LinkStart:
-			WriteEscaped(out, link.Encode(values[g.slot]), "")
-		case URLPart, Mailbox:
-			link.WritePart(out, values[g.slot], g.role == Mailbox)
-		case Style:
-			writeStyleValue(out, printable.Line(values[g.slot]))
-		case Verbatim:
-			WriteEscaped(out, printable.Lines(values[g.slot]), "\n")
-		default:
-			WriteEscaped(out, printable.Lines(values[g.slot]), LineBreak)
-		}
-		limit.CheckSize(out.Len())
-	}
-	out.WriteString(s.text[done:])
-}
-
-// LineBreak is a line end in HTML.
-const LineBreak = "<br>\n"
-
-// htmlSpecial is a table because this test runs on every byte of a notification.
-var htmlSpecial = [256]bool{'&': true, '<': true, '>': true, '"': true, '\n': true}
-
-// WriteEscaped makes text safe between tags and in a double-quoted attribute. A line end becomes newline.
-func WriteEscaped(out *strings.Builder, text, newline string) {
-	done := 0
-	for i := range len(text) {
-		if !htmlSpecial[text[i]] {
-			continue
-		}
-		out.WriteString(text[done:i])
-		done = i + 1
-		switch text[i] {
-		case '&':
-			out.WriteString("&amp;")
-		case '<':
-			out.WriteString("&lt;")
-		case '>':
-			out.WriteString("&gt;")
-		case '"':
-			out.WriteString("&quot;")
-		default:
-			out.WriteString(newline)
-		}
-	}
-	out.WriteString(text[done:])
-}
-
-// writeStyleValue lets a colour, a length or a name through, and keeps anything else from being CSS or HTML.
-func writeStyleValue(out *strings.Builder, value string) {
-	for _, r := range value {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("#%.- ", r) {
-			out.WriteRune(r)
-		} else {
-			fmt.Fprintf(out, `\%06x`, r)
-		}
-	}
 }

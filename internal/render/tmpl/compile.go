@@ -3,6 +3,7 @@ package tmpl
 import (
 	"errors"
 	"fmt"
+	"html"
 	"regexp"
 	"strconv"
 	"strings"
@@ -46,8 +47,12 @@ var (
 )
 
 // withPlainActions undoes a word processor's curly quotes and fixed spaces between {{ and }}.
+// It also undoes the &quot; that a tool such as react-email writes for every quote.
 func withPlainActions(source string) string {
 	return action.ReplaceAllStringFunc(source, func(action string) string {
+		if !strings.ContainsAny(action, "\"`“„") {
+			action = html.UnescapeString(action)
+		}
 		return typography.ReplaceAllStringFunc(action, func(found string) string {
 			switch first, _ := utf8.DecodeRuneInString(found); first {
 			case '"', '`':

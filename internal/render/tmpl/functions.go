@@ -3,6 +3,8 @@ package tmpl
 import (
 	"math"
 	"slices"
+
+	"notifyctl/internal/i18n"
 )
 
 // function is a function of the template language.
@@ -14,6 +16,10 @@ type function struct {
 	onlyInCondition bool
 	// allowsMissing is set if a field may be missing when it is an argument. Otherwise the template needs that field.
 	allowsMissing bool
+	// needsTimeZone makes the template use the field [TimeZoneField].
+	needsTimeZone bool
+	// makesHTML is set if its value may be formatted.
+	makesHTML bool
 	// run gives the function's value, and holds its result as a condition. If one is nil, the other decides both.
 	run   func(call) Value
 	holds func(call) bool
@@ -43,6 +49,39 @@ var functions = map[string]*function{
 		minArguments: 2, maxArguments: 2, takes: `two values, as in ne .plan "free"`, onlyInCondition: true,
 		holds: func(c call) bool { return !c.firstEqualsAnother() },
 	},
+	"markdown": {
+		minArguments: 1, maxArguments: 1, takes: "one value, as in markdown .data.comment", makesHTML: true,
+		run: func(c call) (converted Value) {
+			converted.text, converted.html = c.scope.Recipient.Markdown(c.text(c.argument(0)))
+			return converted
+		},
+	},
+	"date": {
+		minArguments: 1, maxArguments: 1, takes: "one value, as in date .data.due", needsTimeZone: true,
+		run: formatted(i18n.Formats.Date),
+	},
+	"datetime": {
+		minArguments: 1, maxArguments: 1, takes: "one value, as in datetime .data.starts", needsTimeZone: true,
+		run: formatted(i18n.Formats.DateTime),
+	},
+	"number": {
+		minArguments: 1, maxArguments: 1, takes: "one value, as in number .data.points",
+		run: formatted(i18n.Formats.Number),
+	},
+	"money": {
+		minArguments: 2, maxArguments: 2, takes: `an amount and a currency, as in money .data.total "EUR"`,
+		run: func(c call) Value {
+			return Text(c.scope.Recipient.Formats().Money(c.text(c.argument(0)), c.text(c.argument(1))))
+		},
+	},
+}
+
+// TimeZoneField is the contact's attribute that dates go by. Only a template with dates uses it, so others need not freeze it.
+const TimeZoneField = "time_zone"
+
+// formatted makes a function that writes its one argument in the recipient's way.
+func formatted(format func(i18n.Formats, string) string) func(call) Value {
+	return func(c call) Value { return Text(format(c.scope.Recipient.Formats(), c.text(c.argument(0)))) }
 }
 
 // call is one call of a function. An argument is evaluated only when the function asks for it.

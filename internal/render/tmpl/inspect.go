@@ -46,6 +46,9 @@ func (e *Expression) appendUses(uses []Use, item []string, optional bool) []Use 
 	if e.isPath() {
 		uses = append(uses, Use{Path: e.fullPath(item), Expression: e, Optional: optional})
 	}
+	if e.kind == callExpression && e.function.needsTimeZone {
+		uses = append(uses, Use{Path: []string{TimeZoneField}, Expression: e, Optional: true})
+	}
 	for _, argument := range e.arguments {
 		uses = argument.appendUses(uses, item, optional || e.function.allowsMissing)
 	}

@@ -8,6 +8,7 @@ package tmpl
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 
 	"notifyctl/internal/render/link"
@@ -79,6 +80,11 @@ func (e *Expression) Field() []string {
 	return e.path
 }
 
+// MakesHTML reports whether the expression's value may be formatted, as that of markdown is.
+func (e *Expression) MakesHTML() bool {
+	return e.kind == callExpression && (e.function.makesHTML || slices.ContainsFunc(e.arguments, (*Expression).MakesHTML))
+}
+
 func (e *Expression) isPath() bool { return e.kind == fieldExpression || e.kind == itemExpression }
 
 // Trace is the result of running a body for one recipient.
@@ -87,6 +93,8 @@ type Trace struct {
 	Shape []byte
 	// Values has the value for each slot: first the body's own, and then those of each turn of a range.
 	Values []string
+	// HTML has the formatted form of those values that have one.
+	HTML map[int]string
 }
 
 // Trace runs the program without writing it.
@@ -104,9 +112,7 @@ func (t *Trace) follow(steps []step, s *Scope, dot Value, first int) {
 		case textStep:
 			s.spend(len(step.text))
 		case outputStep:
-			output := s.evaluate(step.expression, dot).String()
-			s.spend(len(output))
-			t.Values[first+step.expression.slot] = output
+			t.keep(first+step.expression.slot, s.evaluate(step.expression, dot), s)
 		case ifStep:
 			s.spend(0)
 			if s.holds(step.expression, dot) {
@@ -132,8 +138,20 @@ func (t *Trace) follow(steps []step, s *Scope, dot Value, first int) {
 	}
 }
 
+func (t *Trace) keep(slot int, output Value, s *Scope) {
+	t.Values[slot] = output.String()
+	s.spend(len(t.Values[slot]))
+	if output.html == "" {
+		return
+	}
+	if t.HTML == nil {
+		t.HTML = map[int]string{}
+	}
+	t.HTML[slot] = output.html
+}
+
 // write runs steps, and passes each value through escape.
-func write(out *strings.Builder, steps []step, s *Scope, dot Value, escape func(*strings.Builder, string)) {
+func write(out *strings.Builder, steps []step, s *Scope, dot Value, escape func(*step, string)) {
 	for i := range steps {
 		step := &steps[i]
 		switch step.kind {
@@ -143,7 +161,7 @@ func write(out *strings.Builder, steps []step, s *Scope, dot Value, escape func(
 		case outputStep:
 			output := s.evaluate(step.expression, dot).String()
 			s.spend(len(output))
-			escape(out, output)
+			escape(step, output)
 		case ifStep:
 			s.spend(0)
 			if s.holds(step.expression, dot) {
@@ -170,18 +188,22 @@ func (p *Program) Text(s *Scope) string {
 		return p.steps[0].text
 	}
 	var out strings.Builder
-	write(&out, p.steps, s, Value{}, func(out *strings.Builder, output string) { out.WriteString(output) })
+	write(&out, p.steps, s, Value{}, func(_ *step, output string) { out.WriteString(output) })
 	return out.String()
 }
 
-// Path runs a url. A value at its start is a whole path and keeps its slashes. Any later value is percent-encoded.
+// Path runs a url. A value at its start is a whole path and keeps its slashes, and one that is the whole query
+// keeps its = and &. Any other value is percent-encoded.
 func (p *Program) Path(s *Scope) string {
 	var out strings.Builder
-	write(&out, p.steps, s, Value{}, func(out *strings.Builder, output string) {
-		if out.Len() == 0 {
+	write(&out, p.steps, s, Value{}, func(at *step, output string) {
+		switch {
+		case out.Len() == 0:
 			out.WriteString(link.Encode(output))
-		} else {
-			link.WritePart(out, output, false)
+		case at == &p.steps[len(p.steps)-1] && strings.IndexByte(out.String(), '?') == out.Len()-1:
+			out.WriteString(link.EncodeQuery(output))
+		default:
+			link.WritePart(&out, output, false)
 		}
 	})
 	return out.String()

@@ -4,17 +4,22 @@ import (
 	"fmt"
 	"strings"
 
+	"notifyctl/internal/i18n"
 	"notifyctl/internal/render/limit"
 )
 
-// Fields gives the values of the names at the top of a template, such as data in {{.data.total}}.
-type Fields interface {
+// Recipient is what a program knows of the one for whom it runs.
+type Recipient interface {
+	// Field gives the value of a name at the top of a template, such as data in {{.data.total}}.
 	Field(name string) Value
+	Formats() i18n.Formats
+	// Markdown converts a stranger's Markdown.
+	Markdown(source string) (text, html string)
 }
 
 // Scope runs programs for one recipient. They share its limits, and it aborts when they pass one.
 type Scope struct {
-	Fields Fields
+	Recipient Recipient
 
 	// structured has the texts that were decoded as JSON, so that each is decoded once.
 	structured   map[string]any
@@ -25,7 +30,7 @@ type Scope struct {
 func (s *Scope) evaluate(e *Expression, dot Value) Value {
 	switch e.kind {
 	case fieldExpression:
-		return s.descend(s.Fields.Field(e.path[0]), e.path[1:])
+		return s.descend(s.Recipient.Field(e.path[0]), e.path[1:])
 	case itemExpression:
 		return s.descend(dot, e.path)
 	case callExpression:

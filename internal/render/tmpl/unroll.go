@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"notifyctl/internal/render/limit"
-	"notifyctl/internal/render/stencil"
 )
 
 // Choices says which branches to unroll. It returns how often an if or a range runs its first branch, and zero for the else.
@@ -102,9 +101,17 @@ type Unrolled struct {
 	HardBreaks map[int]bool
 }
 
-// Unroll writes the body for these choices. isHardBreak judges the line end at an offset of the source.
-func (p *Program) Unroll(choose Choices, isHardBreak func(source string, offset int) bool) Unrolled {
-	u := unroller{source: p.source, choose: choose, isHardBreak: isHardBreak}
+// Notation is what unrolling needs to know of the language that a body is written in.
+type Notation struct {
+	// Marker returns what stands in for an output.
+	Marker func(slot int, output *Expression) string
+	// IsHardBreak judges the line end at an offset of the source.
+	IsHardBreak func(source string, offset int) bool
+}
+
+// Unroll writes the body for these choices.
+func (p *Program) Unroll(choose Choices, notation Notation) Unrolled {
+	u := unroller{source: p.source, choose: choose, notation: notation}
 	u.Unrolled = Unrolled{Text: make([]byte, 0, len(p.source)), Outputs: make([]*Expression, p.slots), HardBreaks: map[int]bool{}}
 	u.write(p.steps, 0)
 	return u.Unrolled
@@ -112,10 +119,10 @@ func (p *Program) Unroll(choose Choices, isHardBreak func(source string, offset 
 
 type unroller struct {
 	Unrolled
-	source      string
-	choose      Choices
-	isHardBreak func(source string, offset int) bool
-	lineStart   int
+	source    string
+	choose    Choices
+	notation  Notation
+	lineStart int
 	// lineHasTag is set when an if, range, else or end stood on the current line.
 	lineHasTag bool
 }
@@ -129,7 +136,7 @@ func (u *unroller) write(steps []step, first int) {
 		case outputStep:
 			slot := first + step.expression.slot
 			u.Outputs[slot] = step.expression
-			u.Text = append(u.Text, stencil.Marker(slot)...)
+			u.Text = append(u.Text, u.notation.Marker(slot, step.expression)...)
 		case ifStep, rangeStep:
 			u.writeBranch(step, first)
 		}
@@ -170,7 +177,7 @@ func (u *unroller) writeText(step *step) {
 		blank := len(bytes.TrimSpace(u.Text[u.lineStart:])) == 0
 		if blank && u.lineHasTag {
 			u.Text = u.Text[:u.lineStart]
-		} else if !blank && u.isHardBreak(u.source, end-1) {
+		} else if !blank && u.notation.IsHardBreak(u.source, end-1) {
 			u.HardBreaks[len(u.Text)-1] = true
 		}
 		u.lineStart, u.lineHasTag = len(u.Text), false

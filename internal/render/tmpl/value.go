@@ -15,6 +15,8 @@ type Value struct {
 	decoded any
 	// typed is set where text may spell a number, a flag or a list, and is not somebody's words.
 	typed bool
+	// html is set for the result of markdown, whose text is then its plain form.
+	html string
 }
 
 // Text makes a value of text. A template may look into a text that is a JSON list or object, which is decoded only then.
