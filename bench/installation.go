@@ -25,9 +25,9 @@ import (
 
 // bench is one run of one scenario.
 type bench struct {
-	binary   string
-	scale    float64
-	cleanUps []func()
+	binary, version2 string
+	scale            float64
+	cleanUps         []func()
 	// peakMiB is the most memory that any command has used.
 	peakMiB float64
 }
@@ -40,6 +40,7 @@ func (b *bench) cleanUp() {
 	for _, cleanUp := range slices.Backward(b.cleanUps) {
 		cleanUp()
 	}
+	b.cleanUps = nil
 }
 
 func serverURL() string {
@@ -200,13 +201,19 @@ func (in *installation) letterFile() string {
 	return in.write("letter.md", "---\nsubject: "+subject+"\ngroups: [everyone]\n---\n"+markdown("{{.name}}"))
 }
 
-// finalize queues the letter to everyone, and returns the batch's id and finalize's seconds.
-func (in *installation) finalize(createFlags ...string) (id string, seconds float64) {
+// draft creates the letter to everyone, and returns the batch's id.
+func (in *installation) draft(createFlags ...string) string {
 	var out bytes.Buffer
 	in.runInto(&out, append([]string{"batch", "create", "--json", "--file", in.letterFile()}, createFlags...)...)
 	var batch struct{ ID json.Number }
 	check(json.Unmarshal(out.Bytes(), &batch))
-	return batch.ID.String(), in.run("batch", "finalize", batch.ID.String(), "--yes")
+	return batch.ID.String()
+}
+
+// finalize queues the letter to everyone, and returns the batch's id and finalize's seconds.
+func (in *installation) finalize(createFlags ...string) (id string, seconds float64) {
+	id = in.draft(createFlags...)
+	return id, in.run("batch", "finalize", id, "--yes")
 }
 
 // queueNotifications enqueues mails of the letter's length, spread over tenants.

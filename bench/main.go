@@ -23,6 +23,7 @@ type scenario struct {
 func scenarios() []scenario {
 	return []scenario{
 		{"smtp", smtpAtFullSpeed},
+		{"cost", databaseCost},
 		{"latency", smtpWithLatency},
 		{"resend", resendLimits},
 		{"senders", unverifiedSenders},
@@ -41,6 +42,9 @@ func scenarios() []scenario {
 		{"digests", digests},
 		{"held", heldItems},
 		{"snapshot", oldSnapshot},
+		{"vacuum", afterVacuum},
+		{"due", fallingDue},
+		{"backlog", sentUnderSnapshot},
 		{"million", million},
 		{"results", segmentsAndResults},
 		{"brake", brake},
@@ -82,6 +86,7 @@ func main() {
 		return
 	}
 	binary := flag.String("binary", "../bin/notifyctl", "the notifyctl to measure")
+	version2 := flag.String("version2", "", "the binary of version 2, to compare the database's load with")
 	only := flag.String("only", "", "run only the scenarios that match this expression")
 	runs := flag.Int("runs", 3, "take the median of this many runs")
 	scale := flag.Float64("scale", 1, "multiply every size by this")
@@ -97,7 +102,7 @@ func main() {
 		}
 		var results [][]figure
 		for range *runs {
-			b := &bench{binary: must(filepath.Abs(*binary)), scale: *scale}
+			b := &bench{binary: must(filepath.Abs(*binary)), version2: *version2, scale: *scale}
 			results = append(results, s.run(b))
 			b.cleanUp()
 		}
