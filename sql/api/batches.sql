@@ -59,7 +59,8 @@ begin
     end if;
     -- As a content of format 2 with no text. The next drain seals it.
     if cardinality(attachments) > 0 then
-        perform notify._store_attachments(made.id, 2, '\x000000000000'::bytea || notify._content_extras(null, null, attachments), null);
+        perform notify._store_attachments(made.id, 2,
+            notify._encode_content(null, null, null, null, null, null, null, null, attachments), null);
     end if;
 
     select sum(people) as target, coalesce(sum(people) filter (where verdict = 'deliverable'), 0) as deliverable

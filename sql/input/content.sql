@@ -37,23 +37,53 @@ begin
     return problem;
 end $$;
 
--- The first of a template's needs that a call does not meet. store.Need explains them.
+-- The first of a template's needs that a call does not meet. message.Need explains them.
+-- These are loops, because setting up one query would cost several times as much.
 create or replace function notify._needs_problem(kind text, needs jsonb, data jsonb, url text) returns text
 language plpgsql stable as $$
+declare
+    call constant jsonb := jsonb_build_object('data', data, 'url', url);
+    need jsonb;
+    path text[];
+    holders jsonb;
+    problem text;
 begin
-    return (
-        select 'the template of ' || kind || ' needs ' || n.field || judged.problem
-        from jsonb_to_recordset(needs) n (field text, within jsonpath, path text[], form text),
-            jsonb_path_query(jsonb_build_object('data', data, 'url', url), n.within, silent => true) holder,
-            lateral (select holder #> n.path as value, holder #>> n.path as text) v,
-            lateral (select case
-                when v.text is null then ', which is missing'
-                when n.form = 'filled' and v.text = '' then ' for its url, but that is empty'
-                when n.form = 'list' and jsonb_typeof(v.value) <> 'array' then ' to be a list'
-                when n.form = 'link' and v.text !~* '^\s*https?://[^/\\?#\s]' then ' to be an http:// or https:// address'
-                when n.form = 'path' and notify._link_problem(v.text) is not null then ' to be a path with one leading slash'
-            end as problem) judged
-        where judged.problem is not null limit 1);
+    for n in 0 .. jsonb_array_length(needs) - 1 loop
+        need := needs -> n;
+        -- Between their brackets, a JSON array of names and an SQL array are written alike.
+        path := '{' || btrim(need ->> 'path', '[]') || '}';
+        if need ->> 'within' = '$' then
+            problem := notify._value_problem(call #> path, need ->> 'form');
+        else
+            holders := jsonb_path_query_array(call, (need ->> 'within')::jsonpath, silent => true);
+            for h in 0 .. jsonb_array_length(holders) - 1 loop
+                problem := notify._value_problem(holders -> h #> path, need ->> 'form');
+                exit when problem is not null;
+            end loop;
+        end if;
+        if problem is not null then
+            return 'the template of ' || kind || ' needs ' || (need ->> 'field') || problem;
+        end if;
+    end loop;
+    return null;
+end $$;
+
+create or replace function notify._value_problem(value jsonb, form text) returns text
+language plpgsql stable as $$
+declare
+    written constant text := value #>> '{}';
+begin
+    if written is null then
+        return ', which is missing';
+    elsif form is null then
+        return null;
+    end if;
+    return case
+        when form = 'filled' and written = '' then ' for its url, but that is empty'
+        when form = 'list' and jsonb_typeof(value) <> 'array' then ' to be a list'
+        when form = 'link' and written !~* '^\s*https?://[^/\\?#\s]' then ' to be an http:// or https:// address'
+        when form = 'path' and notify._link_problem(written) is not null then ' to be a path with one leading slash'
+    end;
 end $$;
 
 create or replace function notify._is_blank(subject text) returns boolean
@@ -72,17 +102,28 @@ language sql stable as $$
     select convert_to(coalesce(value, ''), 'UTF8') || '\x00'::bytea
 $$;
 
--- What format 2 has after the six fields of format 1.
-create or replace function notify._content_extras(locale text, data jsonb, attachments notify.attachment[]) returns bytea
-language plpgsql stable as $$
+-- The stored form. Format 1 has the six texts, and format 2 goes on with the locale, the data and any attachments.
+create or replace function notify._encode_content(
+    subject text, body text, html text, url text, push_title text, push_body text,
+    locale text, data jsonb, attachments notify.attachment[])
+returns bytea language plpgsql stable as $$
+declare
+    encoded bytea := '\x000000000000';
 begin
-    if attachments is null then
-        return notify._content_field(locale) || notify._content_field(data::text);
+    if coalesce(subject, body, html, url, push_title, push_body) is not null then
+        encoded := notify._content_field(subject) || notify._content_field(body) || notify._content_field(html)
+            || notify._content_field(url) || notify._content_field(push_title) || notify._content_field(push_body);
     end if;
-    return notify._content_field(locale) || notify._content_field(data::text) || (
-        select string_agg(notify._content_field(a.name) || notify._content_field(a.type)
-            || notify._content_field(octet_length(a.content)::text) || a.content, '' order by a.ordinality)
-        from unnest(attachments) with ordinality a);
+    if num_nonnulls(locale, data, attachments) > 0 then
+        encoded := encoded || notify._content_field(locale) || notify._content_field(data::text);
+    end if;
+    if attachments is not null then
+        encoded := encoded || (
+            select string_agg(notify._content_field(a.name) || notify._content_field(a.type)
+                || notify._content_field(octet_length(a.content)::text) || a.content, '' order by a.ordinality)
+            from unnest(attachments) with ordinality a);
+    end if;
+    return encoded;
 end $$;
 
 -- The eight text fields of content that is still in clear.

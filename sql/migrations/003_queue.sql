@@ -11,6 +11,8 @@ drop function if exists notify.describe_members, notify.describe_claim, notify.d
 drop type notify.claim;
 
 alter table notify.queue
+    -- Each insert compiled this check anew, and notify._state now gives every row exactly one state.
+    drop constraint in_one_state,
     -- The transaction that last gave the row its place in a lane. Null if that was before version 3.
     add placed_by    xid8,
     -- When it was due for its first try, if that is no longer due_at.

@@ -19,37 +19,48 @@ declare
     template_id integer;
     field_values text[];
     field text;
-    has_extras boolean;
     problem text;
     key_hash uuid;
     call_hash uuid;
     joins_at timestamptz;
     due timestamptz := coalesce(send_at, now());
     channel notify.channel;
-    is_routed boolean := false;
+    address text;
+    awaits notify.open_question;
+    optional boolean := false;
+    is_simple boolean := true;
+    stored bytea := sealed;
 begin
-    if email is not null then
-        email := notify._normal_address(email);
-    end if;
     key := nullif(key, '');
-    url := nullif(url, '');
-    locale := nullif(locale, '');
     data := nullif(data, 'null');
-    attachments := case when cardinality(attachments) > 0 then attachments end;
-    has_extras := data is not null or locale is not null or attachments is not null;
-    problem := coalesce(
-        case
+    if contact is null or email is not null then
+        email := notify._normal_address(email);
+        problem := case
             when (contact is null) = (email is null) then 'give either a contact or an email'
-            when replace and key is null then 'replace needs a key'
-        end,
-        notify._time_problem('send_at', send_at), notify._time_problem('expires_at', expires_at),
-        case when expires_at <= send_at then 'expires_at must be after send_at' end,
-        case when email is not null then notify._address_problem(email) end,
-        case when key is not null then notify._name_problem('key', key) end,
-        case when digest_key <> '' then notify._name_problem('digest_key', digest_key) end,
-        notify._content_problem(subject, body, html, url, push_title, push_body));
-    if problem is null and has_extras then
-        problem := coalesce(notify._data_problem(data), notify._locale_problem(locale), notify._attachments_problem(attachments));
+            when email is not null then notify._address_problem(email)
+        end;
+    end if;
+    if key is not null then
+        problem := coalesce(problem, notify._name_problem('key', key));
+    elsif replace then
+        problem := coalesce(problem, 'replace needs a key');
+    end if;
+    if coalesce(send_at, expires_at) is not null then
+        problem := coalesce(problem, notify._time_problem('send_at', send_at), notify._time_problem('expires_at', expires_at),
+            case when expires_at <= send_at then 'expires_at must be after send_at' end);
+    end if;
+    if coalesce(subject, body, html, url, push_title, push_body) is not null then
+        url := nullif(url, '');
+        problem := coalesce(problem, notify._content_problem(subject, body, html, url, push_title, push_body));
+    end if;
+    if data is not null then
+        problem := coalesce(problem, notify._data_problem(data));
+    end if;
+    if num_nonnulls(locale, attachments, digest_key) > 0 then
+        locale := nullif(locale, '');
+        attachments := case when cardinality(attachments) > 0 then attachments end;
+        problem := coalesce(problem, notify._locale_problem(locale), notify._attachments_problem(attachments),
+            case when digest_key <> '' then notify._name_problem('digest_key', digest_key) end);
     end if;
     if problem is not null then
         perform notify._bad_input(problem);
@@ -72,7 +83,7 @@ begin
     if notify._uses_template(declared.template_id, subject, body, html, data) then
         template_id := declared.template_id;
         select t.fields, t.needs into template from notify.template t where t.id = template_id;
-        problem := case when template.needs <> '[]' then notify._needs_problem(kind, template.needs, data, url) end;
+        problem := notify._needs_problem(kind, template.needs, data, url);
         if problem is not null then
             perform notify._bad_input(problem);
         end if;
@@ -120,28 +131,39 @@ begin
     -- A message for later is one row, which promotion routes. So is one that is just an e-mail and may be sent,
     -- since merely setting up the query that walks a chain would add a fifth to the call.
     channel := (declared.required || declared.recommended)[1];
-    if due <= now() then
-        select declared.required || chain.channels = notify._default_channels() and channel = 'email' and block.reason is null
-        into is_routed
-        from notify._chain(person.ref, declared.id, declared.recommended) chain,
-            notify._email_block(person.tenant_id, person, person.email, declared.id, declared.required = '{}') block;
+    if due > now() then
+        awaits := 'route';
+    elsif declared.required || declared.recommended <> notify._default_channels() then
+        is_simple := false;
+    else
+        -- The rule is asked with a constant, so that the plan for required mail leaves the opt-outs out.
+        optional := declared.required = '{}';
+        if optional then
+            select reason is null into is_simple from notify._email_block(person.tenant_id, person, person.email, declared.id, true);
+        else
+            select reason is null into is_simple from notify._email_block(person.tenant_id, person, person.email, declared.id, false);
+        end if;
+        if is_simple and kind is not null then
+            select channels = declared.recommended into is_simple from notify._chain(person.ref, declared.id, declared.recommended);
+        end if;
     end if;
-    if is_routed or due > now() then
+
+    if is_simple then
+        address := coalesce(email, notify._listed_address(channel, person.email));
         insert into notify.queue (id, notification_id, contact_ref, tenant_id, kind_id, channel, address, key,
-            expires_at, urgent, due_at, digest_key, joins_at, step, deferred, ready, optional, awaits)
-        values (id, id, person.ref, person.tenant_id, declared.id, channel, coalesce(email, notify._listed_address(channel, person.email)), key,
-            expires_at, urgent, due, digest_key, joins_at, 0, false, is_routed, is_routed and declared.required = '{}',
-            case when not is_routed then 'route'::notify.open_question end);
+            expires_at, urgent, due_at, digest_key, joins_at, awaits, optional, ready, step, deferred)
+        values (id, id, person.ref, person.tenant_id, declared.id, channel, address, key,
+            expires_at, urgent, due, digest_key, joins_at, awaits, optional, awaits is null, 0, false);
     elsif not notify._route_now(id, person, declared, key, due, expires_at, urgent) then
         return;
     end if;
 
+    if sealed is null then
+        stored := notify._encode_content(subject, body, html, url, push_title, push_body, locale, data, attachments);
+    end if;
     insert into notify.content (id, key_id, format, keep, has_files, template_id, field_values, queued_by, secret)
-    values (id, sealed_with, case when has_extras then 2 else 1 end, declared.keep_content is true, attachments is not null,
-        template_id, field_values, pg_current_xact_id(), coalesce(sealed,
-        notify._content_field(subject) || notify._content_field(body) || notify._content_field(html) || notify._content_field(url)
-            || notify._content_field(push_title) || notify._content_field(push_body)
-            || case when has_extras then notify._content_extras(locale, data, attachments) else '' end));
+    values (id, sealed_with, case when num_nonnulls(locale, data, attachments) > 0 then 2 else 1 end, declared.keep_content is true,
+        attachments is not null, template_id, field_values, pg_current_xact_id(), stored);
 end $$;
 
 -- Writes the deliveries of a notification that is due, the first of which has its id. Returns whether any was queued.
