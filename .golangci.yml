@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, pgbouncer, repack, soak, upgrade]
+  build-tags: [browser, lint, pgbouncer, repack, soak, upgrade]
   relative-path-mode: cfg
   allow-parallel-runners: true
 

@@ -9,7 +9,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # The property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-pgbouncer test-repack test-browser test-upgrade lint demo soak bench dist clean
+.PHONY: build test test-pgbouncer test-repack test-browser test-upgrade lint lint-sql demo soak bench dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/notifyctl .
@@ -42,8 +42,12 @@ bin/notifyctl-v%:
 	go -C bin/v$* build -o ../notifyctl-v$* .
 	rm -r bin/v$*
 
-lint:
+lint: lint-sql
 	scripts/lint.sh
+
+# Needs the PostgreSQL extension plpgsql_check.
+lint-sql:
+	$(WITH_POSTGRES) go test -count=1 -tags lint ./sql
 
 demo: build
 	$(WITH_POSTGRES) scripts/demo.sh

@@ -7,7 +7,7 @@
 //	claimer     owns whose turn it is; claims windows into the backlog, or probes a provider that is down
 //	dispatcher  owns the workers; composes each request and sends it at a slot of the pacer
 //	strategy    keyed or keyless: what must be stored before a request, so that a crash is harmless
-//	settler     turns results into outcomes, once health has said whose fault a refusal is
+//	settler     turns results into outcomes, once the judge has said whose fault a refusal is
 //	recorder    owns what is not written yet, and which deliveries are cleared to leave
 //	watcher     checks waiting claims again, and reports health
 package drain

@@ -78,7 +78,7 @@ end $$;
 -- is not ready has work to promote. A batch's pages are a lane of their own, after its rows in the queue.
 create or replace function notify._survey()
 returns table (channel text, tenant_id integer, lane bigint, ready boolean, urgent boolean, paged boolean,
-    own_sender boolean, is_limited boolean, due_at timestamptz, id bigint)
+    is_limited boolean, due_at timestamptz, id bigint)
 language plpgsql set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_column
 declare
@@ -100,7 +100,6 @@ begin
         from batches b, lateral (select due_at, first_id from notify._due_pages(b.id) limit 1) p
     )
     select l.channel::text, l.tenant_id, l.lane, l.ready, l.urgent, l.paged,
-        l.tenant_id in (select t.id from notify.tenant t where t.from_address is not null),
         counted.toward_limit and l.tenant_id in (select t.id from notify.tenant t where t.daily_limit is not null),
         l.due_at, l.id
     from lanes l, lateral (select l.ready and notify._counts_toward_limit(l.channel, l.urgent) as toward_limit) counted

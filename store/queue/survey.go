@@ -30,8 +30,6 @@ type Head struct {
 	Urgent  bool
 	// Paged is set for the recipients who are still in a batch's pages.
 	Paged bool
-	// OwnSender is set when the tenant has a From address of its own.
-	OwnSender bool
 	// IsLimited is set when its mail counts towards the tenant's daily limit.
 	IsLimited bool
 	Position
@@ -79,7 +77,7 @@ func (s *Survey) readHeads(rows pgx.Rows) error {
 	var h Head
 	var ready bool
 	columns := []any{
-		(*string)(&h.Channel), (*int32)(&h.Tenant), (*int64)(&h.Lane), &ready, &h.Urgent, &h.Paged, &h.OwnSender, &h.IsLimited,
+		(*string)(&h.Channel), (*int32)(&h.Tenant), (*int64)(&h.Lane), &ready, &h.Urgent, &h.Paged, &h.IsLimited,
 		&h.DueAt, &h.ID,
 	}
 	_, err := pgx.ForEachRow(rows, columns, func() error {
