@@ -169,12 +169,10 @@ func (a *application) cancelBatch() {
 	}
 }
 
-// erase replaces a member by a newcomer.
 func (a *application) erase() {
 	p := a.change(anybody)
 	a.exec(`select notify.remove_contact($1, $2)`, a.tenant, p.id)
 	a.onCommit(func() { a.model.erase(p) })
-	a.signUp()
 }
 
 func (a *application) move() {

@@ -84,17 +84,13 @@ func newChaos(t *testing.T, useMailer func(*apptest.App, *weather, uint64) maile
 		newApplication(c, "serializable", pgx.Serializable),
 		newApplication(c, rationedTenant, pgx.RepeatableRead),
 	}
-	for _, a := range append(c.lingering, c.prompt) {
-		a.begin()
-		for range membersOfATenant {
-			a.signUp()
-		}
-		a.commit()
-	}
 	return c
 }
 
 func (c *chaos) storm(strikes int) {
+	for _, a := range append(c.lingering, c.prompt) {
+		a.fillTenant()
+	}
 	c.prompt.finalizeBatch()
 	for range strikes {
 		// Drains gather pace only while faults are rare.

@@ -5,6 +5,16 @@ import (
 	"slices"
 )
 
+// fillTenant signs up members until there are enough. No other transaction may be open, because
+// calls of push_subscribe can wait for each other even in different tenants.
+func (a *application) fillTenant() {
+	a.begin()
+	for range membersOfATenant - len(a.model.members[a.tenant]) {
+		a.signUp()
+	}
+	a.commit()
+}
+
 // signUp adds a member. Their number decides their traits, so that each tenant has all sorts of people.
 func (a *application) signUp() {
 	a.signedUp++
