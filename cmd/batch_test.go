@@ -28,7 +28,7 @@ func TestFinalizeRefusesAnAudienceThatDrifted(t *testing.T) {
 	refused(a, 3, "nobody to send to", "batch finalize 1 --yes")
 
 	a.SQL(`select notify.upsert_contact('default', 'u2', $1)`, member(2))
-	a.Empty(apptest.OptOuts)
+	a.SQL(`select notify.set_unsubscribed('default', unnest($1::text[]), false)`, []string{member(1), member(2), member(3)})
 	apptest.Equal(t, "as previewed again", get[tally](a, "batch finalize 1 --expect "+seen), tally{Status: "ready", Pending: 3})
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"notifyctl/internal/message"
 	"notifyctl/internal/testkit/apptest"
 	"notifyctl/internal/testkit/fakeresend"
 	"notifyctl/internal/testkit/fakesmtp"
@@ -94,15 +95,17 @@ func TestSQLReadsEveryTokenThatGoMakesAndNoOther(t *testing.T) {
 		tenant := rapid.Int32Min(1).Draw(t, "tenant")
 		address := rapid.StringMatching(`[a-z0-9+'/=_-]{1,242}@example\.org`).Draw(t, "address")
 		kind := rapid.SampledFrom([]string{"", "club.news", "club.tips"}).Draw(t, "kind")
-		token := ids.Tokens.For(tenant, kind, address)
-		if got, want := a.ReadToken(token), id(int64(tenant))+" "+address+kind; got != want {
+		link := message.Link{Tenant: tenant, Kind: kind, Address: address, ContactRef: rapid.Int64Min(0).Draw(t, "contact"),
+			Locale: rapid.StringMatching(`([a-z]{2}(-[a-z0-9]{1,32})?)?`).Draw(t, "locale")}
+		token := ids.Tokens.For(link)
+		if got, want := a.ReadToken(token), id(int64(tenant))+" "+address+kind+" "+id(link.ContactRef)+link.Locale; got != want {
 			t.Fatalf("read %q, want %q", got, want)
 		}
 		// The last character may hold bits that decode to nothing.
 		at := rapid.IntRange(0, len(token)-2).Draw(t, "at")
 		changed := token[:at] + rapid.StringMatching(`[ -~]`).Filter(func(s string) bool { return s[0] != token[at] }).Draw(t, "to") +
 			token[at+1:]
-		for _, forged := range []string{changed, token[:at], token + "AAAA", foreign.Tokens.For(tenant, kind, address)} {
+		for _, forged := range []string{changed, token[:at], token + "AAAA", foreign.Tokens.For(link)} {
 			if got := a.ReadToken(forged); got != "" {
 				t.Fatalf("%q was read as %q", forged, got)
 			}

@@ -43,7 +43,7 @@ func (a *app) contactImport() *cobra.Command {
 	command := a.command("import FILE", `Merge a CSV file or workbook of contacts, or standard input for -
 
 		Columns are found by their values and usual names, and the others become attributes. People
-		whom the file marks as opted out are unsubscribed, and hard bounces are suppressed. A bad row,
+		whom the file marks as opted out or as bounced are unsubscribed from this tenant. A bad row,
 		or a column that may or may not be an opt-out, stops the whole import.`, `
 		notifyctl contact import members.csv --group members
 		notifyctl contact import export.csv --group members --sync --map email="Work address" --dry-run`,

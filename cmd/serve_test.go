@@ -117,6 +117,10 @@ func TestSignedWebhooksAreRecordedAndSuppress(t *testing.T) {
 	apptest.Equal(t, "suppressions", rows[suppressed](a, "suppression list"), []suppressed{{member(3), "bounced"}, {member(4), "complained"}})
 	apptest.Contains(t, run(a, "delivery show", id(rows[store.Delivery](a, "delivery list --contact u3")[0].ID)), "bounced: No such mailbox")
 
+	run(a, "contact remove u1")
+	s.webhook(200, key, time.Now(), strings.Replace(event(1, "complained", ""), `"bounce"`, `"to":["`+member(1)+`"],"bounce"`, 1))
+	apptest.Equal(t, "a removed contact's complaint", rows[suppressed](a, "suppression list")[0], suppressed{member(1), "complained"})
+
 	run(a, "suppression remove", member(3))
 	leavesUntouched(a, "a repeated webhook", func() { s.webhook(200, key, time.Now(), event(3, "bounced", "Permanent")) })
 }

@@ -27,26 +27,32 @@ type ContactDetail struct {
 	// TimeZone is the one that clock times are read in. UnknownTimeZone is the contact's own, if that is passed over.
 	TimeZone        string  `json:"time_zone"`
 	UnknownTimeZone *string `json:"unknown_time_zone"`
-	// UnsubscribedKinds are the kinds whose e-mail their address has stopped.
+	// UnsubscribedKinds are the kinds whose e-mail they have stopped one by one.
 	UnsubscribedKinds []string `json:"unsubscribed_kinds"`
 }
 
-const contactColumns = `c.id, c.email, c.name, c.attributes,
-	exists (select from notify.opt_out o where o.tenant_id = c.tenant_id and o.address = c.email),
-	exists (select from notify.suppression s where s.address = c.email)`
+// These need the contacts as c, and the id of the tenant that asks as $1.
+const (
+	contactColumns = `c.id, c.email, c.name, c.attributes, consent.is_declined,
+		exists (select from notify.suppression s where s.address = c.email)`
+	withConsent = `, notify._declined($1, row(c.*), c.email, null) consent `
+)
 
 // Contacts lists a tenant's contacts by id, or with a group those in it at any depth.
 func (s *Store) Contacts(ctx context.Context, tenant, group string) iter.Seq2[Contact, error] {
+	id, err := pg.Value[int32](ctx, s.pool, `select coalesce((select id from notify.tenant where name = $1), 0)`, tenant)
+	if err != nil {
+		return pg.FailedStream[Contact](err)
+	}
 	if group == "" {
-		return pg.Stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c
-			where c.tenant_id = (select id from notify.tenant where name = $1) order by c.id`, tenant)
+		return pg.Stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c`+withConsent+`where c.tenant_id = $1 order by c.id`, id)
 	}
 	groups, err := pg.Value[[]int32](ctx, s.pool, `select notify._with_subgroups(array[notify._find_group($1, $2)])`, tenant, group)
 	if err != nil {
 		return pg.FailedStream[Contact](err)
 	}
-	return pg.Stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c
-		where c.ref in (select contact_ref from notify.membership where group_id = any ($1)) order by c.id`, groups)
+	return pg.Stream[Contact](ctx, s.pool, `select `+contactColumns+` from notify.contact c`+withConsent+`
+		where c.ref in (select contact_ref from notify.membership where group_id = any ($2)) order by c.id`, id, groups)
 }
 
 // Contact returns one contact in full.
@@ -59,9 +65,11 @@ func (s *Store) Contact(ctx context.Context, tenant, id string) (ContactDetail, 
 				from notify.preference p join notify.kind k on k.id = p.kind_id where p.contact_ref = c.ref),
 			notify._zone_of(c.ref, c.tenant_id),
 			case when notify._known_zone(c.attributes ->> 'time_zone') is null then c.attributes ->> 'time_zone' end,
-			array(select k.name from notify.kind_opt_out o join notify.kind k on k.id = o.kind_id
-				where o.tenant_id = c.tenant_id and o.address = c.email order by 1)
-		from notify._find_contact($1, $2) c`, tenant, id)
+			array(select k.name from notify.kind k where k.id in (
+				select kind_id from notify.kind_opt_out where address = c.email and tenant_id in (c.tenant_id, notify._home(c.tenant_id))
+				union all
+				select kind_id from notify.contact_opt_out where contact_ref = c.ref and tenant_id in (c.tenant_id, home_id)) order by 1)
+		from notify._find_contact($1, $2) c, notify._declined(c.tenant_id, row(c.*), c.email, null) consent`, tenant, id)
 }
 
 // FieldValues returns a contact's values for a template's fields, as finalize would freeze them.

@@ -16,13 +16,16 @@ type Feedback struct {
 	Type, Detail string
 	// Dead is set when a bounce proves that the address does not exist.
 	Dead bool
+	// Recipient is the address that a provider's own event names, if any.
+	Recipient string
 	// At is zero if it is not known.
 	At time.Time
 }
 
 // RecordEvent takes feedback on the mail with this id at its provider, and reports whether that is one of ours.
 func (s *Store) RecordEvent(ctx context.Context, providerID string, f Feedback) (bool, error) {
-	return pg.Value[bool](ctx, s.pool, `select notify._record_event($1, $2, $3, $4, $5)`, providerID, f.Type, f.Dead, f.Detail, pg.OrNull(f.At))
+	return pg.Value[bool](ctx, s.pool, `select notify._record_event($1, $2, $3, $4, $5, $6)`,
+		providerID, f.Type, f.Dead, f.Detail, pg.OrNull(f.At), f.Recipient)
 }
 
 // Answered is what a report by mail says of the mail that it answers.

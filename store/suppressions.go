@@ -84,7 +84,8 @@ func (s *Store) SyncSuppressions(ctx context.Context, page []Blocked) (added int
 		return 0, err
 	}
 	for _, entry := range unknown {
-		ours, err := s.RecordEvent(ctx, entry.ProviderID, Feedback{Type: entry.Event, Dead: true, Detail: "on the provider's list"})
+		listed := Feedback{Type: entry.Event, Dead: true, Detail: "on the provider's list", Recipient: entry.Address}
+		ours, err := s.RecordEvent(ctx, entry.ProviderID, listed)
 		if err == nil && !ours {
 			_, err = s.Suppress(ctx, entry.Address, entry.Event)
 		}

@@ -70,7 +70,7 @@ func (c *Composer) message(ctx context.Context, claim *queue.Claim) (message cha
 		return message, err
 	}
 	if c.form == channels.AsMail {
-		envelope := Envelope{Identity: identity, To: claim.Address, Kind: claim.Kind, Optional: claim.Optional}
+		envelope := Envelope{Identity: identity, To: claim.Address, Kind: claim.Kind, ContactRef: claim.ContactRef, Optional: claim.Optional}
 		message.Mail, err = c.settings.Mail(envelope, content)
 	} else {
 		message.Alert, err = c.alert(ctx, claim, identity, content)

@@ -27,14 +27,16 @@ type Settings struct {
 	Log           *slog.Logger
 }
 
-// TokenMaker makes the token that unsubscribes an address from a kind, which may be empty.
-type TokenMaker func(tenant int32, kind, address string) string
+// TokenMaker makes an unsubscribe link's token.
+type TokenMaker func(message.Link) string
 
 // Envelope is whom a mail is from and for.
 type Envelope struct {
 	Identity queue.Identity
 	To, Kind string
-	Optional bool
+	// ContactRef is 0 for a bare address.
+	ContactRef int64
+	Optional   bool
 }
 
 func (s Settings) frame(identity queue.Identity) render.Frame {
@@ -47,7 +49,7 @@ func (s Settings) frame(identity queue.Identity) render.Frame {
 func (s Settings) Mail(envelope Envelope, content Content) (*channels.Mail, error) {
 	frame := s.frame(envelope.Identity)
 	if envelope.Optional {
-		frame.UnsubscribeURL = s.unsubscribeLink(envelope)
+		frame.UnsubscribeURL = s.unsubscribeLink(envelope, content.Template.Locale(content.Values, frame))
 	}
 	rendered, err := renderAs((*render.Template).Mail, content, frame, s.Log)
 	if err != nil {
@@ -67,8 +69,10 @@ func (s Settings) Mail(envelope Envelope, content Content) (*channels.Mail, erro
 }
 
 // unsubscribeLink returns the web link or, without NOTIFY_UNSUBSCRIBE_URL, a mailto: link to the address that `receive` reads.
-func (s Settings) unsubscribeLink(envelope Envelope) string {
-	token := s.Tokens(int32(envelope.Identity.ID), envelope.Kind, envelope.To)
+func (s Settings) unsubscribeLink(envelope Envelope, locale string) string {
+	token := s.Tokens(message.Link{
+		Tenant: int32(envelope.Identity.ID), Kind: envelope.Kind, ContactRef: envelope.ContactRef, Locale: locale, Address: envelope.To,
+	})
 	if s.UnsubscribeURL != "" {
 		return strings.ReplaceAll(s.UnsubscribeURL, "{token}", token)
 	}

@@ -15,7 +15,7 @@ const (
 	aboutAnything   topic = iota // any other column: only a value such as "unsubscribed" raises a question
 	aboutOther                   // SMS, payments, a link: never about consent to e-mail
 	aboutOptOut                  // Unsubscribed: yes opts out
-	aboutBounce                  // CLEAN_TIME: yes suppresses
+	aboutBounce                  // CLEAN_TIME: yes means that it bounced
 	aboutOptIn                   // Subscribed: no opts out
 	aboutPreference              // Newsletter: no opts out, and it may also say "weekly"
 	aboutStatus                  // Status: the value decides, as "active" or "unsubscribed"

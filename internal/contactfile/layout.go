@@ -102,7 +102,7 @@ func (l *layout) addColumn(column int, field use, ignored bool) (attribute strin
 		if consent.certain || consent.optOuts != nil {
 			l.columns.OptOut = append(l.columns.OptOut, header)
 			l.lastNeeded = max(l.lastNeeded, column)
-			becomes = cmp.Or(map[topic]string{aboutBounce: "suppressions"}[consent.topic], "opt-outs")
+			becomes = cmp.Or(map[topic]string{aboutBounce: "bounces"}[consent.topic], "opt-outs")
 		}
 		if !consent.isOnlyConsent() {
 			attribute = cmp.Or(attributeName(header), "column_"+strconv.Itoa(column+1))

@@ -49,8 +49,8 @@ const maxRecipients, maxReferences = 20, 10
 
 var (
 	daemon         = regexp.MustCompile(`(?i)mailer-?daemon|postmaster|mail delivery|microsoftexchange|^\s*<>\s*$`)
-	unsubscribing  = regexp.MustCompile(`(?i)^\s*unsubscribe[\s:+]+([\w-]{28,400})\s*$`)
-	unsubscribeURL = regexp.MustCompile(`(?:%20|[/=])([\w-]{28,400})`)
+	unsubscribing  = regexp.MustCompile(`(?i)^\s*unsubscribe[\s:+]+([\w-]{28,500})\s*$`)
+	unsubscribeURL = regexp.MustCompile(`(?:%20|[/=])([\w-]{28,500})`)
 	addressPattern = regexp.MustCompile(`[\w.!#$%&*+/=?^{|}~-][\w.!#$%&'*+/=?^{|}~-]*@[\w-]+(\.[\w-]+)*`)
 	messageID      = regexp.MustCompile(`([^\s<>@]+)@`)
 	originalID     = regexp.MustCompile(`(?im)^[> \t]*(?:x-original-)?message-id:\s*<?([^\s<>@]+)@`)
@@ -62,7 +62,6 @@ func Parse(raw []byte) Report {
 	m := flatten(raw)
 	report := Report{Type: Nothing}
 	subject, _ := m.header.Text("Subject")
-	automatic := m.header.Has("Auto-Submitted") && !strings.EqualFold(m.header.Get("Auto-Submitted"), "no")
 	switch request := unsubscribing.FindStringSubmatch(subject); {
 	case m.isComplaint():
 		report.Type, report.Recipients = Complained, m.complainant()
@@ -75,7 +74,8 @@ func Parse(raw []byte) Report {
 		if len(report.Recipients) > 0 {
 			report.Type = Bounced
 		}
-	case request != nil && !automatic:
+	case request != nil:
+		// Apple Mail marks its request as an auto-reply. A real one repeats our subject, which is never this.
 		report.Type, report.Token = Unsubscribe, request[1]
 	}
 	report.At, _ = mail.ParseDate(m.header.Get("Date"))

@@ -89,6 +89,7 @@ var mails = map[string][]string{
 		"From: ada@example.org\nSubject: Unsubscribe\n " + token + "\n\n",
 		"From: ada@example.org\nSubject: =?utf-8?q?unsubscribe_" + strings.ReplaceAll(token, "_", "=5F") +
 			"?=\n\nSent by my mail program\n",
+		"From: ada@example.org\nSubject: unsubscribe " + token + "\nAuto-Submitted: auto-replied\nX-Apple-Unsubscribe: true\n\nPressed.\n",
 	},
 	"nothing": {
 		"", "\x00\xff", "Subject\n\n", sent,
@@ -98,7 +99,7 @@ var mails = map[string][]string{
 		report("From: fbl@isp.example\n", "", "message/feedback-report", "Feedback-Type: not-spam"),
 		"From: ada@example.org\nAuto-Submitted: auto-replied\nIn-Reply-To: <h1k2-42@club.example>\n\n" +
 			"ada@example.org: user unknown, it failed",
-		"From: ada@example.org\nAuto-Submitted: auto-replied\nSubject: unsubscribe " + token + "\n\n",
+		"From: ada@example.org\nAuto-Submitted: auto-replied\nSubject: Automatic reply: unsubscribe " + token + "\n\n",
 		"From: ada@example.org\nSubject: Re: Closed\n\nThanks!\n> mailto:hello@club.example?subject=unsubscribe%20" + token,
 	},
 }

@@ -58,11 +58,8 @@ func (m *message) hasBadPath() bool {
 }
 
 func (t *Template) uncheckedMessage(values Values, frame Frame) *message {
-	m := &message{values: values, frame: frame, given: t.given, edition: t.original, path: t.given.URL}
+	m := &message{values: values, frame: frame, given: t.given, edition: t.editionFor(values, frame), path: t.given.URL}
 	m.scope.Recipient = m
-	if translation, ok := t.languages.Pick(values.Locale, frame.Brand.Locale); ok {
-		m.edition = translation
-	}
 	if m.edition == nil {
 		m.words = i18n.For(values.Locale, frame.Brand.Locale)
 		return m

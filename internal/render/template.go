@@ -111,6 +111,22 @@ func compileEdition(source Source, variants *variantCache) (*edition, error) {
 	return e, err
 }
 
+// Locale returns the language of a recipient's mail as [i18n.Canonical] writes it. It is empty if nothing names one.
+func (t *Template) Locale(values Values, frame Frame) string {
+	if written := t.editionFor(values, frame); written != nil && written.locale != "" {
+		return i18n.Canonical(written.locale)
+	}
+	return cmp.Or(i18n.Canonical(values.Locale), i18n.Canonical(frame.Brand.Locale))
+}
+
+// editionFor is nil for a plain template.
+func (t *Template) editionFor(values Values, frame Frame) *edition {
+	if translation, ok := t.languages.Pick(values.Locale, frame.Brand.Locale); ok {
+		return translation
+	}
+	return t.original
+}
+
 // editions returns the original, and then its translations.
 func (t *Template) editions() []*edition {
 	if t.original == nil {

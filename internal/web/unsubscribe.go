@@ -25,7 +25,7 @@ import (
 
 // These keep what PostgreSQL cannot hold as text, such as %00, from counting as an outage.
 var (
-	plausibleToken = regexp.MustCompile(`^[!-~]{1,400}$`)
+	plausibleToken = regexp.MustCompile(`^[!-~]{1,500}$`)
 	plausibleKind  = regexp.MustCompile(`^[!-~]{1,201}$`)
 )
 

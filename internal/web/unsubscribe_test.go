@@ -61,7 +61,7 @@ func TestUnknownToken(t *testing.T) {
 	for _, method := range []string{"GET", "POST"} {
 		wantAnswer(t, answer(person.config(), httptest.NewRequest(method, "/unsubscribe/other", nil)), 404, "does not work")
 		// With no store at all, these show that it is not asked.
-		for _, token := range []string{"%00", "%ff", strings.Repeat("a", 401)} {
+		for _, token := range []string{"%00", "%ff", strings.Repeat("a", 501)} {
 			wantAnswer(t, answer(Config{}, httptest.NewRequest(method, "/unsubscribe/"+token, nil)), 404, "does not work")
 		}
 	}

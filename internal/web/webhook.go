@@ -12,6 +12,7 @@ import (
 	"github.com/resend/resend-go/v2"
 
 	"notifyctl/channels"
+	"notifyctl/internal/printable"
 	"notifyctl/store"
 )
 
@@ -30,6 +31,7 @@ type resendPayload struct {
 	CreatedAt string `json:"created_at"`
 	Data      struct {
 		EmailID    string      `json:"email_id"`
+		To         []string    `json:"to"`
 		Bounce     resendCause `json:"bounce"`
 		Suppressed resendCause `json:"suppressed"`
 		Failed     resendCause `json:"failed"`
@@ -112,6 +114,8 @@ func parseEvent(body []byte) (received event, wanted bool, err error) {
 		Dead:   payload.Type == "email.bounced" && strings.EqualFold(data.Bounce.Type, "Permanent"),
 		Detail: channels.Scrub(cmp.Or(data.Bounce.Message, data.Suppressed.Message, data.Failed.Reason)),
 		At:     at,
+		// Our mail has one recipient, and several would make no address.
+		Recipient: printable.Words(strings.Join(data.To, ",")),
 	}}, true, nil
 }
 

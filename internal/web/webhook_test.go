@@ -72,7 +72,7 @@ func TestWebhookRecordsEvents(t *testing.T) {
 		var events []event
 		request := signed(signingKey, time.Now(), eventJSON("email."+test.want.Type, at, test.extra))
 		wantAnswer(t, answer(recording(&events, true, nil), request), 200, "")
-		test.want.At = at
+		test.want.At, test.want.Recipient = at, "a@example.org"
 		if !slices.Equal(events, []event{{"e1", test.want}}) {
 			t.Errorf("recorded %+v, want %+v", events, test.want)
 		}

@@ -29,7 +29,7 @@ begin
         on conflict (contact_ref, kind_id) do update set channels = excluded.channels;
     end if;
     if 'email' = any (channels) then
-        delete from notify.kind_opt_out where (tenant_id, address, kind_id) = (person.tenant_id, person.email, chosen);
+        perform notify._lift_kind(array[person.tenant_id, notify._home(person.tenant_id)], person.ref, person.email, chosen);
     end if;
 end $$;
 
@@ -43,15 +43,14 @@ begin
     elsif unsubscribed then
         perform notify._stop_mail(notify._ensure_tenant(tenant), array[normal], null);
     else
-        delete from notify.opt_out where tenant_id = (select t.id from notify.tenant t where t.name = tenant) and address = normal;
-        delete from notify.kind_opt_out where tenant_id = (select t.id from notify.tenant t where t.name = tenant) and address = normal;
+        perform notify._lift_all(t.id, normal) from notify.tenant t where t.name = tenant;
     end if;
 end $$;
 
 create or replace function notify.unsubscribe(token text) returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
-    holder record := notify._token_holder(token);
+    link constant notify.link := notify._read_link(token);
 begin
-    perform notify._stop_mail(holder.tenant_id, array[holder.address], holder.kind_id);
+    perform notify._stop_by_link(link, link.kind_id);
 end $$;

@@ -77,7 +77,10 @@ language sql stable as $$
             partition by p.email
             order by p.incomparable, p.email_rank is null, (s.all_tenants or s.rest_of is not null) and p.email_block is null,
                 (p.email_rank > any (array_remove(p.other_ranks, 0))) is true, p.ref) as turn
-        from person p where (hashtextextended(p.email, 0) in (select hash from shared_address)) is true
+        from person p, notify._kept_opt_out(s.tenant_id, p.ref, s.kind_id) kept
+        -- An opt-out from an earlier address is that contact's alone, and takes the mail from nobody else.
+        where case when hashtextextended(p.email, 0) in (select hash from shared_address)
+            then p.email_block is distinct from 'unsubscribed' or not kept.is_stopped end
     )
     select a.ref, a.id, a.email, row_number() over (rows current row), a.extra_ways, a.lacking, a.field_values,
         hashtextextended(coalesce(a.email, ''), hashtextextended(a.id, 0)), a.shares_address,

@@ -120,3 +120,46 @@ create table notify.named_role (
     purpose text,
     primary key (name, purpose)
 );
+
+-- The tenant that holds every contact, if there is one. All others are then its workspaces.
+alter table notify.tenant add shared boolean not null default false;
+create unique index tenant_shared on notify.tenant (shared) where shared;
+
+-- The opt-outs that a contact has brought along from earlier addresses.
+create table notify.contact_opt_out (
+    contact_ref  bigint,
+    tenant_id    integer,
+    -- 0 for all optional mail, apart from except_kinds.
+    kind_id      integer,
+    except_kinds integer[] not null default '{}',
+    -- The contact's own tenant and present address. No index finds a contact by address, and this is how opt-outs are lifted.
+    home_id      integer not null,
+    address      text collate "C",
+    created_at   timestamptz not null default now(),
+    primary key (contact_ref, tenant_id, kind_id)
+);
+create index contact_opt_out_address on notify.contact_opt_out (address);
+create index opt_out_address on notify.opt_out (address);
+create index kind_opt_out_address on notify.kind_opt_out (address);
+
+-- An imported file said that the address bounces. That is not the person's word, so it does not follow them.
+alter table notify.opt_out add is_bounce boolean not null default false;
+
+-- There was a complaint too, although another reason has taken its place.
+alter table notify.suppression add hides_complaint boolean not null default false;
+
+-- The ids that a tenant had before it was removed and came back, which its earlier links still hold.
+create table notify.former_tenant_id (
+    former_id integer primary key,
+    tenant_id integer not null
+);
+
+-- Links in mail that was sent before this name no contact.
+alter table notify.installation add named_links_since timestamptz not null default now();
+
+-- Claims now bring each recipient's contact_ref along, for the link.
+alter type notify.page_part add attribute contact_refs bigint[];
+
+-- What an unsubscribe link stands for. keeper is the tenant that records its choices: the shared one, or else the sender.
+create type notify.link as (
+    sender integer, keeper integer, address text collate "C", kind_id integer, locale text, contact_ref bigint, has_moved boolean);

@@ -22,6 +22,11 @@ begin
                     where g.tenant_id = c.tenant_id order by 1),
                 'preferences', (select coalesce(jsonb_object_agg(k.name, p.channels), '{}')
                     from notify.preference p join notify.kind k on k.id = p.kind_id where p.contact_ref = c.ref),
+                'opt_outs', array(
+                    select jsonb_build_object('tenant', s.name, 'kind', k.name, 'created_at', o.created_at)
+                    from notify.contact_opt_out o
+                    left join notify.tenant s on s.id = o.tenant_id left join notify.kind k on k.id = o.kind_id
+                    where o.contact_ref = c.ref and (tenant is null or o.tenant_id = tenant) order by o.created_at),
                 'browsers', array(
                     select jsonb_build_object('label', s.label, 'created_at', s.created_at)
                         from notify._subscriptions s where s.contact_ref = c.ref and s.expires_at > '-infinity'))

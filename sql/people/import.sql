@@ -45,7 +45,8 @@ begin
         where opted_out and notify._address_problem(a) is null order by 1),
         array(select a from people, coalesce(email, stored_email) a where bounced and notify._address_problem(a) is null)
     into left_addresses, dead_addresses;
-    perform notify._suppress(dead_addresses, array_fill('bounced, says an imported file'::text, array[cardinality(dead_addresses)]), null);
+    -- The file may be a customer's, so it binds no other tenant.
+    perform notify._stop_bouncing_mail(owner, dead_addresses);
     perform notify._stop_mail(owner, left_addresses, only_kind);
 
     -- The attributes need no check: the reader's limit on a row is below the one on them.
@@ -179,9 +180,8 @@ begin
     order by 1, 2;
     get diagnostics joined = row_count;
 
-    with people as not materialized (select email from pg_temp.import_match union all select email from pg_temp.import_row)
-    select (select count(*) from people where email in (
-            select address from notify._all_opt_outs where tenant_id = owner and (kind_id is null or kind_id = only_kind))),
+    with people as not materialized (select ref, email from pg_temp.import_match union all select ref, email from pg_temp.import_row)
+    select (select count(*) from people p, notify._declined(owner, (p.ref, owner, null, null, null, null), p.email, only_kind) where is_declined),
         (select count(*) from people join notify.suppression s on s.address = email)
     into unsubscribed, suppressed;
 end $$;

@@ -9,7 +9,8 @@ language sql as $$
         select distinct on (address) * from unnest(addresses, reasons, batches) given (address, reason, batch)
         order by address, reason = 'complained'
         on conflict (address) do update
-        set reason = case when s.reason = 'complained' then excluded.reason else s.reason end, batch_id = null
+        set reason = case when s.reason = 'complained' then excluded.reason else s.reason end, batch_id = null,
+            hides_complaint = s.hides_complaint or 'complained' in (s.reason, excluded.reason)
         where (s.reason = 'complained') <> (excluded.reason = 'complained')
             or s.reason <> 'complained' and s.batch_id is not null and excluded.batch_id is null
         returning s.created_at

@@ -53,7 +53,8 @@ begin
         )
         select tenant_id, batch_id, due_at, created_at, kind, is_claimed, optional, ids,
             case when is_claimed then addresses end, locales, bytes_each,
-            case when is_claimed and bytes_each > 0 then array(select unnest(field_values)::text[]) end
+            case when is_claimed and bytes_each > 0 then array(select unnest(field_values)::text[]) end,
+            case when is_claimed then contact_refs end
         from parts
     loop
         if not part.is_claimed then

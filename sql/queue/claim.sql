@@ -34,7 +34,8 @@ returns table (id bigint, tenant_id integer, lane bigint, due_at timestamptz, cr
     attempts integer, tries integer, seconds_since_try double precision, optional boolean, maybe_duplicate boolean, prompt boolean,
     address text, seconds_to_live integer, kind text, contact text, contact_tenant text, locale text, notification_id bigint,
     obstacle text, consequence text, bytes integer, field_values text[], template_id integer,
-    content_format smallint, content bytea, content_key bigint, subscription_id bigint, subscription bytea, subscription_key bigint)
+    content_format smallint, content bytea, content_key bigint, subscription_id bigint, subscription bytea, subscription_key bigint,
+    contact_ref bigint)
 language plpgsql set work_mem = '64MB' set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_column
 begin
@@ -62,7 +63,7 @@ begin
             then coalesce(q.field_values, c.field_values) end,
         coalesce(c.template_id, 0), coalesce(c.format, 0::smallint),
         case when octet_length(c.secret) <= inline_bytes then c.secret end, c.key_id,
-        coalesce(q.subscription_id, 0), s.secret, s.key_id
+        coalesce(q.subscription_id, 0), s.secret, s.key_id, q.contact_ref
     from claimed q
     cross join lateral (select * from notify._check(row(q.*)) offset 0) checked
     left join lateral notify._content(q.notification_id) c on true

@@ -98,6 +98,8 @@ begin
         where m.contact_ref = person and m.group_id = any (array(select id from notify.contact_group where tenant_id = tenant))
         for update skip locked));
     delete from notify.preference where ctid = any (array(select ctid from notify.preference where contact_ref = person for update skip locked));
+    delete from notify.contact_opt_out where ctid = any (array(
+        select ctid from notify.contact_opt_out where contact_ref = person for update skip locked));
 end $$;
 
 -- Its age, or null if there is none but our own.

@@ -18,7 +18,9 @@ end $$;
 
 -- The one way in for feedback. Events repeat and come out of order, so a graver one stays, and a repeat
 -- does not bring back a suppression that was lifted. An event without a time is new if its type is.
-create or replace function notify._record_feedback(this_delivery bigint, event text, proves_dead boolean, detail text, happened timestamptz)
+-- recipient is the address that a trusted event names. It stands in for the delivery's once that is erased.
+create or replace function notify._record_feedback(
+    this_delivery bigint, event text, proves_dead boolean, detail text, happened timestamptz, recipient text default null)
 returns void language plpgsql as $$
 declare
     gravity constant text[] := '{delivered,failed,suppressed,bounced,complained}';
@@ -32,8 +34,11 @@ begin
     if not found or not is_new then
         return;
     end if;
-    if (proves_dead or event = 'complained') and delivery.address is not null then
-        perform notify._suppress(array[delivery.address], array[event], array[delivery.batch_id]);
+    recipient := notify._normal_address(recipient);
+    recipient := coalesce(delivery.address, case when notify._address_problem(recipient) is null then recipient end);
+    if (proves_dead or event = 'complained') and recipient is not null then
+        perform notify._stop_mail_if_moved(delivery.contact_ref, recipient, null, null) where event = 'complained';
+        perform notify._suppress(array[recipient], array[event], array[delivery.batch_id]);
         perform notify._check_brake(delivery.batch_id);
     end if;
     if array_position(gravity, event) < coalesce(array_position(gravity, delivery.provider_status), 0) then
@@ -50,10 +55,11 @@ begin
 end $$;
 
 -- An event that names a mail by its provider's id. Returns whether the mail is ours.
-create or replace function notify._record_event(provider text, event text, proves_dead boolean, detail text, happened timestamptz)
+create or replace function notify._record_event(
+    provider text, event text, proves_dead boolean, detail text, happened timestamptz, recipient text default null)
 returns boolean language plpgsql as $$
 begin
-    perform notify._record_feedback(id, event, proves_dead, detail, happened)
+    perform notify._record_feedback(id, event, proves_dead, detail, happened, recipient)
     from (select id from notify.history where provider_id = provider and attempt_key is not null limit 1) delivery;
     return found;
 end $$;

@@ -16,12 +16,19 @@ begin
     return removed;
 end $$;
 
+-- Gives a tenant that comes back under its name its opt-outs and its links.
 create or replace function notify._restore_opt_outs(tenant text, created integer) returns void
 language sql as $$
     with former as (
         delete from notify.former_tenant where name_digest = sha256(convert_to(tenant, 'UTF8')) returning tenant_id
     ), by_kind as (
         update notify.kind_opt_out o set tenant_id = created from former where o.tenant_id = former.tenant_id
+    ), on_contacts as (
+        update notify.contact_opt_out o set tenant_id = created from former where o.tenant_id = former.tenant_id
+    ), earlier_ids as (
+        update notify.former_tenant_id f set tenant_id = created from former where f.tenant_id = former.tenant_id
+    ), last_id as (
+        insert into notify.former_tenant_id select tenant_id, created from former
     )
     update notify.opt_out o set tenant_id = created from former where o.tenant_id = former.tenant_id
 $$;
@@ -61,6 +68,7 @@ declare
 begin
     delete from notify.contact where ref = any (refs);
     delete from notify.preference where contact_ref = any (refs);
+    delete from notify.contact_opt_out where contact_ref = any (refs);
     delete from notify.subscription where contact_ref = any (refs);
     perform notify._take_out_of_pages('{}', refs);
     ids := array(select id from notify.history where contact_ref = any (refs));

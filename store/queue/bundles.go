@@ -65,7 +65,7 @@ func (r *Run) takeFromPages(
 type pagePart struct {
 	common                          Claim
 	isClaimed                       bool
-	ids                             pgtype.FlatArray[int64]
+	ids, contactRefs                pgtype.FlatArray[int64]
 	addresses, locales, fieldValues pgtype.FlatArray[string]
 }
 
@@ -73,7 +73,7 @@ func (p *pagePart) columns() []any {
 	c := &p.common
 	return []any{
 		&c.Tenant, &c.Lane, &c.DueAt, &c.CreatedAt, &c.Kind, &p.isClaimed, &c.Optional,
-		&p.ids, &p.addresses, &p.locales, &c.Bytes, &p.fieldValues,
+		&p.ids, &p.addresses, &p.locales, &c.Bytes, &p.fieldValues, &p.contactRefs,
 	}
 }
 
@@ -83,6 +83,7 @@ func (p *pagePart) appendClaims(claims []Claim) []Claim {
 		claim := p.common
 		claim.FirstDueAt = claim.DueAt
 		claim.Paged, claim.ID, claim.Address, claim.Locale = true, id, p.addresses[i], p.locales[i]
+		claim.ContactRef = p.contactRefs[i]
 		if fields > 0 {
 			claim.fieldValues = p.fieldValues[i*fields : (i+1)*fields : (i+1)*fields]
 		}

@@ -45,6 +45,8 @@ type Claim struct {
 	// Prompt is set when it is urgent, or part of a chain that waits for it.
 	Prompt  bool
 	Address string
+	// ContactRef is 0 for a bare address.
+	ContactRef int64
 	// Kind may be empty. Contact is set for the channels that carry alerts. Locale is the contact's.
 	Kind, Contact, Locale string
 	// ContactTenant is set beside Contact if that is another tenant's, as in a batch to all tenants.
@@ -172,7 +174,7 @@ func (r *Run) readClaims(rows pgx.Rows, claims []Claim) ([]Claim, error) {
 		&c.Optional, &c.MaybeDuplicate, &c.Prompt, &c.Address, &secondsToLive, &c.Kind, &c.Contact, &c.ContactTenant, &c.Locale,
 		&c.NotificationID, &obstacle, &consequence,
 		&c.Bytes, &c.fieldValues, (*int32)(&c.Template), &c.contentFormat, &c.content.Bytes, &c.content.KeyID,
-		&c.subscriptionID, &c.subscription.Bytes, &c.subscription.KeyID,
+		&c.subscriptionID, &c.subscription.Bytes, &c.subscription.KeyID, &c.ContactRef,
 	}
 	decoder := pg.NewDecoder(rows, columns)
 	for rows.Next() {

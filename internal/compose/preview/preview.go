@@ -184,7 +184,7 @@ func (p Previewer) mail(ctx context.Context, tenant string, envelope compose.Env
 	settings.AppURL = cmp.Or(settings.AppURL, render.SampleFrame.AppURL)
 	if settings.Tokens == nil {
 		// A real token would let whoever sees the preview unsubscribe the contact.
-		settings.Tokens = func(int32, string, string) string { return "TOKEN" }
+		settings.Tokens = func(message.Link) string { return "TOKEN" }
 	}
 	mail, err := settings.Mail(envelope, content)
 	if err != nil {

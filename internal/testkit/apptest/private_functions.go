@@ -1,6 +1,10 @@
 package apptest
 
-import "time"
+import (
+	"crypto/subtle"
+	"encoding/base64"
+	"time"
+)
 
 // This file holds all that tests know of the private functions and views. Prefer a documented function or command.
 
@@ -47,10 +51,11 @@ func (a *App) NormalAddress(typed string) string {
 	return Value[string](a, `select notify._normal_address($1)`, typed)
 }
 
-// ReadToken returns a token's tenant number, a space, its address and its kind. It is empty for a token that is not ours.
+// ReadToken returns a token's tenant number, its address and kind, and its contact's ref and locale.
+// It is empty for a token that is not ours.
 func (a *App) ReadToken(token string) string {
 	a.T.Helper()
-	return Value[string](a, `select coalesce((select tenant_id || ' ' || address || coalesce(k.name, '')
+	return Value[string](a, `select coalesce((select tenant_id || ' ' || address || concat(k.name, ' ', contact_ref, locale)
 		from notify._read_token($1) left join notify.kind k on k.id = kind_id), '')`, token)
 }
 
@@ -126,4 +131,20 @@ func (tx *Transaction) FinalizeForNextYear(batch string) {
 	tx.app.T.Helper()
 	tx.SQL(`select count(*) from notify._queue_batch($1, now() + interval '1 year', '0', 0)`, batch)
 	tx.SQL(`update notify.batch set state = 'active', starts_at = now() + interval '1 year' where id = $1`, batch)
+}
+
+// OldToken is the token that version 2 put in a tenant's mail to an address. Without a kind, version 1 made the same.
+func (a *App) OldToken(tenant, kind, address string) string {
+	a.T.Helper()
+	plain := Value[[]byte](a, `select int4send(notify._find_tenant($1))
+		|| case when $2 = '' then '' else '\x00'::bytea || substr(sha256(convert_to($2, 'UTF8')), 1, 8) end || convert_to($3, 'UTF8')`,
+		tenant, kind, address)
+	mac := func(domain byte, message []byte) []byte {
+		return Value[[]byte](a, `select notify._token_mac(token_secret, $1) from notify.installation`, append([]byte{domain}, message...))
+	}
+	tag := mac(0, plain)[:16]
+	for block, rest := byte(1), plain; len(rest) > 0; block++ {
+		rest = rest[subtle.XORBytes(rest, rest, mac(block, tag)):]
+	}
+	return base64.RawURLEncoding.EncodeToString(append(tag, plain...))
 }

@@ -21,6 +21,7 @@ const (
 	Erasures      Table = "notify.erasure"
 	History       Table = "notify.history"
 	OptOuts       Table = "notify.opt_out"
+	KeptOptOuts   Table = "notify.contact_opt_out"
 	Pages         Table = "notify.page"
 	Preferences   Table = "notify.preference"
 	Providers     Table = "notify.provider"
