@@ -31,6 +31,31 @@ func templates(b *bench) []figure {
 	}
 }
 
+// comments sends a different comment of 1 KB in each mail: as text, as Markdown, and then as Markdown that is meant to be slow.
+func comments(b *bench) []figure {
+	s := b.startSink(0)
+	drain := func(output, comment string, mails int) (seconds, peakMiB float64) {
+		in := b.install(s.mailer())
+		in.write("comment.md", "---\nsubject: 'Re: Issue {{.data.issue}}'\n---\n"+output+"\n\n[Open](/issues/{{.data.issue}} \"button\")\n")
+		in.run("kind", "sync", in.write("kinds.yaml", "app: club\nkinds: [{key: comment, required: [email], template: comment.md}]"))
+		in.sql(`select count(notify.send(tenant => 'tenant' || n % $2, email => md5(n::text) || '@example.org', kind => 'club.comment',
+			data => jsonb_build_object('issue', n, 'body', $3::text || n))) from generate_series(1, $1) n`, mails, b.scaled(10_000), comment)
+		in.peakMiB = 0
+		return in.drain(mails, s.count, fullSpeed()...), in.peakMiB
+	}
+	mails, comment := b.scaled(100_000), markdown("Ada")[:1000]
+	asText, _ := drain("{{.data.body}}", comment, mails)
+	asMarkdown, _ := drain("{{markdown .data.body}}", comment, mails)
+	slowMails := b.scaled(200)
+	slow, peak := drain("{{markdown .data.body}}", strings.Repeat("[a](", 65_000), slowMails)
+	return []figure{
+		{"100,000 notifications with a comment of 1 KB in Markdown", float64(mails) / asMarkdown, perSecond, target{}},
+		{"… against the same comment as text", asText / asMarkdown, times, atLeast(0.7)},
+		{"A pathological comment of 256 KiB", 1000 * slow / float64(slowMails), "ms", atMost(100)},
+		{"… peak memory, for 200 of them", peak, "MiB", atMost(64)},
+	}
+}
+
 // peakOf returns the most memory that a drain of this many mails takes.
 func (in *installation) peakOf(mails int, received func() int) float64 {
 	in.peakMiB = 0

@@ -29,6 +29,7 @@ func scenarios() []scenario {
 		{"senders", unverifiedSenders},
 		{"push", pushOverTLS},
 		{"templates", templates},
+		{"comments", comments},
 		{"attachments", attachments},
 		{"batches", manyBatches},
 		{"shapes", batchShapes},

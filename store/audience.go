@@ -13,6 +13,7 @@ import (
 
 	"notifyctl/internal/message"
 	"notifyctl/internal/problem"
+	"notifyctl/internal/render"
 	"notifyctl/store/internal/pg"
 )
 
@@ -114,7 +115,8 @@ func summarize(spec message.Spec, parts []audienceSlice) Preview {
 // checkFields refuses a field that no contact has, as a typo. One that a cancelled batch used is
 // none, since that batch may have gone to other tenants.
 func checkFields(ctx context.Context, db pg.Database, spec message.Spec, p Preview) error {
-	spelledRight := []string{"name"}
+	// A template with dates uses the time zone, whether anyone has one or not.
+	spelledRight := []string{"name", render.TimeZoneField}
 	if spec.RestOf != 0 {
 		cancelled, err := batchSpec(ctx, db, spec.RestOf)
 		if err != nil {

@@ -26,6 +26,9 @@ func (s *Store) ValuesAtRisk(ctx context.Context, spec message.Spec, safeBytes i
 func (s *Store) ContactFields(ctx context.Context, spec message.Spec, used []string) ([]string, error) {
 	var fields []string
 	for _, name := range used {
+		if name == render.AppURLField {
+			continue
+		}
 		// What a file does not give can only be an attribute, or else a typo.
 		isContacts := !slices.Contains(render.MessageFields, name) || name == "data" || name == "url" && spec.URL == ""
 		if !isContacts && !spec.HTML {

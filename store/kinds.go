@@ -45,9 +45,11 @@ type ChannelDeclaration struct {
 
 // Declarations are one application's kinds file.
 type Declarations struct {
-	App      string
-	Channels []ChannelDeclaration
-	Kinds    []KindDeclaration
+	App string
+	// LayoutFile wraps the templates that name no layout of their own.
+	LayoutFile string
+	Channels   []ChannelDeclaration
+	Kinds      []KindDeclaration
 }
 
 // Kind is a declared type of notification.
@@ -132,12 +134,14 @@ func (s *Store) KindTemplate(ctx context.Context, kind string, wantDigest bool, 
 	return template, err
 }
 
-// KindsNeedingAppURL names the active kinds whose template has a url, unless every tenant has an origin of its own.
+// KindsNeedingAppURL names the active kinds whose template has a url or a link into the application,
+// unless every tenant has an origin of its own.
 func (s *Store) KindsNeedingAppURL(ctx context.Context) ([]string, error) {
 	return pg.Value[[]string](ctx, s.pool, `
 		select array(
 			select distinct k.name from notify.kind k join notify.template t on t.id in (k.template_id, k.digest_template_id)
-			where k.active and (t.source @? '$.**.url ? (@ != "")' or t.needs @> '[{"field": "url"}]')
+			where k.active and (t.source @? '$.**.url ? (@ != "")' or t.needs @> '[{"field": "url"}]'
+					or t.source::text ~ '\.app_url\M|(?:\]\(|(?:href|src)=\\?["'']?)/(?!/)')
 				and (select bool_and(app_url is not null) from notify.tenant) is not true
 			order by 1)`)
 }

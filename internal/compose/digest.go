@@ -50,6 +50,10 @@ func (c *Composer) digest(ctx context.Context, claim *queue.Claim) (Content, err
 		digest.Values.Items[i] = render.Item{Subject: item.Subject, URL: item.URL, Data: bytes.Clone(item.Data)}
 		digest.Values.Locale = content.Values.Locale
 	}
+	if len(items) > queue.ListedItems {
+		all := digest.Values.Items
+		digest.Values.Items, digest.Values.Last = all[:queue.ListedItems], &all[queue.ListedItems]
+	}
 	return digest, nil
 }
 

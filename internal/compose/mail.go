@@ -40,7 +40,7 @@ type Envelope struct {
 }
 
 func (s Settings) frame(identity queue.Identity) render.Frame {
-	frame := render.Frame{Brand: identity.Brand, AppURL: cmp.Or(identity.AppURL, s.AppURL)}
+	frame := render.Frame{Brand: identity.Brand, AppURL: cmp.Or(identity.AppURL, s.AppURL), TimeZone: identity.TimeZone}
 	frame.Brand.Name = cmp.Or(frame.Brand.Name, s.From.Name)
 	return frame
 }

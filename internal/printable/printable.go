@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Line makes text fit for a header or a subject: line breaks and control characters become spaces.
@@ -17,6 +18,9 @@ func TrimmedLine(text string) string { return strings.TrimSpace(Line(text)) }
 
 // Lines is Line for text whose line breaks and tabs are meant.
 func Lines(text string) string {
+	if isCleanText(text) {
+		return text
+	}
 	return blank(text, func(r rune) bool { return unicode.IsControl(r) && !isLayout(r) })
 }
 
@@ -64,6 +68,16 @@ func blank(text string, unwanted func(rune) bool) string {
 		}
 		return r
 	}, UnixLineEnds(text))
+}
+
+// isCleanText is a quick test for most of the texts that Lines would leave alone. In UTF-8, the controls above ASCII start with 0xc2.
+func isCleanText(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' && c != '\n' && c != '\t' || c == 0x7f || c == 0xc2 {
+			return false
+		}
+	}
+	return utf8.ValidString(text)
 }
 
 func isPlainASCII(text string) bool {

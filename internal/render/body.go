@@ -90,7 +90,7 @@ var notation = tmpl.Notation{Marker: marker, IsHardBreak: markup.IsHardBreak}
 
 func marker(slot int, output *tmpl.Expression) string {
 	switch {
-	case slices.Equal(output.Field(), []string{appURLField}):
+	case slices.Equal(output.Field(), []string{AppURLField}):
 		return stencil.Origin
 	case output.MakesHTML():
 		return stencil.WithRole(stencil.Marker(slot), stencil.Formatted)

@@ -41,7 +41,7 @@ func (t *Template) check(deadline time.Time) error {
 
 func (e *edition) check(deadline time.Time) error {
 	start, output := e.url.Start()
-	if output != nil && slices.Equal(output.Field(), []string{appURLField}) {
+	if output != nil && slices.Equal(output.Field(), []string{AppURLField}) {
 		start = output.Source
 	}
 	if start != "" && !link.IsPath(start) {

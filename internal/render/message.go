@@ -17,12 +17,15 @@ import (
 
 // The fields that do not come from a contact. A contact's field of the same name wins, if [Values] lists it.
 var (
-	MessageFields = []string{appURLField, "data", "tenant", "unsubscribe_url", "url"}
+	MessageFields = []string{AppURLField, "data", "tenant", "unsubscribe_url", "url"}
 	DigestFields  = []string{"count", "first_item", "items", "last_item", "more"}
 )
 
-// appURLField is the exception: no attribute overrides it, because links with secrets start with it.
-const appURLField = "app_url"
+// AppURLField is the exception: no attribute overrides it, because links with secrets start with it.
+const AppURLField = "app_url"
+
+// TimeZoneField is the attribute that a template with dates uses without naming it.
+const TimeZoneField = tmpl.TimeZoneField
 
 // contactColumns are the fields that every contact has. They are no attributes, so someone called No has a name.
 var contactColumns = []string{"id", "email", "name"}

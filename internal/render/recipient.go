@@ -18,7 +18,7 @@ import (
 
 // Field returns the value of a name at the top of the template.
 func (m *message) Field(name string) tmpl.Value {
-	if at, listed := slices.BinarySearch(m.values.Fields, name); listed && name != appURLField {
+	if at, listed := slices.BinarySearch(m.values.Fields, name); listed && name != AppURLField {
 		if at >= len(m.values.FieldValues) {
 			return tmpl.Value{}
 		}
@@ -28,7 +28,7 @@ func (m *message) Field(name string) tmpl.Value {
 		return tmpl.Attribute(m.values.FieldValues[at])
 	}
 	switch name {
-	case appURLField:
+	case AppURLField:
 		return tmpl.Text(m.frame.AppURL)
 	case "url":
 		return tmpl.Text(m.absolute(m.path))

@@ -42,6 +42,18 @@ language sql stable as $$
     from jsonb_each(given) where value not in ('null', '""', 'false', '0', '[]', '{}')
 $$;
 
+-- What the author wrote of a declaration. A template's needs follow from its text, and a release may find more of them.
+create or replace function notify._as_written(declaration jsonb) returns jsonb
+language sql immutable as $$
+    select declaration #- '{template,needs}' #- '{digest_template,needs}'
+$$;
+
+-- What a template asks of calls. That a part of a link may not be null is no news: version 2 refused every null.
+create or replace function notify._needs_of(template jsonb) returns setof jsonb
+language sql immutable as $$
+    select case when need ->> 'form' = 'part' then need - 'form' else need end from jsonb_array_elements(template -> 'needs') need
+$$;
+
 -- What syncing would change, with the keys that differ, and the fields that calls would newly have to pass.
 create or replace function notify._kind_changes(application text, channels jsonb, kinds jsonb)
 returns table (kind text, change text, keys text[], newly_required text[])
@@ -61,18 +73,19 @@ begin
         case when g.name is null then 'deactivated' when s.active then 'changed' else 'added' end,
         array(
             select key from jsonb_object_keys(s.declaration || g.declaration) key
-            where s.declaration -> key is distinct from g.declaration -> key order by key),
+            where notify._as_written(s.declaration) -> key is distinct from notify._as_written(g.declaration) -> key order by key),
         array(
-            select need ->> 'field' from jsonb_array_elements(g.declaration #> '{template,needs}') need
+            select need ->> 'field' from notify._needs_of(g.declaration -> 'template') need
             where not s.declaration #> '{template,needs}' @> jsonb_build_array(need)
             union all
-            select need ->> 'field' from jsonb_array_elements(g.declaration #> '{digest_template,needs}') need
+            select need ->> 'field' from notify._needs_of(g.declaration -> 'digest_template') need
             where s.name is not null and not coalesce(s.declaration #> '{digest_template,needs}', '[]') @> jsonb_build_array(need)
                 and not coalesce(g.declaration #> '{template,needs}', '[]') @> jsonb_build_array(need)
             union all
             select 'subject' where s.declaration ? 'template' and not g.declaration ? 'template')
     from stored s full join given g on g.name = s.name collate "default"
-    where case when s.active then s.declaration is distinct from g.declaration else g.name is not null end
+    where case when s.active then notify._as_written(s.declaration) is distinct from notify._as_written(g.declaration)
+        else g.name is not null end
     order by 1;
 end $$;
 

@@ -42,7 +42,8 @@ end $$;
 create or replace function notify._needs_problem(kind text, needs jsonb, data jsonb, url text) returns text
 language plpgsql stable as $$
 declare
-    call constant jsonb := jsonb_build_object('data', data, 'url', url);
+    -- An argument that is not given is missing, and not JSON's null.
+    call constant jsonb := jsonb_strip_nulls(jsonb_build_object('url', url)) || jsonb_build_object('data', coalesce(data, '{}'));
     need jsonb;
     path text[];
     holders jsonb;
@@ -73,7 +74,10 @@ language plpgsql stable as $$
 declare
     written constant text := value #>> '{}';
 begin
-    if written is null then
+    -- A null prints as nothing, and is a list without items. Only a link cannot do without its value.
+    if value = 'null' and coalesce(form, 'list') = 'list' then
+        return null;
+    elsif written is null then
         return ', which is missing';
     elsif form is null then
         return null;
@@ -81,7 +85,8 @@ begin
     return case
         when form = 'filled' and written = '' then ' for its url, but that is empty'
         when form = 'list' and jsonb_typeof(value) <> 'array' then ' to be a list'
-        when form = 'link' and written !~* '^\s*https?://[^/\\?#\s]' then ' to be an http:// or https:// address'
+        when form = 'link' and written !~* '^\s*https?://[^/\\?#\s]' and notify._link_problem(written) is not null then
+            ' to be an http:// or https:// address, or a path with one leading slash'
         when form = 'path' and notify._link_problem(written) is not null then ' to be a path with one leading slash'
     end;
 end $$;

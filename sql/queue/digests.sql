@@ -143,7 +143,8 @@ end $$;
 create or replace trigger erase_items after delete on notify.content
 for each row when (old.items is not null) execute function notify._erase_items();
 
--- The oldest items of each digest, in order. An item's text and values are left out if they pass its share of the digest's bytes.
+-- The oldest items of each digest, in order, and then the newest if there are more.
+-- An item's text and values are left out if they pass its share of the digest's bytes.
 create or replace function notify._digest_items(digests bigint[], listed integer, digest_bytes integer)
 returns table (digest_id bigint, count integer, id bigint, template_id integer, bytes integer,
     field_values text[], format smallint, secret bytea, key_id bigint)
@@ -153,8 +154,9 @@ begin
     select d.id, d.count, c.id, coalesce(c.template_id, 0), c.bytes,
         case when c.bytes <= d.share then c.field_values end, c.format, case when c.bytes <= d.share then c.secret end, c.key_id
     from (
-        select d.id, cardinality(d.items) + d.more_items as count, d.items[:listed] as items,
-            digest_bytes / least(cardinality(d.items), listed) as share
+        select d.id, cardinality(d.items) + d.more_items as count,
+            d.items[:listed] || d.items[greatest(cardinality(d.items), listed + 1):] as items,
+            digest_bytes / least(cardinality(d.items), listed + 1) as share
         from notify.content d where d.id = any (digests) and d.items <> '{}' offset 0) d,
     unnest(d.items) item, lateral (
         select c.*, octet_length(c.secret) + coalesce(octet_length(array_to_string(c.field_values, '')), 0) as bytes

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// listedItems is how many of a digest's items its message shows.
-	listedItems = 50
+	// ListedItems is how many of a digest's items its message shows.
+	ListedItems = 50
 	// digestBytes bounds the items' content that one call loads. What does not fit is read when it is needed.
 	digestBytes = 4 << 20
 	// itemBytes is about what an item takes without its content.
@@ -51,7 +51,7 @@ func (q *Queue) LoadDigests(ctx context.Context, claims []*Claim) error {
 		&digestID, &count, &it.NotificationID, (*int32)(&it.Template), &it.Bytes, &it.fieldValues, &it.contentFormat,
 		&it.content.Bytes, &it.content.KeyID,
 	}
-	rows, _ := q.pool.Query(ctx, `select * from notify._digest_items($1, $2, $3)`, ids, listedItems, digestBytes/len(ids))
+	rows, _ := q.pool.Query(ctx, `select * from notify._digest_items($1, $2, $3)`, ids, ListedItems, digestBytes/len(ids))
 	_, err := pgx.ForEachRow(rows, columns, func() error {
 		loaded := digests[digestID]
 		loaded.count, loaded.items = count, append(loaded.items, it)
@@ -67,7 +67,8 @@ func (q *Queue) LoadDigests(ctx context.Context, claims []*Claim) error {
 	return pg.Translate(err)
 }
 
-// DigestItems returns a digest's oldest items, as if each were claimed, and the number of all.
+// DigestItems returns a digest's items, as if each were claimed, and the number of all.
+// After the oldest [ListedItems] comes only the newest.
 func (q *Queue) DigestItems(ctx context.Context, claim *Claim) (items []Claim, count int, err error) {
 	if claim.digest == nil {
 		if err := q.LoadDigests(ctx, []*Claim{claim}); err != nil {

@@ -13,12 +13,13 @@ type Identity struct {
 	Tenant                       string
 	FromAddress, ReplyTo, AppURL string
 	render.Brand
+	TimeZone string
 }
 
 // Identities returns how each of these tenants' mail is signed.
 func (q *Queue) Identities(ctx context.Context, ids []TenantID) ([]Identity, error) {
 	return pg.All[Identity](ctx, q.pool, `
 		select id, name, concat(from_address), concat(reply_to), concat(app_url),
-			concat(from_name), concat(logo_url), concat(color), concat(footer), concat(locale)
+			concat(from_name), concat(logo_url), concat(color), concat(footer), concat(locale), concat(time_zone)
 		from notify.tenant where id = any ($1)`, ids)
 }

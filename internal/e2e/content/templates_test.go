@@ -14,7 +14,7 @@ import (
 
 const (
 	awkwardLine = `Clay | <b>[x](https://other.test)</b> {{.id}}`
-	invoice     = `{"number": 42, "due": "May", "total": 12.50, "lines": [{"item": "` + awkwardLine + `", "price": "€5"}]}`
+	invoice     = `{"number": 42, "due": "May", "currency": "EUR", "total": 12.50, "lines": [{"item": "` + awkwardLine + `", "price": "€5"}]}`
 	sendInvoice = `select notify.send(kind => 'club.invoice', contact => $1, data => $2)`
 )
 
@@ -30,7 +30,7 @@ func TestAnInvoiceArrivesInTheContactsLanguageAndTheTenantsBrand(t *testing.T) {
 	german := mails["zoe@example.org"]
 	apptest.Equal(t, "subject", german.Subject, "Rechnung 42")
 	apptest.Equal(t, "sender", german.From.Name+" "+german.From.Address, "Töpferei <Brühl> post@toepferei.example")
-	apptest.Contains(t, german.Text, "Guten Tag Zoë,", awkwardLine, "12.50", "Jetzt bezahlen: https://toepferei.test/invoices/42", "Am Ufer 2")
+	apptest.Contains(t, german.Text, "Guten Tag Zoë,", awkwardLine, "€\u00a012,50", "Jetzt bezahlen: https://toepferei.test/invoices/42", "Am Ufer 2")
 	apptest.Contains(t, german.HTML, html.EscapeString(awkwardLine), `lang="de"`, "background:#ffdd00", "l.png?a&amp;b", "Töpferei &lt;Brühl&gt;")
 	apptest.Equal(t, "links", strings.Count(german.HTML, "href="), 1)
 	apptest.Contains(t, mails["ada@example.org"].Text, "Hello Ada,", awkwardLine, "12.50")
@@ -53,9 +53,9 @@ func TestACallThatLacksAFieldIsRefusedByName(t *testing.T) {
 	a := club(t)
 	for data, cause := range map[string]string{
 		`{}`: "data.number, which is missing",
-		strings.Replace(invoice, `"May"`, "null", 1):           "data.due, which is missing",
-		strings.Replace(invoice, `"}]`, `"}, {"item": 1}]`, 1): "data.lines[].price",
-		`{"number": 1, "due": 1, "total": 1, "lines": "none"}`: "data.lines to be a list",
+		strings.Replace(invoice, `42`, "null", 1):                             "data.number, which is missing",
+		strings.Replace(invoice, `"}]`, `"}, {"item": 1}]`, 1):                "data.lines[].price",
+		`{"number": 1, "due": 1, "total": 1, "currency": 1, "lines": "none"}`: "data.lines to be a list",
 		`[]`: "JSON object",
 		`{"a": "` + strings.Repeat("x", 300_000) + `"}`: "the limit is 262144",
 	} {
@@ -106,6 +106,8 @@ kinds:
 	result := a.Exit(0, "kind", "sync", "next.yaml", "--dry-run", "--json")
 	apptest.Contains(t, a.Exit(0, "kind", "sync", "next.yaml", "--dry-run").Stderr, "club.reset newly requires data.device.")
 	apptest.Equal(t, "changes", apptest.Decode[struct{ Changes []store.KindChange }](a, result.Stdout)[0].Changes, []store.KindChange{
+		{Kind: "club.comment", Change: "deactivated", Keys: []string{}, NewlyRequired: []string{}},
+		{Kind: "club.invitation", Change: "deactivated", Keys: []string{}, NewlyRequired: []string{}},
 		{Kind: "club.invoice", Change: "deactivated", Keys: []string{}, NewlyRequired: []string{}},
 		{Kind: "club.news", Change: "added", Keys: []string{}, NewlyRequired: []string{}},
 		{Kind: "club.reset", Change: "changed", Keys: []string{"required", "template"}, NewlyRequired: []string{"data.device"}},
@@ -186,7 +188,8 @@ func TestDoctorMissesTheOriginThatATemplateNeeds(t *testing.T) {
 	a := club(t)
 	a.OK("doctor")
 	a = a.With("NOTIFY_APP_URL", "")
-	apptest.Contains(t, a.Exit(1, "doctor").Stdout, "NOTIFY_APP_URL is not set, so mail of club.invoice, club.reset would stay queued")
+	apptest.Contains(t, a.Exit(1, "doctor").Stdout,
+		"NOTIFY_APP_URL is not set, so mail of club.comment, club.invitation, club.invoice, club.reset would stay queued")
 	a.OK("tenant", "set", "default", "--app-url", "https://own.test")
 	a.OK("doctor")
 }

@@ -25,6 +25,7 @@ const maxBytes = 1 << 20
 
 type document struct {
 	App      string    `yaml:"app"`
+	Layout   string    `yaml:"layout"`
 	Channels []channel `yaml:"channels"`
 	Kinds    []entry   `yaml:"kinds"`
 }
@@ -86,7 +87,7 @@ func Parse(r io.Reader) (store.Declarations, error) {
 	if err != nil {
 		return store.Declarations{}, err
 	}
-	file := store.Declarations{App: doc.App, Kinds: make([]store.KindDeclaration, len(doc.Kinds))}
+	file := store.Declarations{App: doc.App, LayoutFile: doc.Layout, Kinds: make([]store.KindDeclaration, len(doc.Kinds))}
 	for _, c := range doc.Channels {
 		file.Channels = append(file.Channels, store.ChannelDeclaration(c))
 	}
@@ -182,13 +183,17 @@ const maxTemplateBytes = 16 << 20
 
 // ReadTemplates reads and checks the templates that the kinds file at path names.
 func ReadTemplates(file store.Declarations, path string) (err error) {
+	layout, err := messagefile.ReadLayout(path, file.LayoutFile)
+	if err != nil {
+		return err
+	}
 	total := 0
 	read := func(name string, check func(render.Source) (*message.Template, error)) (*message.Template, error) {
 		if name == "" {
 			return nil, nil
 		}
 		name = messagefile.Beside(path, name)
-		source, err := messagefile.ReadTemplate(name, nil)
+		source, err := messagefile.ReadTemplate(name, layout)
 		if err != nil {
 			return nil, err
 		}

@@ -115,3 +115,11 @@ func (b *boundedBuffer) Write(p []byte) (int, error) {
 	limit.CheckSize(b.text.Len() + len(p))
 	return b.text.Write(p)
 }
+
+// With these two, html.Render needs no buffer of its own.
+func (b *boundedBuffer) WriteByte(c byte) error { return b.text.WriteByte(c) }
+
+func (b *boundedBuffer) WriteString(text string) (int, error) {
+	limit.CheckSize(b.text.Len() + len(text))
+	return b.text.WriteString(text)
+}

@@ -75,7 +75,8 @@ func (w *textWriter) words(text string) {
 	}
 	start := 0
 	for i := range len(text) {
-		if c := text[i]; c == ' ' || c == '\n' || c == '\t' || c == '\r' {
+		// One space between two words is copied with them.
+		if isSpace(text[i]) && (text[i] != ' ' || i == start || i == len(text)-1 || isSpace(text[i+1])) {
 			w.write(text[start:i])
 			start = i + 1
 			w.separate(spaceGap)
@@ -83,6 +84,8 @@ func (w *textWriter) words(text string) {
 	}
 	w.write(text[start:])
 }
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
 
 func (w *textWriter) element(node *html.Node) {
 	switch node.DataAtom {

@@ -49,7 +49,7 @@ func (u *Untrusted) Convert(source, linkColor string) Parts {
 }
 
 func (u *Untrusted) convert(source, linkColor string) Parts {
-	source = printable.Lines(printable.UnixLineEnds(source))
+	source = printable.Lines(source)
 	if len(source) <= limit.MaxUntrustedSourceBytes {
 		parts, err := u.format([]byte(source), linkColor)
 		u.bytes += len(parts.Text) + len(parts.HTML)
@@ -104,6 +104,7 @@ func (u *Untrusted) format(source []byte, linkColor string) (parts Parts, err er
 		root.Type = html.DocumentNode
 	}
 	var page boundedBuffer
+	page.text.Grow(2 * len(source))
 	err = html.Render(&page, root)
 	parts.HTML = foldLines(page.text.String())
 	return parts, err
