@@ -430,3 +430,13 @@ func (a *App) VacuumFull() {
 	a.T.Helper()
 	a.SQL(`vacuum (full, freeze) notify.home`)
 }
+
+// State is a delivery's state, as docs/code.md names it.
+func (a *App) State(delivery int64) string {
+	a.T.Helper()
+	return Value[string](a, `select coalesce(
+		(select state from notify._queue where id = $1),
+		(select 'finished' from notify.history where id = $1),
+		(select 'bundled' from notify.bundle b, notify._bundle_entries(b) e where e.id = $1),
+		(select 'frozen' from notify.page p, notify._page_entries(p, p.size) e where e.id = $1))`, delivery)
+}
