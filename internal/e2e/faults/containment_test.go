@@ -72,16 +72,20 @@ func TestAPushHostThatHangsHoldsUpNoOther(t *testing.T) {
 	app.Write("push-ca.pem", string(hanging.PEM)+string(prompt.PEM))
 	hanging.SetHook(func(*fakepush.Browser) fakepush.Action { return fakepush.Action{Hang: true} })
 	app.OK("kind", "sync", app.Write("kinds.yaml", "app: club\nkinds: [{key: ping, required: [push]}]"))
-	ping := func(tenant string, server *fakepush.Server, people int) {
-		for n := range people {
-			app.SQL(`select notify.upsert_contact($1, $2), notify.push_subscribe($1, $2, $3), notify.send($1, $2, 'club.ping', 'Ping')`,
-				tenant, fmt.Sprint("u", n), server.NewBrowser().JSON())
+	people := map[string]int{"stuck": 40, "other": 10}
+	for tenant, server := range map[string]*fakepush.Server{"stuck": hanging, "other": prompt} {
+		for n := range people[tenant] {
+			app.SQL(`select notify.upsert_contact($1, $2), notify.push_subscribe($1, $2, $3)`, tenant, fmt.Sprint("u", n), server.NewBrowser().JSON())
 		}
 	}
-	ping("stuck", hanging, 40)
+	// It is one statement, because the others must leave before the first request times out.
+	ping := func(tenant string) {
+		app.SQL(`select notify.send($1, 'u' || n, 'club.ping', 'Ping') from generate_series(0, $2::integer - 1) n`, tenant, people[tenant])
+	}
+	ping("stuck")
 	process := app.Start("drain", "--wait", "--concurrency", "4")
 	app.Until("every slot hangs", func() bool { return hanging.Requests() >= 4 })
-	ping("other", prompt, 10)
+	ping("other")
 	app.Until("the others have left", func() bool { return prompt.Requests() == 10 })
 	wantDeliveries(app, 0, `tenant = 'stuck' and attempts > 0`) // None has timed out yet.
 	kill(process)

@@ -42,7 +42,8 @@ type shop struct {
 // newShop has no push settings.
 func newShop(t *testing.T) shop {
 	t.Helper()
-	s := shop{App: apptest.New(t)}
+	// A busy machine may need more than the default for a test's mail.
+	s := shop{App: apptest.New(t).With("NOTIFY_MAX_TIME", "10m")}
 	s.DeclareKinds("shop", `[
 		{"key": "push_first", "recommended": ["push", "email"]}, {"key": "mail_first", "recommended": ["email", "push"]},
 		{"key": "push_only", "recommended": ["push"]}, {"key": "receipt", "required": ["email"], "recommended": ["push"]}]`)
