@@ -38,6 +38,10 @@ type Mail struct {
 	UnsubscribeURL string
 	// ListID names the list that optional mail belongs to (RFC 2919), without the angle brackets.
 	ListID string
+	// ThreadID is the Message-ID, without the angle brackets, that all mails of a conversation answer. No mail has it.
+	ThreadID string
+	// NameIsData is set if the sender's name comes from the message, so that a stranger may have chosen it.
+	NameIsData bool
 	// Automatic asks for no out-of-office replies (RFC 3834).
 	Automatic   bool
 	Attachments []Attachment

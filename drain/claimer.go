@@ -108,7 +108,26 @@ func (c *claimer) claim(ctx context.Context, state blame.State) (claimed bool, e
 		return claimed, nil
 	}
 	probed, err := c.probeHeld(ctx)
-	return claimed || probed, err
+	if claimed || probed || err != nil {
+		return claimed || probed, err
+	}
+	return false, c.endPostponements(ctx)
+}
+
+// endPostponements brings back what this run postponed for senders that have since been accepted, so that the run
+// does not end without it. It waits until every postponement is recorded.
+func (c *claimer) endPostponements(ctx context.Context) error {
+	for sender := range c.holds.probeReturns {
+		if c.holds.isRefused(sender) || c.recorder.outstanding() > 0 {
+			continue
+		}
+		if err := c.db.EndPostponement(ctx, heldReason(sender), longestPostponement); err != nil {
+			return err
+		}
+		delete(c.holds.probeReturns, sender)
+		c.inbox.progress.changes.Add(1)
+	}
+	return nil
 }
 
 // urgentWindow leaves half of what is left of --limit to other work, while there is any.

@@ -60,11 +60,12 @@ func (s *Store) Enqueue(ctx context.Context, notifications iter.Seq2[Notificatio
 			batch.Queue(`select * from notify._enqueue($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
 				$15, $16, array(select notify.attachment(n, d, nullif(t, ''))
 					from unnest($17::text[], $18::text[], $19::bytea[]) a (n, t, d)),
-				$20, $21, $22, $23)`,
+				$20, $21, $22, $23, $24, $25, $26)`,
 				n.Tenant, pg.OrNull(n.Contact), pg.OrNull(n.Email), pg.OrNull(n.Kind), n.Key,
 				n.Subject, n.Body, n.HTML, n.URL, n.PushTitle, n.PushBody,
 				pg.OrNull(n.SendAt), pg.OrNull(n.ExpiresAt), n.Urgent, []byte(n.Data), n.Locale, names, types, hashes,
-				n.Replace, n.DigestKey, s.Keys.Seal(secrets.Contents, content), s.Keys.Newest(),
+				n.Replace, n.DigestKey, pg.OrNull(n.FromName), pg.OrNull(n.ReplyTo), pg.OrNull(n.Thread),
+				s.Keys.Seal(secrets.Contents, content), s.Keys.Newest(),
 			).QueryRow(func(row pgx.Row) error {
 				var result Enqueued
 				err := pg.Translate(row.Scan(&result.ID, &result.Created))

@@ -54,6 +54,8 @@ func OptionalHeaders(m *channels.Mail) iter.Seq2[string, string] {
 			{m.UnsubscribeURL != "", "List-Unsubscribe", bracketed(m.UnsubscribeURL)},
 			{oneClick, "List-Unsubscribe-Post", "List-Unsubscribe=One-Click"},
 			{m.ListID != "", "List-Id", bracketed(m.ListID)},
+			{m.ThreadID != "", "In-Reply-To", bracketed(m.ThreadID)},
+			{m.ThreadID != "", "References", bracketed(m.ThreadID)},
 			{m.Automatic, "Auto-Submitted", "auto-generated"},
 		} {
 			if header.wanted && !yield(header.name, header.value) {
@@ -87,6 +89,9 @@ func IsAddress(address string) bool {
 
 // bracketed never folds or word-encodes: mailbox providers take a URL as it stands.
 func bracketed(url string) string {
+	if url == "" {
+		return ""
+	}
 	dst := append(make([]byte, 0, 256), '<')
 	for i := range len(url) {
 		if c := url[i]; c <= ' ' || c > '~' || c == '<' || c == '>' {

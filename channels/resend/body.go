@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
-	"net/mail"
 	"strings"
 
 	sdk "github.com/resend/resend-go/v2"
@@ -104,7 +103,7 @@ func (r *base64Reader) Read(p []byte) (int, error) {
 func toRequest(message channels.Message) *sdk.SendEmailRequest {
 	m := message.Mail
 	return &sdk.SendEmailRequest{
-		From:    formatSender(m.From),
+		From:    formatSender(m),
 		To:      []string{m.To},
 		ReplyTo: m.ReplyTo,
 		Subject: printable.TrimmedLine(m.Subject),
@@ -116,10 +115,15 @@ func toRequest(message channels.Message) *sdk.SendEmailRequest {
 }
 
 // formatSender leaves the name in UTF-8, unlike mail.Address.String: Resend does the encoding.
-func formatSender(from mail.Address) string {
+func formatSender(m *channels.Mail) string {
+	from := m.From
 	name := printable.TrimmedLine(from.Name)
 	if name == "" {
 		return from.Address
+	}
+	// A reader would decode what resembles an encoded word, so such a name is itself encoded.
+	if m.NameIsData && strings.Contains(name, "=?") {
+		return "=?utf-8?b?" + base64.StdEncoding.EncodeToString([]byte(name)) + "?= <" + from.Address + ">"
 	}
 	if strings.ContainsAny(name, `()<>[]:;@\,."`) {
 		name = `"` + strings.ReplaceAll(strings.ReplaceAll(name, `\`, `\\`), `"`, `\"`) + `"`

@@ -2,6 +2,7 @@ package compose
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"notifyctl/internal/message"
@@ -42,13 +43,15 @@ type cache struct {
 
 	mu         sync.Mutex
 	identities map[queue.TenantID]queue.Identity
-	compiled   map[cacheKey]*compiled
-	bytes      int
+	// batchAddresses has each batch's from_address, which the drain needs before, and apart from, its content.
+	batchAddresses map[queue.LaneID]string
+	compiled       map[cacheKey]*compiled
+	bytes          int
 }
 
 func newCache(db *queue.Queue, withAttachments bool) *cache {
 	return &cache{db: db, withAttachments: withAttachments,
-		identities: map[queue.TenantID]queue.Identity{}, compiled: map[cacheKey]*compiled{}}
+		identities: map[queue.TenantID]queue.Identity{}, batchAddresses: map[queue.LaneID]string{}, compiled: map[cacheKey]*compiled{}}
 }
 
 func (c *cache) identity(ctx context.Context, tenant queue.TenantID) (queue.Identity, error) {
@@ -92,6 +95,39 @@ func (c *cache) fetchIdentities(ctx context.Context, tenants []queue.TenantID) (
 		c.identities[identity.ID] = identity
 	}
 	return loaded, err
+}
+
+func (c *cache) batchAddress(ctx context.Context, batch queue.LaneID) (string, error) {
+	c.mu.Lock()
+	address, cached := c.batchAddresses[batch]
+	c.mu.Unlock()
+	if cached {
+		return address, nil
+	}
+	loaded, err := c.db.BatchAddresses(ctx, []queue.LaneID{batch})
+	return loaded[batch], err
+}
+
+func (c *cache) loadBatchAddresses(ctx context.Context, claims []*queue.Claim) error {
+	var missing []queue.LaneID
+	c.mu.Lock()
+	if len(c.batchAddresses) > maxCachedTenants {
+		clear(c.batchAddresses)
+	}
+	for i, claim := range claims {
+		if _, cached := c.batchAddresses[claim.Lane]; !cached && claim.Lane.IsBatch() && (i == 0 || claim.Lane != claims[i-1].Lane) {
+			missing = append(missing, claim.Lane)
+		}
+	}
+	c.mu.Unlock()
+	if len(missing) == 0 {
+		return nil
+	}
+	loaded, err := c.db.BatchAddresses(ctx, missing)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.Copy(c.batchAddresses, loaded)
+	return err
 }
 
 func (c *cache) batch(ctx context.Context, id queue.LaneID) (*compiled, error) {

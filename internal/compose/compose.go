@@ -43,6 +43,9 @@ func (c *Composer) Prepare(ctx context.Context, claims []*queue.Claim) error {
 	if err := c.db.LoadDigests(ctx, claims); err != nil {
 		return err
 	}
+	if err := c.cache.loadBatchAddresses(ctx, claims); err != nil {
+		return err
+	}
 	return c.cache.loadIdentities(ctx, claims)
 }
 
@@ -70,7 +73,9 @@ func (c *Composer) message(ctx context.Context, claim *queue.Claim) (message cha
 		return message, err
 	}
 	if c.form == channels.AsMail {
-		envelope := Envelope{Identity: identity, To: claim.Address, Kind: claim.Kind, ContactRef: claim.ContactRef, Optional: claim.Optional}
+		envelope := Envelope{
+			Identity: identity, To: claim.Address, Kind: claim.Kind, ContactRef: claim.ContactRef, Optional: claim.Optional, Delivery: claim.ID,
+		}
 		message.Mail, err = c.settings.Mail(envelope, content)
 	} else {
 		message.Alert, err = c.alert(ctx, claim, identity, content)

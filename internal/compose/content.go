@@ -18,6 +18,8 @@ type Content struct {
 	Attachments []message.Attachment
 	// digestID is the delivery's id if this is a digest with its kind's own template. If that fails, the built-in list is used.
 	digestID int64
+	// digestAddress is a digest's from_address, which may be its items'.
+	digestAddress string
 }
 
 // Content returns what a delivery says.

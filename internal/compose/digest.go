@@ -12,6 +12,10 @@ import (
 
 // digest returns the content of a digest. If cancelling has left it one item, that is the item's own.
 func (c *Composer) digest(ctx context.Context, claim *queue.Claim) (Content, error) {
+	address, err := c.contentAddress(ctx, claim)
+	if err != nil {
+		return Content{}, err
+	}
 	items, count, err := c.db.DigestItems(ctx, claim)
 	if err != nil {
 		return Content{}, err
@@ -35,6 +39,7 @@ func (c *Composer) digest(ctx context.Context, claim *queue.Claim) (Content, err
 		digest.digestID = claim.ID
 	}
 
+	digest.digestAddress = address
 	frame := c.settings.frame(identity)
 	digest.Values.Count, digest.Values.Items = count, make([]render.Item, len(items))
 	for i := range items {
@@ -47,7 +52,8 @@ func (c *Composer) digest(ctx context.Context, claim *queue.Claim) (Content, err
 			return Content{}, renderError(err)
 		}
 		// A copy lets go of the rest of the item's content, which may be a megabyte.
-		digest.Values.Items[i] = render.Item{Subject: item.Subject, URL: item.URL, Data: bytes.Clone(item.Data)}
+		item.Data = bytes.Clone(item.Data)
+		digest.Values.Items[i] = item
 		digest.Values.Locale = content.Values.Locale
 	}
 	if len(items) > queue.ListedItems {

@@ -7,7 +7,6 @@ import (
 	"net/mail"
 	"net/url"
 	"path"
-	"strconv"
 	"strings"
 
 	"notifyctl/channels"
@@ -37,6 +36,8 @@ type Envelope struct {
 	// ContactRef is 0 for a bare address.
 	ContactRef int64
 	Optional   bool
+	// Delivery is its id in the log, and 0 for a preview.
+	Delivery int64
 }
 
 func (s Settings) frame(identity queue.Identity) render.Frame {
@@ -55,15 +56,16 @@ func (s Settings) Mail(envelope Envelope, content Content) (*channels.Mail, erro
 	if err != nil {
 		return nil, renderError(err)
 	}
+	from := s.fromAddress(envelope.Identity, cmp.Or(content.digestAddress, content.Template.FromAddress()))
 	composed := &channels.Mail{
-		From: mail.Address{Name: frame.Brand.Name, Address: s.fromAddress(envelope.Identity)},
-		To:   envelope.To, ReplyTo: envelope.Identity.ReplyTo,
+		From: mail.Address{Name: cmp.Or(rendered.FromName, frame.Brand.Name), Address: from}, NameIsData: rendered.FromName != "",
+		To: envelope.To, ReplyTo: s.replyTo(envelope, rendered.ReplyTo), ThreadID: s.threadID(envelope.Identity.Tenant, rendered.Thread),
 		Subject: rendered.Subject, Text: rendered.Text, HTML: rendered.HTML, UnsubscribeURL: frame.UnsubscribeURL, Automatic: true,
 		Attachments: attachments(content.Attachments), ReturnPath: s.ReturnAddress,
 	}
 	showInPlace(composed)
 	if envelope.Optional {
-		composed.ListID = listID(envelope.Identity.ID, composed.From.Address)
+		composed.ListID = listID(envelope.Identity.ID, envelope.Kind, from)
 	}
 	return composed, nil
 }
@@ -86,10 +88,4 @@ func attachments(files []message.Attachment) (attached []channels.Attachment) {
 		attached = append(attached, channels.Attachment{Name: file.Name, Type: cmp.Or(file.Type, typeByName), Content: file.Content})
 	}
 	return attached
-}
-
-// listID tells tenants who share a sender apart, so that a mailbox provider rates each on its own.
-func listID(tenant queue.TenantID, sender string) string {
-	_, domain, _ := strings.Cut(sender, "@")
-	return "t" + strconv.Itoa(int(tenant)) + "." + domain
 }

@@ -24,6 +24,7 @@ type Content struct {
 	Locale      string          `json:"locale,omitempty"`
 	Data        json.RawMessage `json:"data,omitempty"`
 	Attachments []Attachment    `json:"attachments,omitempty"`
+	render.Envelope
 }
 
 // CheckRenderedSize refuses a text that would grow past the limit of a mail, as half a megabyte of links does.
@@ -55,14 +56,17 @@ func CheckData(data json.RawMessage) error {
 
 // Text is the content's own text, for rendering.
 func (c Content) Text() render.Text {
-	return render.Text{Subject: c.Subject, Body: c.Body, HTML: c.HTML, URL: c.URL, PushTitle: c.PushTitle, PushBody: c.PushBody}
+	return render.Text{
+		Subject: c.Subject, Body: c.Body, HTML: c.HTML, URL: c.URL, PushTitle: c.PushTitle, PushBody: c.PushBody, Envelope: c.Envelope,
+	}
 }
 
 // ContentFormat is the newest value of notify.content's format that this release reads.
 //
 // Each field is ended by a NUL, which PostgreSQL's text cannot hold; decoding JSON would take a third of a
 // drain's time. Format 1 has the six of textFields. Format 2 adds the locale, the data, and for each
-// attachment its name, its type, its length and then its bytes. notify._enqueue writes the same.
+// attachment its name, its type, its length and then its bytes. An envelope comes before the attachments: an empty
+// field, which no name is, and then its three. notify._enqueue writes the same.
 // Format 3 is a digest, which has no text and lists its items in a column.
 const ContentFormat, DigestFormat = 3, 3
 
@@ -70,17 +74,26 @@ func (c *Content) textFields() []*string {
 	return []*string{&c.Subject, &c.Body, &c.HTML, &c.URL, &c.PushTitle, &c.PushBody}
 }
 
+func (c *Content) envelopeFields() []*string { return []*string{&c.FromName, &c.ReplyTo, &c.Thread} }
+
 // Encode returns the stored form.
 func (c *Content) Encode() (stored []byte) {
 	add := func(field string) { stored = append(append(stored, field...), 0) }
 	for _, field := range c.textFields() {
 		add(*field)
 	}
-	if c.Locale == "" && len(c.Data) == 0 && len(c.Attachments) == 0 {
+	hasEnvelope := c.Envelope != render.Envelope{}
+	if !hasEnvelope && c.Locale == "" && len(c.Data) == 0 && len(c.Attachments) == 0 {
 		return stored
 	}
 	add(c.Locale)
 	add(string(c.Data))
+	if hasEnvelope {
+		add("")
+		for _, field := range c.envelopeFields() {
+			add(*field)
+		}
+	}
 	for _, file := range c.Attachments {
 		add(file.Name)
 		add(file.Type)
@@ -104,6 +117,12 @@ func DecodeContent(stored []byte) (c Content, whole bool) {
 	}
 	c.Locale = string(next())
 	c.Data = next()
+	if len(stored) > 0 && stored[0] == 0 {
+		next()
+		for _, field := range c.envelopeFields() {
+			*field = string(next())
+		}
+	}
 	for len(stored) > 0 {
 		file := Attachment{Name: string(next()), Type: string(next())}
 		length, err := strconv.Atoi(string(next()))

@@ -43,6 +43,8 @@ type Spec struct {
 	KindTemplate *render.Source `json:"kind_template,omitempty"`
 	// FieldsInPush is set if URL or PushBody has fields. In a batch stored without it, braces there are text.
 	FieldsInPush bool `json:"fields_in_push,omitempty"`
+	render.Envelope
+	FromAddress string `json:"from_address,omitempty"`
 }
 
 // Canonical returns the spec's JSON with its lists sorted, so that the order in a file makes no difference.
@@ -70,6 +72,7 @@ func (s Spec) Source() render.Source {
 	source := render.Source{
 		Subject: s.Subject, Preheader: s.Preheader, URL: s.URL, PushTitle: s.PushTitle, PushBody: s.PushBody,
 		Body: s.Body, HTML: s.HTML, Layout: s.Layout, Locale: s.Locale, Translations: s.Translations,
+		Envelope: s.Envelope, FromAddress: s.FromAddress,
 	}
 	if !s.FieldsInPush {
 		asText := strings.NewReplacer("{{", `{{"{{"}}`)
@@ -83,6 +86,7 @@ func (s *Spec) SetSource(source render.Source) {
 	s.Subject, s.Preheader, s.URL, s.PushTitle, s.PushBody = source.Subject, source.Preheader, source.URL, source.PushTitle, source.PushBody
 	s.Body, s.HTML, s.Locale, s.Translations = source.Body, source.HTML, source.Locale, source.Translations
 	s.Layout = source.Layout
+	s.Envelope, s.FromAddress = source.Envelope, source.FromAddress
 	s.FieldsInPush = strings.Contains(s.URL, "{{") || strings.Contains(s.PushBody, "{{")
 }
 

@@ -47,6 +47,9 @@ func (e *edition) check(deadline time.Time) error {
 	if start != "" && !link.IsPath(start) {
 		return fmt.Errorf("unsafe url %.80q: expected a path with one leading slash, such as /invoices/42", start)
 	}
+	if err := e.checkReplyTo(); err != nil {
+		return err
+	}
 	if err := checkForeignFields("subject", e.subject.AllText()); err != nil {
 		return err
 	}

@@ -115,7 +115,7 @@ func (t *Template) Mail(values Values, frame Frame) (mail Mail, err error) {
 		return Mail{}, err
 	}
 	limit.CheckSize(len(text) + len(html))
-	return Mail{Subject: subject, Text: text, HTML: html}, nil
+	return Mail{Subject: subject, Text: text, HTML: html, Envelope: m.envelope()}, nil
 }
 
 func (m *message) layout(rightToLeft bool) layout.Layout {
@@ -230,5 +230,5 @@ func (t *Template) Item(values Values, frame Frame) (item Item, err error) {
 	if m.hasBadPath() {
 		m.path = ""
 	}
-	return Item{Subject: m.subject(), URL: m.path, Data: values.Data}, nil
+	return Item{Subject: m.subject(), URL: m.path, Data: values.Data, Envelope: m.envelope()}, nil
 }

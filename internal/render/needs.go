@@ -41,7 +41,8 @@ func (n Need) String() string {
 }
 
 func (e *edition) uses() []tmpl.Use {
-	return slices.Concat(e.subject.Uses(), e.preheader.Uses(), e.url.Uses(), e.pushTitle.Uses(), e.pushBody.Uses(), e.body.program.Uses())
+	return slices.Concat(e.subject.Uses(), e.preheader.Uses(), e.url.Uses(), e.pushTitle.Uses(), e.pushBody.Uses(),
+		e.fromName.Uses(), e.replyTo.Uses(), e.thread.Uses(), e.body.program.Uses())
 }
 
 // Fields returns the sorted names that the template uses at the top, in any language.

@@ -33,6 +33,7 @@ type Text struct {
 	Subject, Body, HTML, URL, PushTitle, PushBody string
 	// Markdown is a body that a stranger wrote. It takes the place of Body and HTML, inside the tenant's frame.
 	Markdown string
+	Envelope
 }
 
 // Values are what differs from one recipient to the next.
@@ -55,6 +56,7 @@ type Values struct {
 type Item struct {
 	Subject, URL string
 	Data         json.RawMessage
+	Envelope
 }
 
 // Frame is what a message's author does not write. Any field may be empty.
@@ -81,8 +83,11 @@ type Brand struct {
 	Locale string
 }
 
-// Mail is one recipient's e-mail.
-type Mail struct{ Subject, Text, HTML string }
+// Mail is one recipient's e-mail. Its ReplyTo may be any text.
+type Mail struct {
+	Subject, Text, HTML string
+	Envelope
+}
 
 // Alert is a message for a channel that has no layout, such as push or SMS.
 type Alert struct {

@@ -29,6 +29,10 @@ type Source struct {
 	// Locale is the original's language, if its author says so.
 	Locale       string            `json:"locale,omitempty"`
 	Translations map[string]Source `json:"translations,omitempty"`
+	// A translation takes from the original what its Envelope lacks.
+	Envelope
+	// FromAddress has no fields, so that data cannot forge it.
+	FromAddress string `json:"from_address,omitempty"`
 }
 
 // Size counts the bytes of its text, in all languages.

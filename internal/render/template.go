@@ -21,6 +21,7 @@ type Template struct {
 	languages i18n.Set[*edition]
 	// compiledBytes is roughly what the editions hold before they have any variants.
 	compiledBytes int
+	fromAddress   string
 }
 
 // edition is a template in one language.
@@ -28,13 +29,14 @@ type edition struct {
 	// locale is as the author wrote it, and empty for an original that does not say.
 	locale                                       string
 	subject, preheader, url, pushTitle, pushBody tmpl.Program
+	fromName, replyTo, thread                    tmpl.Program
 	body                                         body
 }
 
 // Plain wraps a notification's ready text. It parses nothing.
 func Plain(text Text) *Template { return &Template{given: text} }
 
-// With returns the template with the subject, url and push text that text gives in place of its own.
+// With returns the template with the subject, url, push text and envelope that text gives in place of its own.
 func (t *Template) With(text Text) *Template {
 	with := *t
 	with.given = text
@@ -49,7 +51,7 @@ func Compile(source Source) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Template{original: original, byLocale: map[string]*edition{}}
+	t := &Template{fromAddress: source.FromAddress, original: original, byLocale: map[string]*edition{}}
 	if source.Locale != "" {
 		if err := t.addEdition(original); err != nil {
 			return nil, err
@@ -58,6 +60,7 @@ func Compile(source Source) (*Template, error) {
 	for _, locale := range slices.Sorted(maps.Keys(source.Translations)) {
 		translation := source.Translations[locale]
 		translation.Locale, translation.URL = locale, cmp.Or(translation.URL, source.URL)
+		translation.Envelope = translation.or(source.Envelope)
 		translated, err := compileEdition(translation, variants)
 		if err != nil {
 			return nil, fmt.Errorf("translation %s: %w", locale, err)
@@ -102,6 +105,9 @@ func compileEdition(source Source, variants *variantCache) (*edition, error) {
 		{"url", source.URL, &e.url},
 		{"push_title", source.PushTitle, &e.pushTitle},
 		{"push_body", source.PushBody, &e.pushBody},
+		{"from_name", source.FromName, &e.fromName},
+		{"reply_to", source.ReplyTo, &e.replyTo},
+		{"thread", source.Thread, &e.thread},
 	} {
 		if *part.program, err = tmpl.Compile(part.name, part.source); err != nil {
 			return nil, err

@@ -13,7 +13,8 @@ create or replace function notify.broadcast(
     tenant text, groups text[], subject text default null, body text default null, html text default null, url text default null,
     push_title text default null, push_body text default null, kind text default null,
     key text default null, send_at timestamptz default null, expect_count bigint default null,
-    data jsonb default null, locale text default null, attachments notify.attachment[] default null)
+    data jsonb default null, locale text default null, attachments notify.attachment[] default null,
+    from_name text default null, reply_to text default null)
 returns bigint language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
     starts constant timestamptz := greatest(send_at, now());
@@ -32,6 +33,7 @@ begin
         notify._time_problem('send_at', send_at),
         notify._content_problem(subject, body, html, url, push_title, push_body),
         notify._data_problem(data), notify._locale_problem(locale), notify._attachments_problem(attachments)));
+    perform notify._envelope(from_name, reply_to, null);
     if notify._uses_template(template_id, subject, body, html, data) then
         select * into template from notify.template t where t.id = template_id;
         perform notify._require_no(notify._needs_problem(kind, template.needs, data, url));
@@ -47,6 +49,7 @@ begin
             from unnest(attachments) a))
     ) || jsonb_build_object('call', jsonb_build_object('subject', subject, 'body', body, 'html', html, 'url', url,
         'push_title', push_title, 'push_body', push_body, 'locale', locale)
+            || jsonb_strip_nulls(jsonb_build_object('from_name', nullif(from_name, ''), 'reply_to', nullif(reply_to, '')))
             || case when data is null then '{}' else jsonb_build_object('data', data) end);
     -- The same call is the same batch, although its kind's template may have changed since.
     digest := sha256(convert_to(spec::text, 'UTF8'));
@@ -60,7 +63,7 @@ begin
     -- As a content of format 2 with no text. The next drain seals it.
     if cardinality(attachments) > 0 then
         perform notify._store_attachments(made.id, 2,
-            notify._encode_content(null, null, null, null, null, null, null, null, attachments), null);
+            notify._encode_content(null, null, null, null, null, null, null, null, null, attachments), null);
     end if;
 
     select sum(people) as target, coalesce(sum(people) filter (where verdict = 'deliverable'), 0) as deliverable

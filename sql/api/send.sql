@@ -6,12 +6,13 @@ create or replace function notify.send(
     email text default null, html text default null, push_title text default null, push_body text default null,
     send_at timestamptz default null, expires_at timestamptz default null, urgent boolean default false,
     data jsonb default null, locale text default null, attachments notify.attachment[] default null,
-    replace boolean default false, digest_key text default null)
+    replace boolean default false, digest_key text default null,
+    from_name text default null, reply_to text default null, thread text default null)
 returns bigint language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 begin
     return (notify._enqueue(coalesce(tenant, notify._implied_tenant()), contact, email, kind, key,
         subject, body, html, url, push_title, push_body, send_at, expires_at, urgent, data, locale, attachments,
-        replace, digest_key, null, null)).id;
+        replace, digest_key, from_name, reply_to, thread, null, null)).id;
 end $$;
 
 create or replace function notify.attachment(name text, content bytea, type text default null) returns notify.attachment

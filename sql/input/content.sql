@@ -11,6 +11,22 @@ returns text language sql stable as $$
         notify._size_problem('push_body', push_body, 16384))
 $$;
 
+-- Checks a call's envelope, and returns its three values, or null if all are empty. reply_to keeps its case, as it may hold a token.
+create or replace function notify._envelope(from_name text, reply_to text, thread text) returns text[]
+language plpgsql as $$
+declare
+    envelope constant text[] := array[concat(from_name), concat(reply_to), concat(thread)];
+    problem constant text := coalesce(
+        notify._size_problem('from_name', from_name, 2000),
+        notify._size_problem('thread', thread, 2000),
+        case when reply_to <> '' then 'reply_to: ' || notify._address_problem(notify._normal_address(reply_to)) end);
+begin
+    if problem is not null then
+        perform notify._bad_input(problem);
+    end if;
+    return nullif(envelope, '{"","",""}');
+end $$;
+
 create or replace function notify._data_problem(data jsonb) returns text
 language sql stable as $$
     select notify._object_problem('data', data, 262144)
@@ -107,10 +123,10 @@ language sql stable as $$
     select convert_to(coalesce(value, ''), 'UTF8') || '\x00'::bytea
 $$;
 
--- The stored form. Format 1 has the six texts, and format 2 goes on with the locale, the data and any attachments.
+-- The stored form. Format 1 has the six texts, and format 2 goes on with the locale, the data, and any envelope and attachments.
 create or replace function notify._encode_content(
     subject text, body text, html text, url text, push_title text, push_body text,
-    locale text, data jsonb, attachments notify.attachment[])
+    locale text, data jsonb, envelope text[], attachments notify.attachment[])
 returns bytea language plpgsql stable as $$
 declare
     encoded bytea := '\x000000000000';
@@ -119,8 +135,12 @@ begin
         encoded := notify._content_field(subject) || notify._content_field(body) || notify._content_field(html)
             || notify._content_field(url) || notify._content_field(push_title) || notify._content_field(push_body);
     end if;
-    if num_nonnulls(locale, data, attachments) > 0 then
+    if num_nonnulls(locale, data, envelope, attachments) > 0 then
         encoded := encoded || notify._content_field(locale) || notify._content_field(data::text);
+    end if;
+    if envelope is not null then
+        encoded := encoded || notify._content_field('')
+            || notify._content_field(envelope[1]) || notify._content_field(envelope[2]) || notify._content_field(envelope[3]);
     end if;
     if attachments is not null then
         encoded := encoded || (

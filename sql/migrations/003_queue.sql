@@ -163,3 +163,8 @@ alter type notify.page_part add attribute contact_refs bigint[];
 -- What an unsubscribe link stands for. keeper is the tenant that records its choices: the shared one, or else the sender.
 create type notify.link as (
     sender integer, keeper integer, address text collate "C", kind_id integer, locale text, contact_ref bigint, has_moved boolean);
+
+-- The call gave both a contact and an address, so the mail does not follow the contact's.
+alter table notify.content add has_own_address boolean not null default false;
+
+create index template_with_sender on notify.template (id) where source ? 'from_address';

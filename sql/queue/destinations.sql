@@ -56,7 +56,7 @@ begin
 end $$;
 
 -- Points routed rows at the contact's present destination on their channel. A row keeps its
--- subscription while that lasts, and else takes one that the message has not gone to.
+-- subscription while that lasts, and else takes one that the message has not gone to. An address that the call gave stays.
 create or replace function notify._readdress(ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -82,7 +82,7 @@ begin
                 and not exists (select from notify._queued_for(w.contact_ref, w.origin) o where o.subscription_id = d.subscription_id)
                 and not exists (select from notify._finished_for(w.contact_ref, w.origin) o where o.subscription_id = d.subscription_id))
             order by d.subscription_id = w.subscription_id desc limit 1) d
-        where w.id = any (ids)
+        where w.id = any (ids) and not exists (select from notify._content(w.notification_id) n where n.has_own_address)
         order by w.contact_ref, w.origin, w.channel, d.subscription_id, w.id) chosen
     where q.id between chosen.id and chosen.id
         and (q.address, q.subscription_id, null) is distinct from (chosen.address, chosen.subscription_id, chosen.block);

@@ -8,7 +8,7 @@ create or replace function notify._enqueue(
     tenant text, contact text, email text, kind text, key text,
     subject text, body text, html text, url text, push_title text, push_body text,
     send_at timestamptz, expires_at timestamptz, urgent boolean, data jsonb, locale text, attachments notify.attachment[],
-    replace boolean, digest_key text, sealed bytea, sealed_with bigint,
+    replace boolean, digest_key text, from_name text, reply_to text, thread text, sealed bytea, sealed_with bigint,
     out id bigint, out created boolean)
 language plpgsql set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_variable
@@ -19,6 +19,8 @@ declare
     template_id integer;
     field_values text[];
     field text;
+    envelope text[];
+    has_own_address boolean := false;
     problem text;
     key_hash uuid;
     call_hash uuid;
@@ -35,8 +37,9 @@ begin
     data := nullif(data, 'null');
     if contact is null or email is not null then
         email := notify._normal_address(email);
+        has_own_address := contact is not null and email is not null;
         problem := case
-            when (contact is null) = (email is null) then 'give either a contact or an email'
+            when contact is null and email is null then 'give either a contact or an email, or both'
             when email is not null then notify._address_problem(email)
         end;
     end if;
@@ -56,7 +59,8 @@ begin
     if data is not null then
         problem := coalesce(problem, notify._data_problem(data));
     end if;
-    if num_nonnulls(locale, attachments, digest_key) > 0 then
+    if num_nonnulls(locale, attachments, digest_key, from_name, reply_to, thread) > 0 then
+        envelope := notify._envelope(from_name, reply_to, thread);
         locale := nullif(locale, '');
         attachments := case when cardinality(attachments) > 0 then attachments end;
         problem := coalesce(problem, notify._locale_problem(locale), notify._attachments_problem(attachments),
@@ -98,11 +102,13 @@ begin
     id := nextval('notify.delivery_id');
     created := true;
     if key is not null then
-        key_hash := notify._key_hash(person.tenant_id, declared.id, contact, email, key);
+        key_hash := notify._key_hash(person.tenant_id, declared.id, contact, case when contact is null then email end, key);
         if replace then
             call_hash := notify._short_hash(json_build_array(key_hash, concat(subject), concat(body), concat(html), url,
                 concat(push_title), concat(push_body), extract(epoch from send_at), extract(epoch from expires_at), urgent is true,
-                data, locale, concat(digest_key), (select json_agg((a.name, a.type, sha256(a.content))) from unnest(attachments) a))::text);
+                data, locale, concat(digest_key), (select json_agg((a.name, a.type, sha256(a.content))) from unnest(attachments) a))::text
+                -- Version 2 had neither of these, and its hashes must still match.
+                || concat(envelope, case when has_own_address then email end));
         end if;
         insert into notify.dedupe (digest, notification_id, call_hash) values (key_hash, id, call_hash) on conflict do nothing;
         if not found then
@@ -115,7 +121,9 @@ begin
 
     urgent := urgent is true or declared.urgent is true;
     -- A digest has no room for attachments.
-    if (declared.digest_period is not null or declared.digest_time is not null) and not urgent and attachments is null then
+    if (declared.digest_period is not null or declared.digest_time is not null) and not urgent and attachments is null
+        and not has_own_address
+    then
         perform notify._require_no(notify._needs_problem(kind || '''s digest', t.needs, data, url))
         from notify.template t where t.id = declared.digest_template_id;
         digest_key := coalesce(digest_key, '');
@@ -131,7 +139,14 @@ begin
     -- A message for later is one row, which promotion routes. So is one that is just an e-mail and may be sent,
     -- since merely setting up the query that walks a chain would add a fifth to the call.
     channel := (declared.required || declared.recommended)[1];
-    if due > now() then
+    if has_own_address then
+        -- Mail to the call's own address needs no routing. The check before sending does the rest.
+        channel := 'email';
+        optional := channel <> all (declared.required);
+        if optional and channel <> all (declared.recommended) then
+            perform notify._bad_input('kind ' || kind || ' sends no e-mail', 'leave out email, or give the kind that channel');
+        end if;
+    elsif due > now() then
         awaits := 'route';
     elsif declared.required || declared.recommended <> notify._default_channels() then
         is_simple := false;
@@ -153,17 +168,17 @@ begin
         insert into notify.queue (id, notification_id, contact_ref, tenant_id, kind_id, channel, address, key,
             expires_at, urgent, due_at, digest_key, joins_at, awaits, optional, ready, step, deferred)
         values (id, id, person.ref, person.tenant_id, declared.id, channel, address, key,
-            expires_at, urgent, due, digest_key, joins_at, awaits, optional, awaits is null, 0, false);
+            expires_at, urgent, due, digest_key, joins_at, awaits, optional, awaits is null and due <= now(), 0, false);
     elsif not notify._route_now(id, person, declared, key, due, expires_at, urgent) then
         return;
     end if;
 
     if sealed is null then
-        stored := notify._encode_content(subject, body, html, url, push_title, push_body, locale, data, attachments);
+        stored := notify._encode_content(subject, body, html, url, push_title, push_body, locale, data, envelope, attachments);
     end if;
-    insert into notify.content (id, key_id, format, keep, has_files, template_id, field_values, queued_by, secret)
-    values (id, sealed_with, case when num_nonnulls(locale, data, attachments) > 0 then 2 else 1 end, declared.keep_content is true,
-        attachments is not null, template_id, field_values, pg_current_xact_id(), stored);
+    insert into notify.content (id, key_id, format, keep, has_files, template_id, field_values, queued_by, has_own_address, secret)
+    values (id, sealed_with, case when num_nonnulls(locale, data, envelope, attachments) > 0 then 2 else 1 end, declared.keep_content is true,
+        attachments is not null, template_id, field_values, pg_current_xact_id(), has_own_address, stored);
 end $$;
 
 -- Writes the deliveries of a notification that is due, the first of which has its id. Returns whether any was queued.

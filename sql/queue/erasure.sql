@@ -194,6 +194,9 @@ begin
     perform notify._take_out_of_pages(ids, '{}');
     perform notify._begin_erasure(nextval('notify.contact_ref_seq'), d.tenant_id, address)
     from notify.queue d where d.id = any (ids) and d.contact_ref = 0 group by d.tenant_id;
+    -- Mail that its call sent to this very address must not follow the contact.
+    insert into notify.cancellation
+    select q.notification_id, q.contact_ref from notify.queue q, notify._content(q.notification_id) n where q.id = any (ids) and n.has_own_address;
     update notify.queue q set address = c.email, field_values = array_replace(q.field_values, address, coalesce(c.email, ''))
     from notify.contact c
     where c.ref = q.contact_ref and q.id = any (array(select unnest(notify._lock_idle(ids))))

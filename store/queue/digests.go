@@ -67,6 +67,18 @@ func (q *Queue) LoadDigests(ctx context.Context, claims []*Claim) error {
 	return pg.Translate(err)
 }
 
+// OuterTemplates returns the templates of a digest's first and last items, and the number of all its items.
+func (q *Queue) OuterTemplates(ctx context.Context, claim *Claim) (first, last TemplateID, count int, err error) {
+	if claim.digest == nil {
+		err = q.LoadDigests(ctx, []*Claim{claim})
+	}
+	if claim.digest == nil || len(claim.digest.items) == 0 {
+		return 0, 0, 0, err
+	}
+	items := claim.digest.items
+	return items[0].Template, items[len(items)-1].Template, claim.digest.count, err
+}
+
 // DigestItems returns a digest's items, as if each were claimed, and the number of all.
 // After the oldest [ListedItems] comes only the newest.
 func (q *Queue) DigestItems(ctx context.Context, claim *Claim) (items []Claim, count int, err error) {

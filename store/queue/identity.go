@@ -23,3 +23,15 @@ func (q *Queue) Identities(ctx context.Context, ids []TenantID) ([]Identity, err
 			concat(from_name), concat(logo_url), concat(color), concat(footer), concat(locale), concat(time_zone)
 		from notify.tenant where id = any ($1)`, ids)
 }
+
+// BatchAddresses returns the from_address of each of these batches, which may be empty.
+func (q *Queue) BatchAddresses(ctx context.Context, batches []LaneID) (map[LaneID]string, error) {
+	return pg.Value[map[LaneID]string](ctx, q.pool, `
+		select coalesce(json_object_agg(id, concat(spec ->> 'from_address', spec #>> '{kind_template,from_address}')), '{}')
+		from notify.batch where id = any ($1)`, batches)
+}
+
+// AnyTemplateHasSender reports whether a kind's template has a from_address, or ever had.
+func (q *Queue) AnyTemplateHasSender(ctx context.Context) (bool, error) {
+	return pg.Value[bool](ctx, q.pool, `select exists (select from notify.template where source ? 'from_address')`)
+}

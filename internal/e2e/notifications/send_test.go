@@ -127,7 +127,6 @@ func TestBadNotificationsAreRefusedWithTheirCause(t *testing.T) {
 	const good = `contact => 'ada', subject => 'Hi', `
 	for arguments, cause := range map[string]string{
 		`subject => 'Hi'`:                              "either a contact or an email",
-		good + `email => 'ada@example.org'`:            "either a contact or an email",
 		`contact => 'eve', subject => 'Hi'`:            `unknown contact "eve"`,
 		`email => 'ada', subject => 'Hi'`:              `malformed address "ada"`,
 		`contact => 'ada'`:                             "subject is empty",

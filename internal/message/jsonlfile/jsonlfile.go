@@ -37,6 +37,7 @@ type notificationLine struct {
 	Urgent    bool         `json:"urgent"`
 	Replace   bool         `json:"replace"`
 	DigestKey textOrNumber `json:"digest_key"`
+	Thread    textOrNumber `json:"thread"`
 }
 
 // textOrNumber takes a number too, since applications' ids often are one.
@@ -101,6 +102,7 @@ func parseNotification(raw []byte) (n store.Notification, err error) {
 		Email: line.Email, Kind: line.Kind, Key: string(line.Key), Urgent: line.Urgent,
 		Replace: line.Replace, DigestKey: string(line.DigestKey),
 	}
+	n.Thread = string(line.Thread)
 	if n.SendAt, err = optionalTime("send_at", line.SendAt); err == nil {
 		n.ExpiresAt, err = optionalTime("expires_at", line.ExpiresAt)
 	}
@@ -116,7 +118,7 @@ func explainJSON(err error) error {
 	case garbled, mistyped && strings.Contains(mismatch.Field, "attachments"):
 		return errors.New("attachments must be a list of objects, each with a name, and its content in base64")
 	case mistyped && mismatch.Field != "":
-		return fmt.Errorf("%s must be a %s", strings.TrimPrefix(mismatch.Field, "Content."), mismatch.Type.Kind())
+		return fmt.Errorf("%s must be a %s", mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:], mismatch.Type.Kind())
 	case unknown:
 		return fmt.Errorf("unknown field %s: the fields are notify.send's arguments", field)
 	}

@@ -22,6 +22,8 @@ import (
 // File is a batch's or a template's file: its front matter and its body.
 type File struct {
 	Subject, Preheader, URL, PushTitle, PushBody, Locale string
+	render.Envelope
+	FromAddress string
 	// Layout names a file, or is "none".
 	Layout string
 	// Translations name a file for each language.
@@ -144,7 +146,7 @@ func (f File) source(path string, layout *render.Layout) (render.Source, error) 
 func (f File) ownSource(path string, inherited *render.Layout) (source render.Source, layout *render.Layout, err error) {
 	source = render.Source{
 		Subject: f.Subject, Preheader: f.Preheader, URL: f.URL, PushTitle: f.PushTitle, PushBody: f.PushBody,
-		Body: f.Body, Locale: f.Locale, HTML: f.isHTML(path),
+		Body: f.Body, Locale: f.Locale, Envelope: f.Envelope, FromAddress: f.FromAddress, HTML: f.isHTML(path),
 	}
 	layout = inherited
 	if f.Layout != "" {

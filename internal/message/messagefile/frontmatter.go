@@ -38,9 +38,13 @@ var (
 		newKey("url", scalar, func(f *File) *string { return &f.URL }),
 		newKey("push_title", prose, func(f *File) *string { return &f.PushTitle }),
 		newKey("push_body", prose, func(f *File) *string { return &f.PushBody }),
+		newKey("from_name", prose, func(f *File) *string { return &f.FromName }),
+		newKey("reply_to", prose, func(f *File) *string { return &f.ReplyTo }),
+		newKey("thread", prose, func(f *File) *string { return &f.Thread }),
 		newKey("layout", scalar, func(f *File) *string { return &f.Layout }),
 	}
 	templateKeys = slices.Concat(translationKeys, []key{
+		newKey("from_address", fixedAddress, func(f *File) *string { return &f.FromAddress }),
 		newKey("locale", scalar, func(f *File) *string { return &f.Locale }),
 		newKey("translations", filesByLanguage, func(f *File) *map[string]string { return &f.Translations }),
 	})
@@ -68,7 +72,7 @@ func joinNames(keys []key, separator string) string {
 }
 
 var (
-	unquotedProse = regexp.MustCompile(`^\s*(subject|preheader|push_title|push_body|key)\s*:\s+([^\s"'|>].*?)\s*$`)
+	unquotedProse = regexp.MustCompile(`^\s*(subject|preheader|push_title|push_body|from_name|reply_to|thread|key)\s*:\s+([^\s"'|>].*?)\s*$`)
 	// yamlSyntax matches what YAML would refuse in unquoted text or, worse, cut from it.
 	yamlSyntax = regexp.MustCompile("^[{\\[!&*#@%`]|\\s#|:\\s|:$")
 )
@@ -153,6 +157,21 @@ func decodeEntries(source string) ([]*yaml.Node, error) {
 func subject(name string, value *yaml.Node) (string, error) {
 	text, err := prose(name, value)
 	return text, cmp.Or(err, render.CheckSubject(text))
+}
+
+func fixedAddress(name string, value *yaml.Node) (string, error) {
+	text, err := scalar(name, value)
+	if err != nil || text == "" {
+		return "", err
+	}
+	if strings.Contains(text, "{{") {
+		return "", fmt.Errorf("%s holds no fields, so that data cannot forge it; from_name and reply_to may", name)
+	}
+	address, ok := render.BareAddress(text)
+	if !ok {
+		return "", fmt.Errorf("%s %.80q is not a bare address; write one such as news@example.org, and the name in from_name", name, text)
+	}
+	return address, nil
 }
 
 func boolean(name string, value *yaml.Node) (truth bool, err error) {
