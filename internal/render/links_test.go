@@ -73,7 +73,7 @@ func TestDeadLinksAreRefusedInFilesButStoredOnesStillRender(t *testing.T) {
 	for body, advice := range map[string]string{
 		`<a href="https://a.test{{.v}}">x</a>`:          "{{.app_url}}",
 		`<a href="https://a.test:81{{.v}}/b">x</a>`:     "straight after its host",
-		`<p>See https://a.test{{.v}}.</p>`:                  "straight after its host",
+		`<p>See https://a.test{{.v}}.</p>`:              "straight after its host",
 		`<a href="https://a.test/?u=%7b%7B.v%7D%7D">`:   "percent-encoded",
 		`<img src="images/a.png">`:                      "cid:",
 		`<a href="//a.test">x</a>`:                      "https://",

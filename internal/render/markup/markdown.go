@@ -51,7 +51,7 @@ func makeRoomForBlocks(root *html.Node) {
 }
 
 func parseMarkdown(source []byte, hardBreaks map[int]bool, m *limit.Meter) (*html.Node, error) {
-	document := newParser(m, true).Parse(text.NewReader(source))
+	document := newParser(m, syntax{htmlAndFootnotes: true, bareLinks: true}).Parse(text.NewReader(source))
 	keepHardBreaks(document, source, hardBreaks)
 	var converted boundedBuffer
 	if err := markdownRenderer.Render(&converted, source, document); err != nil {
@@ -73,9 +73,11 @@ func parseMarkdown(source []byte, hardBreaks map[int]bool, m *limit.Meter) (*htm
 	return root, err
 }
 
-// newParser builds goldmark's default parser from metered steps, and adds tables, strikethrough and bare links.
-// Only for an author does it know HTML and footnotes.
-func newParser(m *limit.Meter, forAuthor bool) parser.Parser {
+// syntax is what a parser knows besides Markdown's own marks, tables and strikethrough.
+type syntax struct{ htmlAndFootnotes, bareLinks bool }
+
+// newParser builds goldmark's default parser from metered steps.
+func newParser(m *limit.Meter, knows syntax) parser.Parser {
 	open := &openHTML{}
 	blocks := []parser.BlockParser{
 		parser.NewSetextHeadingParser(),
@@ -88,7 +90,7 @@ func newParser(m *limit.Meter, forAuthor bool) parser.Parser {
 		parser.NewBlockquoteParser(),
 	}
 	inlines := []parser.InlineParser{parser.NewCodeSpanParser(), parser.NewAutoLinkParser()}
-	if forAuthor {
+	if knows.htmlAndFootnotes {
 		blocks = append(blocks, htmlBlocks{indentable{parser.NewHTMLBlockParser(), open}}, extension.NewFootnoteBlockParser())
 		inlines = slices.Concat([]parser.InlineParser{officeTags{}}, inlines)
 		inlines = append(inlines, extension.NewFootnoteParser(), parser.NewRawHTMLParser())
@@ -97,8 +99,11 @@ func newParser(m *limit.Meter, forAuthor bool) parser.Parser {
 	inlines = append(inlines,
 		parser.NewLinkParser(),
 		spacelessEmphasis{parser.NewEmphasisParser()},
-		spacelessEmphasis{doubleTilde{extension.NewStrikethroughParser()}},
-		extension.NewLinkifyParser(extension.WithLinkifyURLRegexp(leadingWebURL), extension.WithLinkifyWWWRegexp(leadingWWW)))
+		spacelessEmphasis{doubleTilde{extension.NewStrikethroughParser()}})
+	if knows.bareLinks {
+		inlines = append(inlines,
+			extension.NewLinkifyParser(extension.WithLinkifyURLRegexp(leadingWebURL), extension.WithLinkifyWWWRegexp(leadingWWW)))
+	}
 
 	built := parser.NewParser(
 		parser.WithParagraphTransformers(

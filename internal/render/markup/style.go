@@ -75,7 +75,9 @@ func applyStyles(root *html.Node, rightToLeft bool, linkColor string) {
 	if rightToLeft {
 		side = "right"
 	}
-	for _, node := range slices.Collect(root.Descendants()) {
+	// A table gets a new parent, which must wait until the walk is over.
+	var tables []*html.Node
+	for node := range root.Descendants() {
 		if isButton(node) {
 			styleButton(node)
 			continue
@@ -83,8 +85,11 @@ func applyStyles(root *html.Node, rightToLeft bool, linkColor string) {
 		addStyle(node, styleOf(node, side, linkColor))
 		// A table without a header is the author's own layout, such as a button.
 		if node.DataAtom == atom.Table && hasHeader(tableRows(node)) {
-			styleTable(node, side)
+			tables = append(tables, node)
 		}
+	}
+	for _, table := range tables {
+		styleTable(table, side)
 	}
 }
 
@@ -137,6 +142,7 @@ const foldWidth = 700
 // foldLines breaks long lines of HTML at spaces, except where that would show.
 func foldLines(page string) string {
 	var out strings.Builder
+	out.Grow(len(page))
 	openPre := 0
 	for line := range strings.Lines(page) {
 		openPre += strings.Count(line, "<pre")

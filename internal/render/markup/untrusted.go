@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"golang.org/x/net/html"
@@ -51,7 +52,7 @@ func (u *Untrusted) Convert(source, linkColor string) Parts {
 func (u *Untrusted) convert(source, linkColor string) Parts {
 	source = printable.Lines(source)
 	if len(source) <= limit.MaxUntrustedSourceBytes {
-		parts, err := u.format([]byte(source), linkColor)
+		parts, err := u.format(source, linkColor)
 		u.bytes += len(parts.Text) + len(parts.HTML)
 		// A text that shows nothing, such as a lone "[a]: b", was not meant as Markdown.
 		if err == nil && u.bytes <= limit.MaxUntrustedBytes && parts.Text != "" {
@@ -65,17 +66,25 @@ func (u *Untrusted) convert(source, linkColor string) Parts {
 
 // untrustedParser is kept for reuse, because building one costs as much as parsing a comment.
 type untrustedParser struct {
-	parser.Parser
-	meter limit.Meter
+	withBareLinks, withoutBareLinks parser.Parser
+	meter                           limit.Meter
 }
 
 var untrustedParsers = sync.Pool{New: func() any {
 	p := &untrustedParser{}
-	p.Parser = newParser(&p.meter, false)
+	p.withBareLinks, p.withoutBareLinks = newParser(&p.meter, syntax{bareLinks: true}), newParser(&p.meter, syntax{})
 	return p
 }}
 
-func (u *Untrusted) format(source []byte, linkColor string) (parts Parts, err error) {
+// parse looks for bare links only where there can be one, since that stops at every space and adds a third to the time.
+func (p *untrustedParser) parse(source string, reader text.Reader) ast.Node {
+	if strings.Count(source, "://") > strings.Count(source, "](http") || strings.Contains(source, "www.") || strings.Contains(source, "@") {
+		return p.withBareLinks.Parse(reader)
+	}
+	return p.withoutBareLinks.Parse(reader)
+}
+
+func (u *Untrusted) format(source string, linkColor string) (parts Parts, err error) {
 	p := untrustedParsers.Get().(*untrustedParser)
 	p.meter = u.meter
 	p.meter.MaxWork = limit.MaxUntrustedWork
@@ -91,9 +100,12 @@ func (u *Untrusted) format(source []byte, linkColor string) (parts Parts, err er
 	p.meter.Spend(workPerByte * len(source))
 
 	root := element(atom.Div)
-	builder := treeBuilder{source: source, meter: &p.meter}
-	builder.addChildren(root, p.Parse(text.NewReader(source)), 0)
-	parts.Text = LayOutTables(plainText(root))
+	builder := treeBuilder{text: source, source: []byte(source), meter: &p.meter}
+	builder.addChildren(root, p.parse(source, text.NewReader(builder.source)), 0)
+	var plain textWriter
+	plain.out.Grow(len(source) + len(source)/8)
+	plain.children(root)
+	parts.Text = LayOutTables(plain.out.String())
 	p.meter.Spend(workPerByte * len(parts.Text))
 
 	rightToLeft := IsRightToLeft(parts.Text)

@@ -2,7 +2,6 @@ package markup
 
 import (
 	"bufio"
-	"bytes"
 	"strconv"
 	"strings"
 
@@ -19,6 +18,8 @@ import (
 
 // treeBuilder turns goldmark's tree into HTML's. No text passes through an HTML parser, so none can become a tag.
 type treeBuilder struct {
+	// text and source are the same, so that a node can share the one and goldmark can read the other.
+	text   string
 	source []byte
 	meter  *limit.Meter
 	inLink bool
@@ -55,10 +56,10 @@ func (b treeBuilder) add(parent *html.Node, node ast.Node, depth int) {
 		addText(b.addLink(parent, target), string(node.Label(b.source)))
 		return
 	case *ast.Link:
-		parent, b.inLink = b.addLink(parent, unescape(node.Destination)), true
+		parent, b.inLink = b.addLink(parent, unescape(string(node.Destination))), true
 	case *ast.Image:
 		// An image would tell its author when and where the mail was read, so it becomes a link.
-		parent, b.inLink = b.addLink(parent, unescape(node.Destination)), true
+		parent, b.inLink = b.addLink(parent, unescape(string(node.Destination))), true
 	default:
 		parent = addContainer(parent, node)
 	}
@@ -100,14 +101,13 @@ func addContainer(parent *html.Node, node ast.Node) *html.Node {
 
 // addWords keeps every line end, as people expect of a comment.
 func (b treeBuilder) addWords(parent *html.Node, words *ast.Text) {
-	if words.IsRaw() {
-		addText(parent, string(words.Value(b.source)))
-	} else {
-		addText(parent, unescape(words.Value(b.source)))
+	written := b.text[words.Segment.Start:words.Segment.Stop]
+	if !words.IsRaw() {
+		written = unescape(written)
 	}
+	addText(parent, written)
 	if words.SoftLineBreak() || words.HardLineBreak() {
 		addElement(parent, atom.Br)
-		addText(parent, "\n")
 	}
 }
 
@@ -129,17 +129,19 @@ func addElement(parent *html.Node, tag atom.Atom, attributes ...html.Attribute) 
 }
 
 func addText(parent *html.Node, text string) {
-	parent.AppendChild(&html.Node{Type: html.TextNode, Data: text})
+	if text != "" {
+		parent.AppendChild(&html.Node{Type: html.TextNode, Data: text})
+	}
 }
 
 // unescape resolves Markdown's backslashes and entities, which goldmark does only while it writes HTML.
-func unescape(written []byte) string {
-	if !bytes.ContainsAny(written, `\&`) {
-		return string(written)
+func unescape(written string) string {
+	if !strings.Contains(written, `\`) && !strings.Contains(written, "&") {
+		return written
 	}
 	var escaped strings.Builder
 	buffered := bufio.NewWriterSize(&escaped, len(written))
-	goldmarkhtml.DefaultWriter.Write(buffered, written)
+	goldmarkhtml.DefaultWriter.Write(buffered, []byte(written))
 	buffered.Flush()
 	return printable.Line(html.UnescapeString(escaped.String()))
 }

@@ -26,7 +26,7 @@ func (s Stencil) FilledSize(f *Filling) int {
 	size := len(s.text)
 	for _, g := range s.gaps {
 		if g.takesValue() {
-			size += len(f.Values[g.slot])
+			size += max(len(f.Values[g.slot]), len(f.HTML[int(g.slot)]))
 		}
 	}
 	limit.CheckSize(size)
