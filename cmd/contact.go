@@ -101,13 +101,14 @@ func (a *app) contactExport() *cobra.Command {
 func (a *app) contactRemove() *cobra.Command {
 	var email string
 	byID := a.withTenant(func(ctx context.Context, db *store.Store, tenant string, args []string) error {
-		if err := db.RemoveContact(ctx, tenant, args[0]); err != nil {
+		left, err := db.RemoveContact(ctx, tenant, args[0])
+		if err != nil {
 			return err
 		}
 		return say(a, struct {
 			ID      string `json:"id"`
 			Removed bool   `json:"removed"`
-		}{args[0], true}, "Removed contact %s.", args[0])
+		}{args[0], true}, "Removed contact %s%s.", args[0], textIf(left, " from this workspace. The shared tenant still has them"))
 	})
 	byAddress := a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
 		erased, err := db.EraseAddress(ctx, email, a.namedTenant())
@@ -120,7 +121,8 @@ func (a *app) contactRemove() *cobra.Command {
 	command := a.command("remove [ID]", `Erase a contact, or with --email all that is held about an address
 
 		Their queued mail is cancelled and their data leaves the history. Counts stay, and so does an
-		opt-out or suppression of their address. --email covers all tenants unless one is named.`, `
+		opt-out or suppression of their address. --email covers all tenants unless one is named.
+		From a workspace, the person only leaves.`, `
 		notifyctl contact remove u17
 		notifyctl contact remove --email ada@example.org`,
 		func(ctx context.Context, args []string) error {

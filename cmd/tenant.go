@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +24,9 @@ func (a *app) tenantCommand() *cobra.Command {
 		a.tenantPause("resume", "Let a paused tenant's deliveries go", false))
 }
 
-func tenantState(t store.Tenant) string { return either(t.Paused, "paused", "active") }
+func tenantState(t store.Tenant) string {
+	return either(t.Paused, "paused", "active") + textIf(*t.Shared, ", shared")
+}
 
 // tenantText is one of a tenant's settings that is text.
 type tenantText struct {
@@ -50,7 +53,8 @@ func (a *app) tenantSet() *cobra.Command {
 	var dailyLimit int
 	command := a.command("set TENANT", `Set a tenant's sender, brand and limit; "" clears one`, `
 		notifyctl tenant set acme --from-name "Acme Club" --reply-to office@acme.example
-		notifyctl tenant set acme --color "#0f766e" --logo-url https://acme.example/logo.png --locale de`,
+		notifyctl tenant set acme --color "#0f766e" --logo-url https://acme.example/logo.png --locale de
+		notifyctl tenant set tasky --shared`,
 		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
 			if dailyLimit >= 0 {
 				change.DailyLimit = &dailyLimit
@@ -67,6 +71,11 @@ func (a *app) tenantSet() *cobra.Command {
 	for _, setting := range tenantTexts(&change) {
 		command.Flags().Var(parsed[*string]{target: setting.value, kind: setting.kind, parse: asGiven}, setting.flag, setting.help)
 	}
+	command.Flags().BoolFunc("shared", "hold every contact here, and make the other tenants its workspaces", func(text string) error {
+		shared, err := strconv.ParseBool(text)
+		change.Shared = &shared
+		return err
+	})
 	command.Flags().Var(integer(&dailyLimit, -1, 0, maxCount), "daily-limit", "hold its mail past this many a day; 0 for no limit")
 	return command
 }
@@ -89,6 +98,7 @@ func (a *app) showTenant(ctx context.Context, db *store.Store, name string) erro
 	return show(a, tenant, func(t *screen.Table) {
 		t.Field("Tenant", tenant.Name)
 		t.Field("State", tenantState(tenant))
+		t.Field("Workspace of", orEmpty(tenant.WorkspaceOf))
 		for _, setting := range tenantTexts(&tenant.TenantSettings) {
 			t.Field(setting.label, orEmpty(*setting.value))
 		}
@@ -102,7 +112,7 @@ func (a *app) tenantRemove() *cobra.Command {
 	return a.command("remove TENANT", `Erase a tenant: its contacts, groups, batches and deliveries
 
 		Its mail stops at once, and the rest goes in small steps beside live drains. Opt-outs stay, and
-		hold again if a tenant of that name comes back.`, "notifyctl tenant remove acme --yes",
+		hold again if a tenant of that name comes back. A workspace's people stay with the shared tenant.`, "notifyctl tenant remove acme --yes",
 		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
 			held, err := db.Holdings(ctx, args[0])
 			if err != nil {

@@ -155,7 +155,7 @@ func (s *Store) Addressees(ctx context.Context, spec message.Spec) iter.Seq2[Add
 // TenantOf returns the tenant of one of a preview's sample, who in a batch to all tenants may be anyone's.
 func (s *Store) TenantOf(ctx context.Context, spec message.Spec, person Person) (string, error) {
 	return pg.Value[string](ctx, s.pool, `
-		select t.name from notify.tenant t join notify.contact c on c.tenant_id = t.id and c.id = $2
+		select case when t.shared then $1 else t.name end from notify.tenant t join notify.contact c on c.tenant_id = t.id and c.id = $2
 		where coalesce(c.email, '') = $3 order by t.name <> $1, c.ref limit 1`, spec.Tenant, person.ID, person.Email)
 }
 

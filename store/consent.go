@@ -52,6 +52,6 @@ func (s *Store) Preferences(ctx context.Context, tenant, contact string) iter.Se
 	if err := s.checkContact(ctx, tenant, contact); err != nil {
 		return pg.FailedStream[Preference](err)
 	}
-	return pg.Stream[Preference](ctx, s.pool, `select contact, kind, channels from notify.preferences
-		where tenant = $1 and ($2 = '' or contact = $2) order by contact, kind`, tenant, contact)
+	return pg.Stream[Preference](ctx, s.pool, `select contact, kind, channels from notify.preferences `+ofPeople+`order by contact, kind`,
+		tenant, contact)
 }

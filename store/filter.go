@@ -62,9 +62,11 @@ func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
 		if err != nil {
 			return c, err
 		}
-		// A contact's mail includes what a batch to all tenants sent them.
+		// A contact's mail includes what other tenants sent them, but a workspace sees only its own.
 		if f.Contact == "" {
 			c = c.and("tenant_id = ?", tenant)
+		} else {
+			c = c.and("(tenant_id = ? or not (select notify._is_workspace(?)))", tenant)
 		}
 	}
 	if f.Kind != "" {
@@ -119,7 +121,7 @@ func (s *Store) where(ctx context.Context, f Filter) (c conditions, err error) {
 func (s *Store) contactRefs(ctx context.Context, tenant, contact string) ([]int64, error) {
 	refs, err := pg.Value[[]int64](ctx, s.pool, `select array(
 		select c.ref from notify.tenant t, lateral (select ref from notify.contact where tenant_id = t.id and id = $2 offset 0) c
-		where $1 = '' or t.name = $1)`, tenant, contact)
+		where $1 = '' or t.name = $1 or t.shared)`, tenant, contact)
 	if err == nil && len(refs) == 0 {
 		err = problem.Input.Errorf("unknown contact %q", contact).
 			Then("`notifyctl contact list` shows the contacts; --email finds mail by address")

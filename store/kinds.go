@@ -142,6 +142,6 @@ func (s *Store) KindsNeedingAppURL(ctx context.Context) ([]string, error) {
 			select distinct k.name from notify.kind k join notify.template t on t.id in (k.template_id, k.digest_template_id)
 			where k.active and (t.source @? '$.**.url ? (@ != "")' or t.needs @> '[{"field": "url"}]'
 					or t.source::text ~ '\.app_url\M|(?:\]\(|(?:href|src)=\\?["'']?)/(?!/)')
-				and (select bool_and(app_url is not null) from notify.tenant) is not true
+				and (select bool_and(app_url is not null) from notify._identities) is not true
 			order by 1)`)
 }

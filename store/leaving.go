@@ -54,13 +54,13 @@ type Holdings struct {
 	Deliveries int64  `json:"deliveries"`
 }
 
-// Holdings counts what RemoveTenant would erase.
+// Holdings counts what RemoveTenant would erase, or refuses as that would.
 func (s *Store) Holdings(ctx context.Context, tenant string) (Holdings, error) {
 	return pg.One[Holdings](ctx, s.pool, `
 		select $1::text, (select count(*) from notify.contact where tenant_id = t),
 			(select count(*) from notify.history where tenant_id = t) + (select count(*) from notify.queue where tenant_id = t)
 				+ (select coalesce(sum(size - taken), 0) from notify.page where tenant_id = t)
-		from notify._find_tenant($1) t`, tenant)
+		from notify._find_tenant($1) t, notify._require_no_workspaces(t)`, tenant)
 }
 
 // RemoveTenant erases a tenant in small steps, and tells progress how many contacts and deliveries each took.

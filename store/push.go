@@ -93,6 +93,5 @@ func (s *Store) Browsers(ctx context.Context, tenant, contact string) iter.Seq2[
 	if err := s.checkContact(ctx, tenant, contact); err != nil {
 		return pg.FailedStream[Browser](err)
 	}
-	return pg.Stream[Browser](ctx, s.pool, selectBrowsers+`where tenant = $1 and ($2 = '' or contact = $2) order by contact, id`,
-		tenant, contact)
+	return pg.Stream[Browser](ctx, s.pool, selectBrowsers+ofPeople+`order by contact, id`, tenant, contact)
 }

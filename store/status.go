@@ -92,5 +92,5 @@ func (s *Store) DrainState(ctx context.Context) (DrainState, error) {
 // QueuedWithoutOrigin counts the deliveries that a drain put back for this reason, and whose tenant still has no app_url.
 func (s *Store) QueuedWithoutOrigin(ctx context.Context, reason string) (int64, error) {
 	return pg.Value[int64](ctx, s.pool, `
-		select count(*) from notify.queue q join notify.tenant t on t.id = q.tenant_id where q.reason = $1 and t.app_url is null`, reason)
+		select count(*) from notify.queue q join notify._identities t on t.id = q.tenant_id where q.reason = $1 and t.app_url is null`, reason)
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/jackc/pgx/v5"
+
 	"notifyctl/internal/problem"
 	"notifyctl/store/internal/pg"
 	"notifyctl/store/queue"
@@ -22,19 +24,25 @@ type TenantSettings struct {
 	Locale      *string `json:"locale"`
 	TimeZone    *string `json:"time_zone"`
 	DailyLimit  *int    `json:"daily_limit"`
+	// Shared is set for the tenant that holds every contact.
+	Shared *bool `json:"shared"`
 }
 
 // Tenant is a customer or space.
 type Tenant struct {
 	Name string `json:"name"`
 	TenantSettings
-	Paused   bool  `json:"paused"`
+	Paused bool `json:"paused"`
+	// Contacts counts a workspace's members.
 	Contacts int64 `json:"contacts"`
+	// WorkspaceOf is the shared tenant, if that is another.
+	WorkspaceOf *string `json:"workspace_of"`
 }
 
 const (
 	selectTenants = `select name, from_name, from_address, reply_to, app_url, logo_url, color, footer, locale, time_zone, daily_limit,
-		paused, (select count(*) from notify.contact c where c.tenant_id = t.id) from notify.tenant t `
+		shared, paused, (select count(*) from notify._people(t.id)), (select s.name from notify.tenant s where s.shared and s.id <> t.id)
+		from notify.tenant t `
 )
 
 // ImpliedTenant is the tenant of a command that names none.
@@ -62,7 +70,7 @@ func (s *Store) findTenant(ctx context.Context, name string) (queue.TenantID, er
 
 // Tenants lists the tenants by name.
 func (s *Store) Tenants(ctx context.Context) iter.Seq2[Tenant, error] {
-	return pg.Stream[Tenant](ctx, s.pool, selectTenants+`order by name`)
+	return pg.Stream[Tenant](ctx, s.pool, selectTenants+`order by t.name`)
 }
 
 // Tenant returns one tenant.
@@ -72,8 +80,14 @@ func (s *Store) Tenant(ctx context.Context, name string) (Tenant, error) {
 
 // SetTenant changes a tenant's identity. An empty value clears one.
 func (s *Store) SetTenant(ctx context.Context, name string, to TenantSettings) error {
-	return pg.Exec(ctx, s.pool, `select notify.set_tenant($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-		name, to.FromName, to.FromAddress, to.ReplyTo, to.AppURL, to.LogoURL, to.Color, to.Footer, to.Locale, to.TimeZone, to.DailyLimit)
+	return pg.Transaction(ctx, s.pool, func(tx pgx.Tx) error {
+		err := pg.Exec(ctx, tx, `select notify._set_tenant($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+			name, to.FromName, to.FromAddress, to.ReplyTo, to.AppURL, to.LogoURL, to.Color, to.Footer, to.Locale, to.TimeZone, to.DailyLimit)
+		if err != nil || to.Shared == nil {
+			return err
+		}
+		return pg.Exec(ctx, tx, `select notify._share_tenant($1, $2)`, name, *to.Shared)
+	})
 }
 
 // PauseTenant holds or releases all of a tenant's deliveries.

@@ -18,7 +18,7 @@ import (
 
 // fromAddress is the one rule for a mail's From address. ofTemplate is the from_address of its front matter.
 func (s Settings) fromAddress(identity queue.Identity, ofTemplate string) string {
-	return cmp.Or(identity.FromAddress, ofTemplate, s.From.Address)
+	return cmp.Or(identity.FromAddress, ofTemplate, identity.SharedFromAddress, s.From.Address)
 }
 
 // heedsTemplates reports whether a template's address would be used for this tenant.

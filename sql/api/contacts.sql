@@ -8,26 +8,32 @@ returns void language plpgsql security definer set search_path = pg_catalog, pg_
 declare
     address text := notify._normal_address(email);
     cleared text[];
+    owner integer;
 begin
     perform notify._require_no(notify._contact_problem(contact, address, name, attributes));
     cleared := array(select a.key from jsonb_each_text(attributes) a where coalesce(a.value, '') = '');
+    owner := notify._ensure_tenant(tenant);
     insert into notify.contact as c (tenant_id, id, email, name, attributes)
-    values (notify._ensure_tenant(tenant), contact, address, coalesce(name, ''), coalesce(attributes, '{}') - cleared)
+    values (owner, contact, address, coalesce(name, ''), coalesce(attributes, '{}') - cleared)
     on conflict (tenant_id, id) do update set
         email = case when upsert_contact.email is null then c.email else excluded.email end,
         name = coalesce(upsert_contact.name, c.name),
         attributes = (c.attributes || excluded.attributes) - cleared;
+    perform notify._require_own_contacts(owner);
 end $$;
 
--- Returns whether there was such a contact, so that a delete trigger never fails.
+-- Returns whether there was such a contact, so that a delete trigger never fails. A workspace only loses a member.
 create or replace function notify.remove_contact(tenant text, contact text) returns boolean
 language plpgsql security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
+    owner constant integer := (select t.id from notify.tenant t where t.name = tenant);
     removed notify.contact;
 begin
-    delete from notify.contact c
-    where c.tenant_id = (select t.id from notify.tenant t where t.name = tenant) and c.id = contact
-    returning c.* into removed;
+    if notify._is_workspace(owner) then
+        select c.* into removed from notify.contact c where c.tenant_id = notify._shared_tenant() and c.id = contact;
+        return found and notify._leave(owner, removed.ref);
+    end if;
+    delete from notify.contact c where c.tenant_id = owner and c.id = contact returning c.* into removed;
     if not found then
         return false;
     end if;

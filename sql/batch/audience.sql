@@ -54,6 +54,7 @@ language sql stable as $$
                 select contact_ref from notify.history where batch_id = s.rest_of group by contact_ref
                 having bool_and(status <> 'sent' and not maybe_duplicate)
                     and not (bool_and(status = 'skipped') and bool_or(reason = 'duplicate_address'))
+                    and (not (select notify._is_workspace(s.tenant_id)) or contact_ref in (select ref from notify._members(s.tenant_id)))
                 order by 1
             ) way
             -- Sorting first walks the contacts once, from end to end, and hashes none of them.
@@ -152,9 +153,11 @@ declare
     s notify.selection := notify._resolve_selection(spec);
 begin
     if safe_bytes > 1000 and not exists (
-        select from notify.contact c
-        where (s.all_tenants or s.rest_of is not null or c.tenant_id = s.tenant_id)
-            and (pg_column_size(c.attributes) > 500 or pg_column_compression(c.attributes) is not null)
+        select from (
+            select attributes from notify.contact where s.all_tenants or s.rest_of is not null
+            union all
+            select attributes from notify._people(s.tenant_id)) c
+        where (pg_column_size(c.attributes) > 500 or pg_column_compression(c.attributes) is not null)
             and octet_length(c.attributes::text) > safe_bytes)
     then
         return;

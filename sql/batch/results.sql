@@ -1,10 +1,11 @@
 -- What came of the mail that was sent.
 
--- An opt-out is put down to the last optional mail that its address got from the tenant before it.
+-- An opt-out is put down to the last optional mail that its address got from the tenant before it, or for the shared tenant from any.
 create or replace function notify._mail_before(tenant integer, email text, kind integer, opted_out_at timestamptz)
-returns table (id bigint, kind_id integer) language sql stable as $$
-    select h.id, h.kind_id from notify.history h
-    where h.address = email and h.tenant_id = tenant and h.channel = 'email' and h.status = 'sent' and h.optional
+returns table (id bigint, tenant_id integer, kind_id integer) language sql stable as $$
+    select h.id, h.tenant_id, h.kind_id from notify.history h
+    where h.address = email and (h.tenant_id = tenant or tenant = (select notify._shared_tenant()))
+        and h.channel = 'email' and h.status = 'sent' and h.optional
         and h.created_at <= opted_out_at and (kind is null or h.kind_id = kind)
     order by h.finished_at desc limit 1
 $$;
@@ -16,12 +17,12 @@ language plpgsql stable strict set enable_mergejoin = off set jit = off set plan
 declare
     b record;
 begin
-    select tenant_id, finalized_at into b from notify.batch where id = this_batch;
+    select tenant_id, notify._home(tenant_id) as home, finalized_at into b from notify.batch where id = this_batch;
     return query
     select count(*) filter (where provider_status = 'delivered'), count(*) filter (where provider_status = 'bounced'),
         count(*) filter (where provider_status = 'complained'),
         (select count(distinct h.id) from notify.history h join notify._all_opt_outs o using (address)
-            where h.batch_id = this_batch and h.status = 'sent' and o.tenant_id = b.tenant_id and o.created_at >= b.finalized_at
+            where h.batch_id = this_batch and h.status = 'sent' and o.tenant_id in (b.tenant_id, b.home) and o.created_at >= b.finalized_at
                 and h.id = (select id from notify._mail_before(o.tenant_id, o.address, o.kind_id, o.created_at)))
     from notify.history where batch_id = this_batch;
 end $$;
@@ -34,6 +35,7 @@ language plpgsql stable security definer
 set search_path = pg_catalog, pg_temp set timezone = 'UTC' set jit = off set plan_cache_mode = force_custom_plan as $$
 declare
     only_tenant constant integer := case when tenant is not null then notify._find_tenant(tenant) end;
+    home constant integer := notify._home(only_tenant);
     since constant timestamptz := now() - period;
     epoch constant date := '2000-01-01';
 begin
@@ -46,9 +48,10 @@ begin
         union all
         select case per when 'tenant' then tenant_id when 'kind' then kind_id when 'day' then at::date - epoch end, 'unsubscribed', null, 1
         from (
-            select distinct on (mail.id) o.tenant_id, mail.kind_id, o.created_at as at
+            select distinct on (mail.id) mail.tenant_id, mail.kind_id, o.created_at as at
             from notify._all_opt_outs o, notify._mail_before(o.tenant_id, o.address, o.kind_id, o.created_at) mail
-            where (only_tenant is null or o.tenant_id = only_tenant) and o.created_at >= since) unsubscribes
+            where o.created_at >= since
+                and (only_tenant is null or o.tenant_id in (only_tenant, home) and mail.tenant_id = only_tenant)) unsubscribes
         union all
         select null, null, null, 0 where per = ''
     )

@@ -17,7 +17,10 @@ language plpgsql stable security definer set search_path = pg_catalog, pg_temp s
 declare
     owner constant integer := case when tenant is not null then notify._find_tenant(tenant) end;
 begin
-    return exists (select from notify.contact c where (owner is null or c.tenant_id = owner) and c.attributes ? attribute);
+    if owner is null then
+        return exists (select from notify.contact c where c.attributes ? attribute);
+    end if;
+    return exists (select from notify._people(owner) c where c.attributes ? attribute);
 end $$;
 
 -- Refuses an attribute that nobody has, as a typo: under != or ! it would select everybody.
@@ -52,9 +55,17 @@ begin
     result.all_tenants := coalesce(given.all_tenants, false);
     result.group_ids := notify._selected_groups(given.tenant, given.groups, result.all_tenants);
     result.excluded_group_ids := notify._selected_groups(given.tenant, given.exclude_groups, result.all_tenants);
-    result.contact_refs := array(select (notify._find_contact(given.tenant, c)).ref from unnest(given.contacts) c);
+    result.contact_refs := array(select (notify._find_member(given.tenant, c)).ref from unnest(given.contacts) c);
     result.tenant_id := notify._find_tenant(given.tenant);
     result.everyone := coalesce(given."all", false);
+    if notify._is_workspace(result.tenant_id) then
+        if result.all_tenants then
+            perform notify._bad_input('a workspace''s batch cannot go to all tenants', 'send it from the shared tenant');
+        elsif result.everyone then
+            result.contact_refs := result.contact_refs || array(select ref from notify._members(result.tenant_id));
+            result.everyone := false;
+        end if;
+    end if;
     result.conditions := notify._checked_conditions(given."where", case when not result.all_tenants then given.tenant end);
     result.rest_of := given.rest_of;
     result.fields := coalesce(given.fields, '{}');

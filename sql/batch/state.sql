@@ -123,13 +123,15 @@ end $$;
 -- A contact's id is often their address, so it must not outlive them in a batch that names it.
 create or replace function notify._forget_removed_contacts(tenants integer[]) returns void
 language plpgsql as $$
+declare
+    shared constant integer := notify._shared_tenant();
 begin
     update notify.batch b set spec = jsonb_set(b.spec, '{contacts}', (b.spec -> 'contacts') - stale.ids)
     from (
         select n.id, gone.ids from notify.batch n, lateral (
             select array_agg(named) as ids from jsonb_array_elements_text(n.spec -> 'contacts') named
-            where not exists (select from notify.contact c where c.tenant_id = n.tenant_id and c.id = named collate "C")) gone
-        where n.tenant_id = any (tenants) and gone.ids is not null
+            where not exists (select from notify.contact c where c.tenant_id = coalesce(shared, n.tenant_id) and c.id = named collate "C")) gone
+        where coalesce(shared, n.tenant_id) = any (tenants) and gone.ids is not null
         for update of n skip locked) stale
     where b.id = stale.id;
 end $$;

@@ -43,6 +43,16 @@ begin
     return result;
 end $$;
 
+create or replace function notify._unknown_contact(tenant text, contact text) returns void
+language plpgsql stable as $$
+begin
+    perform notify._bad_input('unknown contact ' || notify._shown(contact) || ' in tenant ' || notify._shown(tenant), coalesce(
+        (select 'people are added to the shared tenant ' || notify._shown(s.name) || ', and a workspace''s members are those in its groups'
+            from notify.tenant s where s.shared and s.name <> tenant),
+        '`notifyctl contact list` shows the contacts; `contact import` and notify.upsert_contact add them'));
+end $$;
+
+-- A contact as the named tenant sees them: a shared person comes with the workspace's id, which is null if that is new.
 create or replace function notify._find_contact(tenant text, contact text) returns notify.contact
 language plpgsql stable as $$
 declare
@@ -50,9 +60,25 @@ declare
 begin
     select c.* into result from notify.contact c
     where c.tenant_id = (select t.id from notify.tenant t where t.name = tenant) and c.id = contact;
+    if found then
+        return result;
+    end if;
+    select c.ref, (select t.id from notify.tenant t where t.name = tenant), c.id, c.email, c.name, c.attributes into result
+    from notify.contact c where c.tenant_id = (select s.id from notify.tenant s where s.shared) and c.id = contact;
     if not found then
-        perform notify._bad_input('unknown contact ' || notify._shown(contact) || ' in tenant ' || notify._shown(tenant),
-            '`notifyctl contact list` shows the contacts; `contact import` and notify.upsert_contact add them');
+        perform notify._unknown_contact(tenant, contact);
+    end if;
+    return result;
+end $$;
+
+-- The same for a batch or a listing, to which a workspace's outsiders are unknown.
+create or replace function notify._find_member(tenant text, contact text) returns notify.contact
+language plpgsql stable as $$
+declare
+    result constant notify.contact := notify._find_contact(tenant, contact);
+begin
+    if result.tenant_id is null or notify._is_outsider(result.tenant_id, result.ref) then
+        perform notify._unknown_contact(tenant, contact);
     end if;
     return result;
 end $$;

@@ -168,3 +168,10 @@ create type notify.link as (
 alter table notify.content add has_own_address boolean not null default false;
 
 create index template_with_sender on notify.template (id) where source ? 'from_address';
+-- A workspace's messages to people who have left it, until a drain has ended their deliveries.
+create table notify.departure (
+    id          bigint generated always as identity primary key,
+    contact_ref bigint not null,
+    origin      bigint not null
+);
+create index departure_recipient on notify.departure (contact_ref, origin);

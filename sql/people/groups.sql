@@ -19,3 +19,13 @@ language sql stable as $$
     )
     select array(select id from reached)
 $$;
+
+-- The names of a tenant's groups that hold a person directly.
+create or replace function notify._groups_of(tenant integer, person bigint) returns text[]
+language plpgsql stable as $$
+begin
+    return array(
+        select g.name from notify.contact_group g
+        where g.tenant_id = tenant and exists (select from notify.membership m where m.group_id = g.id and m.contact_ref = person offset 0)
+        order by 1);
+end $$;

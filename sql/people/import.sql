@@ -54,6 +54,14 @@ begin
     delete from pg_temp.import_row r where notify._contact_problem(r.id, r.email, r.name, null) is not null
     returning r.line, notify._contact_problem(r.id, r.email, r.name, null);
 
+    -- One answer for both, so that a customer's file cannot find out who else uses the product.
+    if notify._is_workspace(owner) then
+        return query
+        delete from pg_temp.import_row r
+        where not exists (select from notify.contact c where c.tenant_id = notify._shared_tenant() and c.id = r.id and c.email = r.email)
+        returning r.line, 'nobody has both the id ' || notify._shown(r.id) || ' and this row''s address, and a workspace adds no contacts';
+    end if;
+
     create temporary table import_group on commit drop as
     select name, notify._name_problem('group', name) as problem
     from (select distinct unnest(groups) as name from pg_temp.import_row) named;
@@ -110,7 +118,7 @@ begin
     return folded;
 end $$;
 
--- Columns that the file lacks leave the stored values alone; an empty cell clears one.
+-- Columns that the file lacks leave the stored values alone; an empty cell clears one. A workspace's file only fills its groups.
 create or replace function notify._import_merge(
     tenant text, has_email boolean, has_name boolean, attribute_names text[], into_group text, sync boolean, kind text,
     out added bigint, out existing bigint, out changed bigint, out addresses_changed bigint, out repeated bigint,
@@ -119,6 +127,7 @@ create or replace function notify._import_merge(
 language plpgsql set work_mem = '256MB' set jit = off set plan_cache_mode = force_custom_plan as $$
 declare
     owner integer := notify._find_tenant(tenant);
+    home integer := notify._home(owner);
     target integer := case when into_group is not null then notify._ensure_group(tenant, into_group) end;
     only_kind integer := (select k.id from notify.kind k where k.name = kind);
 begin
@@ -130,16 +139,16 @@ begin
 
     create temporary table import_match on commit drop as
     select c.ref, r.ref as unused_ref, r.groups, c.email as old_email, new.*,
-        (c.email, c.name, c.attributes) is distinct from (new.email, new.name, new.attributes) as differs
+        home = owner and (c.email, c.name, c.attributes) is distinct from (new.email, new.name, new.attributes) as differs
     from pg_temp.import_row r
-    join notify.contact c on c.tenant_id = owner and c.id = r.id,
+    join notify.contact c on c.tenant_id = home and c.id = r.id,
     lateral (select
         case when has_email then r.email else c.email end as email,
         case when has_name or r.name <> '' then r.name else c.name end as name,
         (c.attributes - attribute_names) || r.attributes as attributes) new;
     analyze pg_temp.import_match (ref, unused_ref, differs);
 
-    select count(*), count(*) filter (where differs), count(*) filter (where old_email is distinct from email and old_email is not null)
+    select count(*), count(*) filter (where differs), count(*) filter (where differs and old_email is distinct from email and old_email is not null)
     into existing, changed, addresses_changed from pg_temp.import_match;
 
     update notify.contact c set email = m.email, name = m.name, attributes = m.attributes
@@ -163,6 +172,7 @@ begin
     insert into notify.contact (ref, tenant_id, id, email, name, attributes) overriding system value
     select ref, owner, id, email, name, attributes from pg_temp.import_row;
     get diagnostics added = row_count;
+    perform notify._require_own_contacts(owner) where added > 0;
 
     with people as not materialized (
         select ref, groups from pg_temp.import_match union all select ref, groups from pg_temp.import_row

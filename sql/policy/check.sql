@@ -6,6 +6,8 @@ create or replace function notify._check(q notify.queue)
 returns table (obstacle text, contact_id text, contact_tenant_id integer, locale text) language sql stable as $$
     select case
         when q.cancel_requested then 'cancelled'
+        when exists (select from notify.departure)
+            and exists (select from notify.departure d where d.contact_ref = q.contact_ref and d.origin = q.origin offset 0) then 'contact_removed'
         when q.notification_id is not null and exists (select from notify._cancellations(q.notification_id)) then 'cancelled'
         when q.batch_id = any (array(select id from notify._cancelled_batches)) then 'batch_cancelled'
         when q.contact_ref <> 0 and c.ref is null then 'contact_removed'
@@ -60,8 +62,8 @@ create or replace function notify._bare_address_erased(delivery bigint, tenant i
 language sql stable as $$
     select exists (
         select from (select * from notify.erasure where address = email offset 0) e
-        where e.tenant_id = tenant and delivery <= e.last_id
-            and not exists (select from notify.contact c where c.tenant_id = tenant and c.email = e.address offset 0))
+        where (e.tenant_id = tenant or e.tenant_id = notify._shared_tenant()) and delivery <= e.last_id
+            and not exists (select from notify.contact c where c.tenant_id = e.tenant_id and c.email = e.address offset 0))
 $$;
 
 -- Whether a notification is a digest that lists an item which has been cancelled.

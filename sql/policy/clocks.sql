@@ -25,17 +25,17 @@ $$;
 create or replace function notify._zone_or_tenants(own text, tenant integer) returns text
 language plpgsql stable as $$
 begin
-    return coalesce(notify._known_zone(own), (select t.time_zone from notify.tenant t where t.id = tenant), 'UTC');
+    return coalesce(notify._known_zone(own), (select t.time_zone from notify._identities t where t.id = tenant), 'UTC');
 end $$;
 
--- person is 0 for a bare address.
+-- person is 0 for a bare address. A contact without a zone has their own tenant's, but a shared person has the sender's.
 create or replace function notify._zone_of(person bigint, tenant integer) returns text
 language plpgsql stable as $$
 declare
     own record;
 begin
     select c.attributes ->> 'time_zone' as zone, c.tenant_id into own from notify.contact c where c.ref = person;
-    return notify._zone_or_tenants(own.zone, coalesce(own.tenant_id, tenant));
+    return notify._zone_or_tenants(own.zone, coalesce(nullif(own.tenant_id, notify._shared_tenant()), tenant));
 end $$;
 
 -- When the clocks next show this time, on this day of the week or on any.

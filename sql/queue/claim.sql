@@ -54,7 +54,7 @@ begin
         date_part('epoch', least(greatest(coalesce(q.expires_at, 'infinity'), now()), now() + interval '24 hours') - now())::integer,
         case when q.kind_id is null then '' else (select k.name collate "default" from notify._kind(q.kind_id) k) end,
         case when q.channel = 'email' then '' else coalesce(checked.contact_id, '') end collate "default",
-        case when q.channel <> 'email' and checked.contact_tenant_id <> q.tenant_id
+        case when q.channel <> 'email' and checked.contact_tenant_id <> q.tenant_id and (select notify._shared_tenant()) is null
             then (select t.name collate "default" from notify.tenant t where t.id = checked.contact_tenant_id) else '' end,
         coalesce(checked.locale, ''), coalesce(q.notification_id, 0),
         coalesce(checked.obstacle, ''), coalesce(notify._consequence(checked.obstacle), ''),

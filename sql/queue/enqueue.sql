@@ -72,6 +72,9 @@ begin
 
     if contact is not null then
         person := notify._find_contact(tenant, contact);
+        if person.tenant_id is null then
+            person.tenant_id := notify._ensure_tenant(tenant);
+        end if;
     else
         person.ref := 0;
         person.tenant_id := notify._ensure_tenant(tenant);

@@ -14,7 +14,7 @@ language sql stable as $$
         union all
         select id, notification_id, false, contact_ref, tenant_id from notify.history where address = removed.address
         offset 0) bare
-    where contact_ref = 0 and tenant_id = removed.tenant_id and id <= removed.last_id
+    where contact_ref = 0 and id <= removed.last_id and (tenant_id = removed.tenant_id or removed.tenant_id = notify._shared_tenant())
 $$;
 
 -- Starts the erasure of a contact who has just been deleted, or with a ref that nobody has, of a bare address alone.
@@ -93,10 +93,15 @@ end $$;
 create or replace function notify._erase_belongings(person bigint, tenant integer) returns void
 language plpgsql as $$
 begin
-    delete from notify.membership where ctid = any (array(
-        select m.ctid from notify.membership m
-        where m.contact_ref = person and m.group_id = any (array(select id from notify.contact_group where tenant_id = tenant))
-        for update skip locked));
+    if tenant = notify._shared_tenant() then
+        delete from notify.membership where ctid = any (array(
+            select ctid from notify.membership where contact_ref = person for update skip locked));
+    else
+        delete from notify.membership where ctid = any (array(
+            select m.ctid from notify.membership m
+            where m.contact_ref = person and m.group_id = any (array(select id from notify.contact_group where tenant_id = tenant))
+            for update skip locked));
+    end if;
     delete from notify.preference where ctid = any (array(select ctid from notify.preference where contact_ref = person for update skip locked));
     delete from notify.contact_opt_out where ctid = any (array(
         select ctid from notify.contact_opt_out where contact_ref = person for update skip locked));
@@ -177,6 +182,7 @@ begin
 end $$;
 
 -- Removes the contacts at an address, the mail to it without a contact, and its traces in the mail of those who have since moved.
+-- The shared tenant stands for all. A workspace erases its own mail, and the people only leave it.
 create or replace function notify._erase_address(given text, tenant integer, out address text, out contacts integer, out deliveries integer)
 language plpgsql as $$
 #variable_conflict use_variable
@@ -184,12 +190,13 @@ declare
     ids bigint[];
 begin
     address := notify._valid_address(given);
+    tenant := nullif(tenant, notify._shared_tenant());
     ids := notify._deliveries_to(address);
     ids := array(select d.id from notify._delivery_rows d
         where d.id = any (ids) and d.id_span && (select notify._as_spans(ids)) and (tenant is null or d.tenant_id = tenant));
     deliveries := cardinality(ids);
-    select count(notify.remove_contact(t.name, c.id)) into contacts
-    from notify._contacts_at(address, tenant) c join notify.tenant t on t.id = c.tenant_id;
+    select count(*) filter (where notify.remove_contact(t.name, c.id)) into contacts
+    from notify._contacts_at(address, notify._home(tenant)) c join notify.tenant t on t.id = coalesce(tenant, c.tenant_id);
 
     perform notify._take_out_of_pages(ids, '{}');
     perform notify._begin_erasure(nextval('notify.contact_ref_seq'), d.tenant_id, address)

@@ -14,6 +14,10 @@ declare
     slices notify.audience_slice[];
 begin
     perform notify._require_no(notify._time_problem('--at', first_due));
+    -- The link in mail without a kind stops all optional mail, and that would be the whole product's.
+    if s.kind_id is null and notify._is_workspace(s.tenant_id) then
+        perform notify._bad_input('a workspace''s batch needs a kind', 'declare one for announcements, and name it as the batch''s kind');
+    end if;
     with audience as materialized (
         select ref, email, place, extra_ways, lacking, field_values, hash, shares_address, verdict from notify._audience(s, true)
     ), slices as materialized (

@@ -54,7 +54,7 @@ create or replace function notify._key_uses(tenant integer, wanted text, kind in
 returns table (hash uuid, contact_ref bigint) language sql stable as $$
     select notify._key_hash(tenant, k.id, contact, null, wanted), c.ref
     from notify.contact c, (select id from notify.kind union all select null) k
-    where c.tenant_id = tenant and c.id = contact and (kind is null or k.id = kind)
+    where c.tenant_id = notify._home(tenant) and c.id = contact and (kind is null or k.id = kind)
     union
     select notify._key_hash(tenant, d.kind_id, (select c.id from notify.contact c where c.ref = d.contact_ref),
         case when d.contact_ref = 0 then d.address end, wanted), d.contact_ref

@@ -15,6 +15,7 @@ begin
         delete from notify.history h
         where h.id = any (ids) and h.status = 'failed' and h.address is not null and not h.withdrawn
             and (h.batch_id is null or h.batch_id = any (open_batches))
+            and (h.batch_id is null or (select notify._shared_tenant()) is null or not notify._is_outsider(h.tenant_id, h.contact_ref))
             and not exists (select from notify._reached_otherwise(h.contact_ref, h.origin, h.channel, h.step))
             and not (h.step > 0 and exists (
                 select from notify._queued_for(h.contact_ref, h.origin) f where f.step > h.step and not (f.deferred and f.due_at > now())))

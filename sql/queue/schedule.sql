@@ -6,6 +6,7 @@ create or replace function notify._start_by_zone(this_batch bigint, local_time t
 language plpgsql set work_mem = '256MB' set jit = off set plan_cache_mode = force_custom_plan as $$
 declare
     b constant notify.batch := notify._lock_batch(this_batch);
+    shared constant integer := notify._shared_tenant();
     earliest timestamptz;
     latest timestamptz;
 begin
@@ -17,7 +18,8 @@ begin
         delete from notify.page p where p.batch_id = this_batch returning p
     ), entry as materialized (
         select e.id, e.contact_ref, e.address, e.field_values, e.contact_ref = any ((p).sharing_refs) as shares_address,
-            (p).kind_id, (p).channel, (p).created_at, coalesce(c.attributes ->> 'time_zone', '') as zone, coalesce(c.tenant_id, b.tenant_id) as home
+            (p).kind_id, (p).channel, (p).created_at, coalesce(c.attributes ->> 'time_zone', '') as zone,
+            coalesce(nullif(c.tenant_id, shared), b.tenant_id) as home
         from gone, notify._page_entries(p, (p).size - (p).taken) e
         left join lateral notify._contact(e.contact_ref) c on true
     ), start as materialized (

@@ -5,6 +5,7 @@ create or replace function notify._sweep(most integer, most_erasures integer, ou
 language plpgsql set plan_cache_mode = force_generic_plan as $$
 begin
     more := notify._finish_erasures(most_erasures) >= most_erasures;
+    more := notify._settle_departures(most_erasures) >= most_erasures or more;
     more := notify._settle_cancellations(most) >= most or more;
     perform notify._apply_batch_cancellations();
     more := notify._cancel_pages(most) >= most or more;

@@ -6,12 +6,13 @@ language plpgsql as $$
 declare
     removed constant integer := notify._find_tenant(tenant);
 begin
+    perform notify._require_no_workspaces(removed);
     insert into notify.tenant_removal (tenant_id, horizon) values (removed, pg_current_xact_id()::xid) on conflict do nothing;
     if found then
         insert into notify.former_tenant values (sha256(convert_to(tenant, 'UTF8')), removed)
         on conflict (name_digest) do update set tenant_id = excluded.tenant_id;
     end if;
-    update notify.tenant set name = '(being removed, ' || id || ')', paused = true where id = removed;
+    update notify.tenant set name = '(being removed, ' || id || ')', paused = true, shared = false where id = removed;
     update notify.batch set state = 'cancelled', cancelled_at = now() where tenant_id = removed and state in ('active', 'paused');
     return removed;
 end $$;

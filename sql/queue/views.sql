@@ -63,10 +63,12 @@ select e.id, b.tenant_id, e.contact_ref, -b.batch_id, b.kind_id, b.batch_id, nul
 from notify.bundle b, lateral (select unnest(b.ids) as id, unnest(b.contact_refs) as contact_ref, unnest(b.addresses) as address) e
 where not e.id <@ b.sent;
 
--- The same, with the tenant under which the contact's id means this person. A batch to all tenants has other tenants' contacts.
+-- The same, with the tenant under which the contact's id means this person. A batch to all tenants has other tenants' contacts,
+-- but a shared person's id means them under every tenant.
 create or replace view notify._delivery_rows as
 select d.*, case
     when d.batch_id is not null and d.batch_id in (select id from notify.batch where spec ?| '{all_tenants,rest_of}')
+            and not exists (select from notify.tenant where shared)
         then coalesce((select c.tenant_id from notify.contact c where c.ref = d.contact_ref), d.tenant_id)
     else d.tenant_id
 end as listed_tenant_id

@@ -7,11 +7,14 @@ import (
 	"notifyctl/store/internal/pg"
 )
 
-// Identity is how a tenant's messages are signed, and how they look. What the tenant has not set is empty.
+// Identity is how a tenant's messages are signed, and how they look. A workspace takes what it lacks from
+// the shared tenant, and what neither has set is empty.
 type Identity struct {
-	ID                           TenantID
-	Tenant                       string
-	FromAddress, ReplyTo, AppURL string
+	ID     TenantID
+	Tenant string
+	// FromAddress is the tenant's own, and SharedFromAddress the shared tenant's, which has only that one.
+	FromAddress, SharedFromAddress string
+	ReplyTo, AppURL                string
 	render.Brand
 	TimeZone string
 }
@@ -19,9 +22,9 @@ type Identity struct {
 // Identities returns how each of these tenants' mail is signed.
 func (q *Queue) Identities(ctx context.Context, ids []TenantID) ([]Identity, error) {
 	return pg.All[Identity](ctx, q.pool, `
-		select id, name, concat(from_address), concat(reply_to), concat(app_url),
+		select id, name, concat(own_from_address), concat(shared_from_address), concat(reply_to), concat(app_url),
 			concat(from_name), concat(logo_url), concat(color), concat(footer), concat(locale), concat(time_zone)
-		from notify.tenant where id = any ($1)`, ids)
+		from notify._identities where id = any ($1)`, ids)
 }
 
 // BatchAddresses returns the from_address of each of these batches, which may be empty.

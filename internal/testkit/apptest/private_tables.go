@@ -21,6 +21,8 @@ const (
 	Erasures      Table = "notify.erasure"
 	History       Table = "notify.history"
 	OptOuts       Table = "notify.opt_out"
+	Memberships   Table = "notify.membership"
+	Departures    Table = "notify.departure"
 	KeptOptOuts   Table = "notify.contact_opt_out"
 	Pages         Table = "notify.page"
 	Preferences   Table = "notify.preference"
