@@ -205,12 +205,7 @@ func (a *app) batchTest() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			providerID, err := a.sendNow(ctx, mail.Mail)
-			if err != nil {
-				return err
-			}
-			return say(a, map[string]string{"to": mail.To, "contact": mail.Contact, "provider_id": providerID},
-				"Sent a test to %s, with the data of contact %s.", mail.To, mail.Contact)
+			return a.sendTest(ctx, mail)
 		}))
 	addRenderFlags(command, &source, &contact)
 	command.Flags().Var(address(&to), "to", "the address to send it to")
@@ -218,18 +213,19 @@ func (a *app) batchTest() *cobra.Command {
 	return command
 }
 
-func (a *app) sendNow(ctx context.Context, mail *channels.Mail) (providerID string, err error) {
+func (a *app) sendTest(ctx context.Context, mail preview.Preview) error {
 	mailer, err := a.mailer(a.config.Mailer, 1)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer mailer.Close()
 	ctx, cancel := context.WithTimeout(ctx, testSendTimeout)
 	defer cancel()
 	id := rand.Text()
-	result := mailer.Send(ctx, channels.Request{Key: id, Messages: []channels.Message{{ID: id, Mail: mail}}}).For(0)
+	result := mailer.Send(ctx, channels.Request{Key: id, Messages: []channels.Message{{ID: id, Mail: mail.Mail}}}).For(0)
 	if result.Outcome != channels.Accepted {
-		return "", problem.Failure.Errorf("the test was not accepted (%s): %s", result.Outcome, result.Reason)
+		return problem.Failure.Errorf("the test was not accepted (%s): %s", result.Outcome, result.Reason)
 	}
-	return result.ProviderID, nil
+	return say(a, map[string]string{"to": mail.To, "contact": mail.Contact, "provider_id": result.ProviderID},
+		"Sent a test to %s%s.", mail.To, textIf(mail.Contact != "", ", with the data of contact "+mail.Contact))
 }

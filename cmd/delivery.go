@@ -203,6 +203,9 @@ func (a *app) deliveryRetry() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := a.renewTemplates(ctx, db, ids); err != nil {
+				return err
+			}
 			retried, err := db.Retry(ctx, ids)
 			if err != nil {
 				return err
@@ -218,6 +221,23 @@ func (a *app) deliveryRetry() *cobra.Command {
 		}))
 	addFilterFlags(command, &filter)
 	return command
+}
+
+// renewTemplates lets a retry profit from a mended template.
+func (a *app) renewTemplates(ctx context.Context, db *store.Store, ids []int64) error {
+	outdated, err := db.Queue.WithOutdatedTemplate(ctx, ids)
+	if err != nil || len(outdated) == 0 {
+		return err
+	}
+	if err := a.useKeys(ctx, db); err != nil {
+		a.note("Warning: the earlier template stays for %s, because %s.", counted(len(outdated), "delivery"), err)
+		return nil
+	}
+	renewed, err := db.Queue.RenewTemplates(ctx, outdated)
+	if err == nil && renewed < len(outdated) {
+		a.note("The earlier template stays for %s whose data does not fit the present one.", counted(len(outdated)-renewed, "delivery"))
+	}
+	return err
 }
 
 func (a *app) deliveryCancel() *cobra.Command {

@@ -3,11 +3,13 @@ package cmd
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"notifyctl/cmd/internal/screen"
-	"notifyctl/internal/compose/preview"
+	"notifyctl/internal/message"
 	"notifyctl/internal/message/kindfile"
 	"notifyctl/internal/problem"
 	"notifyctl/store"
@@ -15,7 +17,7 @@ import (
 
 func (a *app) kindCommand() *cobra.Command {
 	return menu("kind", "Declare the kinds of notification, with their channels and templates", "",
-		a.kindSync(), a.kindRender(),
+		a.kindSync(), a.kindRender(), a.kindTest(),
 		a.command("list", "List the active kinds", "notifyctl kind list --json",
 			a.withStore(func(ctx context.Context, db *store.Store, _ []string) error {
 				return list(a, db.Kinds(ctx), "KIND REQUIRED RECOMMENDED LABEL", func(k store.Kind) []string {
@@ -40,15 +42,15 @@ func (a *app) kindSync() *cobra.Command {
 		notifyctl kind sync billing-kinds.yaml --dry-run
 		notifyctl kind sync billing-kinds.yaml`,
 		a.withStore(func(ctx context.Context, db *store.Store, args []string) error {
-			file, err := readInput(a, args[0], kindfile.Parse)
+			file, err := a.readKinds(args[0])
 			if err != nil {
 				return err
 			}
-			if err := kindfile.ReadTemplates(file, args[0]); err != nil {
-				return problem.Input.Errorf("%s: %w", inputName(args[0]), err)
-			}
 			report := syncReport{KindSync: store.KindSync{App: file.App, Active: len(file.Kinds)}, DryRun: dryRun}
 			report.Changes, err = db.KindChanges(ctx, file)
+			if err == nil {
+				err = a.warnOfUnknownFields(ctx, db, file)
+			}
 			if err == nil && !dryRun {
 				report.KindSync, err = db.SyncKinds(ctx, file)
 			}
@@ -59,6 +61,40 @@ func (a *app) kindSync() *cobra.Command {
 		}))
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "check the file and every template, list the changes, and make none")
 	return command
+}
+
+// readKinds reads a kinds file with its templates.
+func (a *app) readKinds(path string) (store.Declarations, error) {
+	file, err := readInput(a, path, kindfile.Parse)
+	if err != nil {
+		return file, err
+	}
+	if err := kindfile.ReadTemplates(file, path); err != nil {
+		return file, problem.Input.Errorf("%s: %w", inputName(path), err)
+	}
+	return file, nil
+}
+
+func (a *app) warnOfUnknownFields(ctx context.Context, db *store.Store, file store.Declarations) error {
+	kindsUsing := map[string][]string{}
+	for _, kind := range file.Kinds {
+		for _, template := range []*message.Template{kind.Template, kind.DigestTemplate} {
+			for _, field := range template.Attributes() {
+				kindsUsing[field] = append(kindsUsing[field], file.App+"."+kind.Key)
+			}
+		}
+	}
+	for _, field := range slices.Sorted(maps.Keys(kindsUsing)) {
+		isKnown, err := db.AnyContactHas(ctx, field)
+		if err != nil {
+			return err
+		}
+		if !isKnown {
+			a.note("Warning: no contact has the field .%s, so it is empty in %s. A call's own value is written .data.%[1]s.",
+				field, joined(slices.Compact(kindsUsing[field])))
+		}
+	}
+	return nil
 }
 
 func (a *app) reportSync(report syncReport) error {
@@ -81,42 +117,4 @@ func (a *app) reportSync(report syncReport) error {
 		t.Field("Dry run", fmt.Sprintf("%s would have %s, with %s", report.App,
 			counted(report.Active, "kind"), counted(len(report.Changes), "change")))
 	})
-}
-
-func (a *app) kindRender() *cobra.Command {
-	var call preview.Call
-	var data string
-	var html bool
-	command := a.command("render KIND", "Print the mail that a kind's template makes of some data", `
-		notifyctl kind render billing.invoice --data invoice.json --contact u17
-		notifyctl kind render billing.invoice --data invoice.json --locale de --html > invoice.html`,
-		a.withStore(func(ctx context.Context, db *store.Store, args []string) (err error) {
-			// Only a contact needs a tenant.
-			call.Kind, call.Tenant = args[0], a.namedTenant()
-			if call.Contact != "" {
-				if call.Tenant, err = a.tenant(ctx, db, ""); err != nil {
-					return err
-				}
-			}
-			if call.Data, err = a.readData(data); err != nil {
-				return err
-			}
-			previewer, err := a.previewer(db)
-			if err != nil {
-				return err
-			}
-			mail, err := previewer.Kind(ctx, call)
-			if err != nil {
-				return err
-			}
-			return a.showMail(mail, html)
-		}))
-	flags := command.Flags()
-	flags.Var(nonEmpty(&data), "data", "a `file` with the JSON object, or the object itself")
-	flags.Var(nonEmpty(&call.Contact), "contact", "use the fields and the language of the contact with this `id`")
-	flags.Var(nonEmpty(&call.Locale), "locale", "use this language, such as de")
-	flags.Var(nonEmpty(&call.URL), "url", "the `path` that the call would give")
-	flags.BoolVar(&call.AsDigest, "digest", false, "show the digest_template, with sample items that each have the --data")
-	flags.BoolVar(&html, "html", false, "print the HTML part in place of the text")
-	return command
 }

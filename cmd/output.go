@@ -111,20 +111,26 @@ func (a *app) showMail(mail preview.Preview, html bool) (err error) {
 	case a.json:
 		return screen.JSON(a.stdout, struct {
 			Contact     string   `json:"contact"`
+			FromName    string   `json:"from_name"`
+			FromAddress string   `json:"from_address"`
+			ReplyTo     string   `json:"reply_to,omitempty"`
 			To          string   `json:"to"`
 			Subject     string   `json:"subject"`
 			Text        string   `json:"text"`
 			HTML        string   `json:"html"`
 			Attachments []string `json:"attachments,omitempty"`
-		}{mail.Contact, mail.To, mail.Subject, mail.Text, mail.HTML, files})
+		}{mail.Contact, mail.From.Name, mail.From.Address, mail.ReplyTo, mail.To, mail.Subject, mail.Text, mail.HTML, files})
 	case html:
 		_, err = fmt.Fprint(a.stdout, printable.SpelledLines(mail.HTML))
 		return err
 	}
-	to := textIf(mail.To != "", "To: "+printable.SpelledLine(mail.To)+"\n")
+	sender := strings.TrimSpace(mail.From.Name + textIf(mail.From.Address != "", " <"+mail.From.Address+">"))
+	people := textIf(mail.HasOwnSender, "From: "+printable.SpelledLine(sender)+"\n") +
+		textIf(mail.ReplyTo != "", "Reply-To: "+mail.ReplyTo+"\n") +
+		textIf(mail.To != "", "To: "+printable.SpelledLine(mail.To)+"\n")
 	subject := printable.SpelledLine(mail.Subject)
 	attached := textIf(len(files) > 0, "Attachments: "+printable.SpelledLine(joined(files))+"\n")
-	_, err = fmt.Fprintf(a.stdout, "%sSubject: %s\n%s\n%s", to, subject, attached, printable.SpelledLines(mail.Text))
+	_, err = fmt.Fprintf(a.stdout, "%sSubject: %s\n%s\n%s", people, subject, attached, printable.SpelledLines(mail.Text))
 	return err
 }
 

@@ -44,6 +44,11 @@ func (s *Store) ContactFields(ctx context.Context, spec message.Spec, used []str
 	return fields, nil
 }
 
+// AnyContactHas reports whether a contact of any tenant has this attribute.
+func (s *Store) AnyContactHas(ctx context.Context, attribute string) (bool, error) {
+	return hasAttribute(ctx, s.pool, message.Spec{AllTenants: true}, attribute)
+}
+
 // hasAttribute looks at all contacts that a batch could select.
 func hasAttribute(ctx context.Context, db pg.Database, spec message.Spec, name string) (bool, error) {
 	return pg.Value[bool](ctx, db, `select notify._has_attribute(case when not $2 then $1 end, $3)`, spec.Tenant, spec.AllTenants, name)

@@ -18,6 +18,17 @@ type Template struct {
 	Needs  []Need   `json:"needs"`
 }
 
+// Attributes are the fields that the template names and that a contact may lack. A nil template has none.
+func (t *Template) Attributes() []string {
+	if t == nil {
+		return nil
+	}
+	// A template with dates reads the time zone without naming it.
+	return slices.DeleteFunc(slices.Clone(t.Fields), func(field string) bool {
+		return slices.Contains([]string{"id", "email", "name", tmpl.TimeZoneField}, field)
+	})
+}
+
 // Need is a value that a call must give. It stands at Path in everything that the JSON path Within finds.
 type Need struct {
 	Field  string      `json:"field"`

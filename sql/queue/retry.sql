@@ -56,3 +56,30 @@ begin
     end if;
     return revived;
 end $$;
+
+-- Those of these failed deliveries whose kind has had another template since their call. A digest has no data of its own to check.
+create or replace function notify._outdated_templates(ids bigint[])
+returns table (id bigint, notification_id bigint, contact_ref bigint, address text, template_id integer) language sql stable as $$
+    select h.id, h.notification_id, h.contact_ref, h.address, k.template_id
+    from notify.history h, notify._content(h.notification_id) c, notify._kind(h.kind_id) k
+    where h.id = any (ids) and h.status = 'failed' and c.items is null and c.template_id <> k.template_id
+$$;
+
+-- Gives each its kind's present template and the contact's present fields, if the call fits. Returns how many fit.
+create or replace function notify._renew_templates(ids bigint[], calls jsonb) returns integer
+language sql set plan_cache_mode = force_generic_plan as $$
+    with fitting as materialized (
+        select o.notification_id, t.id as template_id, array(
+            select coalesce(notify._field_value(f, p.id, coalesce(p.email, notify._bare_address(o.contact_ref, o.address)), p.name, p.attributes), '')
+            from unnest(t.fields) f) as field_values
+        from notify._outdated_templates(ids) o
+        join jsonb_to_recordset(calls) call (id bigint, data jsonb, url text) using (id)
+        join notify.template t on t.id = o.template_id
+        left join lateral notify._contact(o.contact_ref) p on true
+        where notify._needs_problem('', t.needs, call.data, call.url) is null
+    ), renewed as (
+        update notify.content c set template_id = f.template_id, field_values = f.field_values
+        from fitting f where c.id between f.notification_id and f.notification_id
+    )
+    select count(*)::integer from fitting
+$$;

@@ -18,6 +18,7 @@ import (
 
 // Previewer composes previews. It writes nothing to the database.
 type Previewer struct {
+	// DB may be nil for a template from a file, with no contact and no tenant.
 	DB *store.Store
 	// Settings need no Tokens.
 	Settings compose.Settings
@@ -30,6 +31,8 @@ type Preview struct {
 	*channels.Mail
 	// Contact is the id of the contact whose data is in it, if any.
 	Contact string
+	// HasOwnSender is set if its From is not the tenant's usual one.
+	HasOwnSender bool
 }
 
 // Batch returns one contact's copy of a batch. Without a contact, it takes the first of the audience.
@@ -40,15 +43,10 @@ func (p Previewer) Batch(ctx context.Context, spec message.Spec, contact string)
 // BatchTest returns a copy that is fit to be sent to another address: it has the attachments, and a real
 // unsubscribe link for that address. id is that of a stored batch, and 0 for one that was read from a file.
 func (p Previewer) BatchTest(ctx context.Context, id int64, spec message.Spec, contact, to string) (Preview, error) {
-	to, err := p.DB.Mailable(ctx, to)
+	p, to, err := p.forTest(ctx, to)
 	if err != nil {
 		return Preview{}, err
 	}
-	ids, err := p.DB.Queue.MessageIDs(ctx)
-	if err != nil {
-		return Preview{}, err
-	}
-	p.Settings.Tokens = ids.Tokens.For
 	files := spec.Attached()
 	if id != 0 && len(files) > 0 {
 		if files, err = p.DB.Queue.BatchAttachments(ctx, id); err != nil {
@@ -56,6 +54,17 @@ func (p Previewer) BatchTest(ctx context.Context, id int64, spec message.Spec, c
 		}
 	}
 	return p.batch(ctx, spec, contact, to, files)
+}
+
+// forTest returns a previewer that makes real unsubscribe links, and the address in its normal form.
+func (p Previewer) forTest(ctx context.Context, to string) (Previewer, string, error) {
+	to, err := p.DB.Mailable(ctx, to)
+	if err != nil {
+		return p, "", err
+	}
+	ids, err := p.DB.Queue.MessageIDs(ctx)
+	p.Settings.Tokens = ids.Tokens.For
+	return p, to, err
 }
 
 func (p Previewer) batch(ctx context.Context, spec message.Spec, contact, to string, files []message.Attachment) (Preview, error) {
@@ -91,43 +100,11 @@ func (p Previewer) batch(ctx context.Context, spec message.Spec, contact, to str
 	}
 	envelope := compose.Envelope{To: cmp.Or(to, address), Kind: spec.Kind, Optional: audience.Optional}
 	content := compose.Content{Template: template, Values: spec.Call.Complete(values), Attachments: files}
-	mail, err := p.mail(ctx, spec.Tenant, envelope, content)
+	mail, err := p.mail(ctx, spec.Tenant, contact, envelope, content)
 	if err != nil {
 		return Preview{}, fmt.Errorf("contact %q: %w", contact, err)
 	}
-	return Preview{mail, contact}, nil
-}
-
-// Call is a call of notify.send to preview. Tenant and Contact may be empty.
-type Call struct {
-	Tenant, Kind, Contact string
-	message.Content
-	// AsDigest asks for the kind's digest, with sample items that each have the call's data.
-	AsDigest bool
-}
-
-// Kind returns the mail that a kind's template makes of a call.
-func (p Previewer) Kind(ctx context.Context, call Call) (Preview, error) {
-	stored, err := p.DB.KindTemplate(ctx, call.Kind, call.AsDigest, call.Content)
-	if err != nil {
-		return Preview{}, err
-	}
-	template, err := render.Compile(stored.Source)
-	if err != nil {
-		return Preview{}, err
-	}
-	to, values, err := p.contactValues(ctx, call.Tenant, call.Contact, stored.Fields)
-	if err != nil {
-		return Preview{}, err
-	}
-	content := compose.Content{Template: template.With(call.Text()), Values: call.Complete(values)}
-	if stored.IsDigest {
-		items := template.SampleItems(call.URL, call.Data)
-		content.Template, content.Values.Data = template, nil
-		content.Values.Items, content.Values.Count = items, len(items)
-	}
-	mail, err := p.mail(ctx, call.Tenant, compose.Envelope{To: to, Optional: stored.Optional}, content)
-	return Preview{mail, call.Contact}, err
+	return mail, nil
 }
 
 // Delivery returns the message of a delivery whose content is still stored. The store must have the keys.
@@ -151,8 +128,7 @@ func (p Previewer) Delivery(ctx context.Context, delivery store.Delivery) (previ
 	if delivery.Contact != nil {
 		preview.Contact = *delivery.Contact
 	}
-	preview.Mail, err = p.mail(ctx, delivery.Tenant, envelope, content)
-	return preview, err
+	return p.mail(ctx, delivery.Tenant, preview.Contact, envelope, content)
 }
 
 // contactValues returns a contact's address and values. Without a contact, they are all empty.
@@ -175,10 +151,12 @@ func (p Previewer) contactValues(ctx context.Context, tenant, contact string, fi
 }
 
 // mail composes a mail in a tenant's name. Every preview ends here.
-func (p Previewer) mail(ctx context.Context, tenant string, envelope compose.Envelope, content compose.Content) (*channels.Mail, error) {
-	var err error
-	if envelope.Identity, err = p.DB.Identity(ctx, tenant); err != nil {
-		return nil, err
+func (p Previewer) mail(ctx context.Context, tenant, contact string, envelope compose.Envelope, content compose.Content) (Preview, error) {
+	if p.DB != nil {
+		var err error
+		if envelope.Identity, err = p.DB.Identity(ctx, tenant); err != nil {
+			return Preview{}, err
+		}
 	}
 	settings := p.Settings
 	settings.AppURL = cmp.Or(settings.AppURL, render.SampleFrame.AppURL)
@@ -188,12 +166,12 @@ func (p Previewer) mail(ctx context.Context, tenant string, envelope compose.Env
 	}
 	mail, err := settings.Mail(envelope, content)
 	if err != nil {
-		return nil, problem.Input.Errorf("%w", err)
+		return Preview{}, problem.Input.Errorf("%w", err)
 	}
 	if p.Settings.AppURL == "" && envelope.Identity.AppURL == "" && strings.Contains(mail.Text, settings.AppURL) {
 		p.Note("NOTIFY_APP_URL is not set, so %s stands in for it.", settings.AppURL)
 	}
-	return mail, nil
+	return Preview{mail, contact, mail.From != settings.UsualSender(envelope.Identity)}, nil
 }
 
 // Unrenderable counts the recipients whose mail cannot be rendered, and names the first.
