@@ -143,7 +143,7 @@ func (p Previewer) contactValues(ctx context.Context, tenant, contact string, fi
 	}
 	values.Locale, values.FieldValues = found[1], found[2:]
 	for i, field := range fields {
-		if values.FieldValues[i] == "" {
+		if values.FieldValues[i] == "" && field != render.TimeZoneField {
 			p.Note("Contact %s has no value for .%s.", contact, field)
 		}
 	}

@@ -63,3 +63,15 @@ kinds:
 	apptest.Equal(t, "subject", mails["many@example.org"].Subject, "1 to 60")
 	apptest.Contains(t, mails["many@example.org"].HTML, "10 more. <em>60</em>", "Yours, ")
 }
+
+func TestTheExampleInvitationAndComment(t *testing.T) {
+	a := club(t)
+	a.OK("send", "--kind", "club.invitation", "--email", "new@example.org", "--data", "invitation.json")
+	a.OK("send", "--kind", "club.comment", "--contact", "u1", "--data", "comment.json")
+	mails := drained(a)
+	invitation, comment := mails["new@example.org"], mails["ada@example.org"]
+	apptest.Equal(t, "sender", invitation.From.Name+" "+invitation.Header.Get("Reply-To"), "Ada Moreno via Club ada@example.org")
+	apptest.Contains(t, invitation.Text, "> We fire on Friday", "https://app.test/invitations/k3Jx9", "March 12, 2027, 5:00 PM UTC")
+	apptest.Contains(t, comment.HTML, "<strong>20 °C too low</strong>", `href="https://app.test/settings"`)
+	apptest.Contains(t, comment.Header.Get("References"), "@")
+}

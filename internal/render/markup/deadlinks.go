@@ -30,7 +30,7 @@ func CheckLinks(page string) error {
 func checkLinksOf(token html.Token) error {
 	var targets []string
 	switch {
-	case token.Type == html.CommentToken && strings.HasPrefix(token.Data, "[if") && !strings.Contains(token.Data, "<!--"):
+	case isForOutlook(token):
 		return CheckLinks(token.Data)
 	case token.Type == html.TextToken && stencil.HasMarker(token.Data):
 		for _, url := range bareURL.FindAllString(token.Data, -1) {

@@ -48,7 +48,7 @@ func writeWithRoles(out *strings.Builder, page string, m *limit.Meter) error {
 		var err error
 		isWholeComment := kind == html.CommentToken && strings.HasPrefix(raw, "<!--") && strings.Count(raw, "<!--") == 1
 		switch {
-		case isWholeComment:
+		case isWholeComment && (stencil.HasMarker(raw) || isForOutlook(token)):
 			out.WriteString("<!--")
 			err = writeWithRoles(out, raw[len("<!--"):], m)
 		case !stencil.HasMarker(raw) && !slices.ContainsFunc(token.Attr, isPathAttribute):
@@ -95,6 +95,11 @@ func writeTextWithRoles(out *strings.Builder, text string, parent atom.Atom) err
 	})
 	out.WriteString(unfinishedMarkup.ReplaceAllStringFunc(text, html.EscapeString))
 	return nil
+}
+
+// isForOutlook reports whether a token is a conditional comment, whose HTML is shown by Outlook for Windows.
+func isForOutlook(token html.Token) bool {
+	return token.Type == html.CommentToken && strings.HasPrefix(token.Data, "[if") && !strings.Contains(token.Data, "<!--")
 }
 
 func isPathAttribute(a html.Attribute) bool {

@@ -109,9 +109,11 @@ func styleTable(table *html.Node, side string) {
 	}
 	for _, row := range rows {
 		addStyle(row, "border-bottom:"+rule)
+		// A word that is wider than this wraps, where it would push the next column off a phone's screen.
+		widest := "max-width:44vw"
 		for _, cell := range rowCells(row) {
-			// A word that is wider than this wraps, where it would push the next column off a phone's screen.
-			addStyle(cell, "max-width:36vw")
+			addStyle(cell, widest)
+			widest = "max-width:36vw"
 		}
 	}
 	// On a phone a wide table scrolls by itself, so that the rest of the mail is not shrunk to fit it.
