@@ -20,9 +20,12 @@ const MarkerPrefix = "0zqfieldqz"
 var markerPattern = regexp.MustCompile(MarkerPrefix + `([0-9]{1,7})([a-z])`)
 
 // Origin stands in for the application's origin. To a parser it is the start of a web address.
-const Origin = "https://0zqoriginqz"
+const Origin = originScheme + "0zqoriginqz"
 
-var gapPattern = regexp.MustCompile(markerPattern.String() + "|" + Origin)
+const originScheme = "https://"
+
+// gapPattern finds a marker, or Origin without its scheme. Searching is much quicker because the two start alike.
+var gapPattern = regexp.MustCompile(`0zq(?:fieldqz([0-9]{1,7})([a-z])|originqz)`)
 
 // Role is where a value stands, which decides how it is escaped.
 type Role byte
@@ -64,7 +67,7 @@ func ColorMarker(color Role) string { return MarkerPrefix + "0" + string(color) 
 
 // ReplaceMarkers puts replacement in place of every marker.
 func ReplaceMarkers(text, replacement string) string {
-	return gapPattern.ReplaceAllLiteralString(text, replacement)
+	return markerPattern.ReplaceAllLiteralString(strings.ReplaceAll(text, Origin, Marker(0)), replacement)
 }
 
 // LeadingMarker returns the marker that text starts with, if any.
@@ -113,15 +116,19 @@ func Cut(rendered string, inUse func(slot int) bool) Stencil {
 	gaps := make([]gap, 0, strings.Count(rendered, MarkerPrefix))
 	done := 0
 	for _, match := range gapPattern.FindAllStringSubmatchIndex(rendered, -1) {
-		g := gap{offset: int32(text.Len() + match[0] - done), role: appOrigin}
+		g := gap{role: appOrigin}
+		before := rendered[done:match[0]]
 		if match[2] >= 0 {
 			slot, _ := strconv.Atoi(rendered[match[2]:match[3]])
 			g.slot, g.role = int32(slot), Role(rendered[match[4]])
+		} else {
+			before = strings.TrimSuffix(before, originScheme)
 		}
 		if g.takesValue() && !inUse(int(g.slot)) {
 			continue
 		}
-		text.WriteString(rendered[done:match[0]])
+		text.WriteString(before)
+		g.offset = int32(text.Len())
 		gaps = append(gaps, g)
 		done = match[1]
 	}
