@@ -96,13 +96,7 @@ func (m *message) itemFields(item Item) map[string]string {
 	return map[string]string{"subject": item.Subject, "url": m.absolute(item.URL), "data": string(bytes.TrimSpace(item.Data))}
 }
 
-// language is the mail's: the one that its file names, or else the reader's. It is empty if nobody names one.
-func (m *message) language() string {
-	if m.edition != nil && m.edition.locale != "" {
-		return i18n.Canonical(m.edition.locale)
-	}
-	return cmp.Or(i18n.Canonical(m.values.Locale), i18n.Canonical(m.frame.Brand.Locale))
-}
+func (m *message) language() string { return m.edition.language(m.values, m.frame) }
 
 // Formats follow the mail's language. If that names no region, they follow the reader's, so that en-GB gets its own dates.
 func (m *message) Formats() i18n.Formats {

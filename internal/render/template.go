@@ -119,8 +119,13 @@ func compileEdition(source Source, variants *variantCache) (*edition, error) {
 
 // Locale returns the language of a recipient's mail as [i18n.Canonical] writes it. It is empty if nothing names one.
 func (t *Template) Locale(values Values, frame Frame) string {
-	if written := t.editionFor(values, frame); written != nil && written.locale != "" {
-		return i18n.Canonical(written.locale)
+	return t.editionFor(values, frame).language(values, frame)
+}
+
+// language is the one that the file names, or else the reader's. e is nil for a plain template.
+func (e *edition) language(values Values, frame Frame) string {
+	if e != nil && e.locale != "" {
+		return i18n.Canonical(e.locale)
 	}
 	return cmp.Or(i18n.Canonical(values.Locale), i18n.Canonical(frame.Brand.Locale))
 }
