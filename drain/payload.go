@@ -11,7 +11,7 @@ import (
 
 // A compressor's tables take over a megabyte.
 var compressors = sync.Pool{New: func() any {
-	compressor, _ := flate.NewWriter(nil, flate.BestSpeed)
+	compressor, _ := flate.NewWriter(nil, flate.DefaultCompression)
 	return compressor
 }}
 

@@ -6,9 +6,10 @@ create or replace function notify._check(q notify.queue)
 returns table (obstacle text, contact_id text, contact_tenant_id integer, locale text) language sql stable as $$
     select case
         when q.cancel_requested then 'cancelled'
+        when q.notification_id is not null and exists (select from notify.cancellation)
+            and exists (select from notify._cancellations(q.notification_id)) then 'cancelled'
         when exists (select from notify.departure)
             and exists (select from notify.departure d where d.contact_ref = q.contact_ref and d.origin = q.origin offset 0) then 'contact_removed'
-        when q.notification_id is not null and exists (select from notify._cancellations(q.notification_id)) then 'cancelled'
         when q.batch_id = any (array(select id from notify._cancelled_batches)) then 'batch_cancelled'
         when q.contact_ref <> 0 and c.ref is null then 'contact_removed'
         when q.contact_ref = 0 and q.batch_id is null and removed.is_erased then 'contact_removed'

@@ -3,7 +3,7 @@
 -- Erases the text of these notifications, unless a delivery is still queued or has failed and may be retried.
 -- A provider that takes idempotency keys may report within an hour that an accepted mail failed, so its text waits
 -- for that. Attachments do not, since an hour of them can be gigabytes.
-create or replace function notify._erase_content(ended notify.ended[]) returns void
+create or replace function notify._erase_content(ended notify.ended[], may_be_queued boolean default true) returns void
 language plpgsql as $$
 declare
     grace constant interval := '1 hour';
@@ -16,7 +16,8 @@ begin
                 select from notify._reached_otherwise(h.contact_ref, h.origin, h.channel, h.step))) is true as may_be_retried,
             bool_or(h.status = 'sent' and h.attempt_key is not null and h.finished_at > now() - grace) is true as is_recent
         from notify._finished_for(e.contact_ref, e.origin) h) h
-    where e.origin > 0 and not h.may_be_retried and not exists (select from notify._queued_for(e.contact_ref, e.origin));
+    where e.origin > 0 and not h.may_be_retried
+        and not (may_be_queued and exists (select from notify._queued_for(e.contact_ref, e.origin)));
 
     if unneeded is not null then
         delete from notify.content where id = any (unneeded) and not keep;

@@ -114,5 +114,5 @@ begin
         perform notify._lock_chains();
         perform notify._advance_chains(unfinished);
     end if;
-    perform notify._erase_content(ended);
+    perform notify._erase_content(ended, unfinished is not null);
 end $$;
