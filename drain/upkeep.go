@@ -17,7 +17,7 @@ const (
 // Sealing a text that is about to be sent and erased is wasted. So a pass leaves out the texts that came since the
 // pass before it, and all texts while a burst that has only begun may yet take them.
 func (r *run) tidyMeanwhile(ctx context.Context) {
-	var changes, seenThrough int64
+	var changes, lastIDBefore int64
 	isBusy := func() bool { return r.progress.changes.Load() >= changes+busyChanges }
 	for sleep(ctx, time.Second) {
 		inBurst := isBusy() && time.Since(r.Started) < min(sealPatience, r.MaxTime/3)
@@ -33,7 +33,9 @@ func (r *run) tidyMeanwhile(ctx context.Context) {
 		r.failUnlessOver(ctx, r.db.Sweep(ctx, rest))
 
 		pending, err := r.db.InClear(ctx)
-		pending.LastID, seenThrough = seenThrough, pending.LastID
+		lastID := pending.LastID
+		pending.LastID = lastIDBefore
+		lastIDBefore = lastID
 		if inBurst {
 			pending.FirstText = nil
 		}

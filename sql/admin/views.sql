@@ -15,7 +15,7 @@ from (
         select q.* from notify._running_batches b, lateral (
             select * from notify._queue where lane = b.id and ready and due_at <= now() offset 0) q) q,
         notify._quiet_until(q.kind_id, q.contact_ref, q.tenant_id, q.urgent) quiet
-    where q.next_step <> 'wait' and (q.attempt_key is null or quiet.until is null)
+    where not q.is_withheld and (q.attempt_key is null or quiet.until is null)
     group by 1, 2, 3
     union all
     select p.channel, p.batch_id, false, sum(notify._due_in_page(p.due_at, p.spacing, p.size - p.taken)), min(p.due_at)

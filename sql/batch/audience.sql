@@ -73,13 +73,15 @@ language sql stable as $$
         select hash from (select hashtextextended(email, 0) as hash from person where email is not null order by 1) sorted
         group by hash having count(*) > 1
     ), contender as (
-        -- Across tenants, one who has opted out comes first, and so speaks for the address.
+        -- A block that one contact has and another at the same address has not is about the person, and the other gets the mail.
+        -- Only where the contacts may be of several tenants is an opt-out about the address, whichever tenant it was given to.
         select p.ref, row_number() over (
             partition by p.email
-            order by p.incomparable, p.email_rank is null, (s.all_tenants or s.rest_of is not null) and p.email_block is null,
+            order by p.incomparable, p.email_rank is null,
+                ((s.all_tenants or s.rest_of is not null) and p.email_block = 'unsubscribed') is not true, p.email_block is not null,
                 (p.email_rank > any (array_remove(p.other_ranks, 0))) is true, p.ref) as turn
         from person p, notify._kept_opt_out(s.tenant_id, p.ref, s.kind_id) kept
-        -- An opt-out from an earlier address is that contact's alone, and takes the mail from nobody else.
+        -- An opt-out from an earlier address is that contact's alone, who is counted as unsubscribed and not as a duplicate.
         where case when hashtextextended(p.email, 0) in (select hash from shared_address)
             then p.email_block is distinct from 'unsubscribed' or not kept.is_stopped end
     )

@@ -21,7 +21,7 @@ alter table notify.queue alter placed_by set default pg_current_xact_id();
 create index queue_placed on notify.queue (placed_by) where placed_by is not null;
 
 -- These two can be built beforehand, while applications run. See store/migrate/indexes.go.
-create index if not exists queue_by_lane on notify.queue (lane, ready, channel, urgent, due_at, id);
+create index if not exists queue_by_lane on notify.queue (lane, ready, channel, urgent, due_at, id) where lane is not null;
 create index if not exists queue_by_digest on notify.queue (
     hashtextextended(case when contact_ref = 0 then address else '' end || ' ' || digest_key, contact_ref # kind_id::bigint << 40),
     coalesce(joins_at, created_at), id) where digest_key is not null;
@@ -40,7 +40,10 @@ create unlogged table notify.bookmark (
 );
 
 -- The column sent now has every id that has left the bundle, whichever way.
-create index bundle_run on notify.bundle (run_id, first_id);
+create index bundle_run on notify.bundle (run_id, first_id) where run_id is not null;
+
+drop index notify.page_due;
+create index page_due on notify.page (batch_id, due_at, first_id) where batch_id is not null;
 
 -- The items of a digest that are only counted, because its list is full.
 alter table notify.content add more_items integer not null default 0;
@@ -63,8 +66,8 @@ alter table notify.installation
     add id_holders     text[] not null default '{}';
 
 alter table notify.erasure
-    -- The last pass left nothing undone.
-    add is_settled       boolean not null default false,
+    -- The last pass left nothing undone. Null before the first.
+    add is_settled       boolean,
     -- The notifications to the bare address. Once that is erased, nothing else leads to their text.
     add notification_ids bigint[];
 

@@ -1,4 +1,6 @@
 -- The check before sending, which covers all that may have changed since a delivery was queued.
+--
+-- A delivery's state says whether a run may take it. An obstacle says why one that a run has taken may not be sent.
 
 -- The obstacle in a delivery's way, or null if it may be sent. The contact comes along, since a claim needs it too.
 -- The planner inlines this, and drops the tests that cannot apply to a recipient from a page.
@@ -17,6 +19,7 @@ returns table (obstacle text, contact_id text, contact_tenant_id integer, locale
         when q.notification_id is not null and q.attempt_key is null and items.has_cancelled then 'item_cancelled'
         when q.batch_id = any (array(select id from notify.batch where finished_at is null and state = 'paused')) then 'paused'
         when q.tenant_id = any (array(select id from notify.tenant where paused)) then 'paused'
+        when state.is_withheld then 'paused'
         when q.step > 0 and exists (select from notify._reached_otherwise(q.contact_ref, q.origin, q.channel, q.step))
             then 'fallback_not_needed'
         when quiet.until is not null then 'quiet_hours'
@@ -31,6 +34,7 @@ returns table (obstacle text, contact_id text, contact_tenant_id integer, locale
             then 'subscription_retired'
     end, c.id, c.tenant_id, left(c.attributes ->> 'locale', 40)
     from (select) one left join lateral notify._contact(q.contact_ref) c on true,
+        notify._state(q) state,
         notify._bare_address_erased(q.id, q.tenant_id, q.address) removed,
         notify._cancelled_items(q.notification_id) items,
         notify._quiet_until(q.kind_id, q.contact_ref, q.tenant_id, q.urgent) quiet,
@@ -38,13 +42,13 @@ returns table (obstacle text, contact_id text, contact_tenant_id integer, locale
         notify._email_block(q.tenant_id, row(c.*), q.address, q.kind_id, q.optional) mail
 $$;
 
--- What an obstacle makes of a delivery. One that is 'paused' stays in its lane. One that is 'postponed' goes back
--- to be promoted, which finds its new time, its new address or its digest's remaining items. The others end.
+-- What an obstacle makes of a delivery. It stays in its lane, ends with a status, or goes back to be promoted,
+-- which finds its new time, its new address or its digest's remaining items.
 create or replace function notify._consequence(obstacle text) returns text
 language sql immutable as $$
     select case
-        when obstacle = 'paused' then 'paused'
-        when obstacle in ('quiet_hours', 'moved', 'item_cancelled') then 'postponed'
+        when obstacle = 'paused' then 'stay'
+        when obstacle in ('quiet_hours', 'moved', 'item_cancelled') then 'promote_again'
         when obstacle in ('cancelled', 'batch_cancelled', 'contact_removed') then 'cancelled'
         when obstacle is not null then 'skipped'
     end

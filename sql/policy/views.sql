@@ -9,7 +9,7 @@ where t.daily_limit is not null and u.used >= t.daily_limit and u.day_ends_at > 
 create or replace view notify._cancelled_batches as
 select id from notify.batch where finished_at is null and state = 'cancelled'
 union all
-select batch_id from notify.batch_cancellation;
+select batch_id from notify.batch_cancellation where id > 0;
 
 -- Opt-outs from all optional mail, which have no kind, and from single kinds.
 create or replace view notify._all_opt_outs as

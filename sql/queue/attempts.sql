@@ -82,7 +82,7 @@ create or replace function notify._attempt_members(ids bigint[]) returns table (
 language sql stable as $$
     select case
         when obstacle is null or obstacle = 'moved' then 'free'
-        when notify._consequence(obstacle) in ('paused', 'postponed') then 'waiting'
+        when notify._consequence(obstacle) in ('stay', 'promote_again') then 'waiting'
         else 'stopped'
     end
     from notify._obstacles(ids)

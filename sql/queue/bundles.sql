@@ -1,7 +1,7 @@
 -- A bundle is the part of a page that one run has claimed, under any mailer and at any pace. A recipient whose
 -- mail is accepted goes from there to the history. Whoever meets anything else first gets a row in the queue.
 
--- The recipients who are still in a bundle.
+-- The recipients who are still in a bundle. Its column sent has all who have left it, whichever way.
 create or replace function notify._bundle_entries(b notify.bundle) returns table (id bigint, contact_ref bigint, address text)
 language sql stable as $$
     select * from (select unnest(b.ids) as id, unnest(b.contact_refs), unnest(b.addresses)) e where not e.id <@ b.sent
@@ -33,7 +33,7 @@ begin
                 select coalesce(min(name), '') as name, bool_or(required <> '{}') is not true as optional
                 from notify._kind(p.kind_id)) kind,
             lateral (
-                select s.next_step = 'claim' and c.obstacle is null and chain.channels = notify._default_channels()
+                select c.obstacle is null and chain.channels = notify._default_channels()
                         and p.channel = q.channel and e.contact_ref <> all (p.sharing_refs)
                         and coalesce(octet_length(e.field_values), 0) <= inline_bytes as is_claimed,
                     array_agg(e.id) as ids, array_agg(e.contact_ref) as contact_refs, array_agg(e.address) as addresses,
@@ -42,7 +42,7 @@ begin
                     coalesce(sum(octet_length(e.field_values)) / count(*), 0) as bytes_each
                 from notify._page_entries(p, given.share) e,
                     notify._as_queued(e.id, p.batch_id, p.tenant_id, p.kind_id, kind.optional, e.contact_ref, e.address) q,
-                    notify._state(q) s, notify._check(q) c, notify._chain(e.contact_ref, p.kind_id, notify._default_channels()) chain
+                    notify._check(q) c, notify._chain(e.contact_ref, p.kind_id, notify._default_channels()) chain
                 group by 1) alike
         ), bundled as (
             insert into notify.bundle (first_id, run_id, batch_id, created_at, due_at, tenant_id, kind_id, optional, unsent,

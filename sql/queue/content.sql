@@ -84,7 +84,7 @@ begin
     attachments := exists (select from notify.content where key_id is null and id < 0);
     subscriptions := exists (select from notify.subscription where key_id is null);
 
-    if not holders && i.id_holders and (first_text is null or first_text > i.sealed_through + slack) then
+    if holders is not null and not (holders && i.id_holders) and (first_text is null or first_text > i.sealed_through + slack) then
         update notify.installation
         set sealed_through = least(first_text - 1, case when holders = '{}' then last_id else i.id_mark end),
             id_mark = last_id, id_holders = holders;

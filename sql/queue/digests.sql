@@ -30,54 +30,55 @@ begin
     with grouped as (
         select tenant_id, kind_id, contact_ref, notify._bare_address(contact_ref, address) as bare_address, digest_key,
             array_agg(id order by coalesce(joins_at, created_at), id) as members, min(channel) as channel, min(address) as address,
-            min(key) as key, min(created_at) as created_at, min(coalesce(joins_at, created_at)) as joined_at, min(due_at) as due_at,
-            max(coalesce(expires_at, 'infinity')) as expires_at
+            min(key) as key, min(created_at) as created_at, min(due_at) as due_at, max(coalesce(expires_at, 'infinity')) as expires_at
         from notify.queue where id = any (ids) group by 1, 2, 3, 4, 5
     ), judged as (
-        select g.*, begun.id as begun_id, coalesce(cardinality(begun.items), 0) as listed,
-            cardinality(stored.ids) <= cardinality(g.members) as is_whole,
-            begun.id is null and cardinality(stored.ids) = 1 and cardinality(g.members) = 1 as is_lone
+        -- If an earlier step has left the digest open, that is the first row which waits under its key.
+        select g.*, open.id as open_id, coalesce(cardinality(open.items), 0) as already_listed,
+            cardinality(waiting.ids) <= cardinality(g.members) as is_whole,
+            open.id is null and cardinality(waiting.ids) = 1 and cardinality(g.members) = 1 as is_lone
         from grouped g
         cross join lateral (
             select array(select id from notify._items(g.tenant_id, g.kind_id, g.contact_ref, g.bare_address, g.digest_key)
-                limit cardinality(g.members) + 1) as ids offset 0) stored
-        left join lateral (select c.id, c.items from notify._content(stored.ids[1]) c where c.items is not null) begun on true
+                limit cardinality(g.members) + 1) as ids offset 0) waiting
+        left join lateral (select c.id, c.items from notify._content(waiting.ids[1]) c where c.items is not null) open on true
     ), digest as materialized (
-        select j.*, coalesce(begun_id, case when is_lone then members[1] else nextval('notify.delivery_id') end) as id,
-            case when is_lone then '{}' else array_remove(members, begun_id) end as items
-        from judged j where begun_id is not null or due_at <= now()
+        select j.*, coalesce(open_id, case when is_lone then members[1] else nextval('notify.delivery_id') end) as id,
+            case when is_lone then '{}' else array_remove(members, open_id) end as new_items
+        from judged j where open_id is not null or due_at <= now()
     ), gone as (
-        delete from notify.queue q using digest d, unnest(case when d.is_whole then d.members else d.items end) member (id)
+        delete from notify.queue q using digest d, unnest(case when d.is_whole then d.members else d.new_items end) member (id)
         where q.id between member.id and member.id
         returning q.id, q.contact_ref, q.tenant_id, q.kind_id, q.channel, q.address, q.key, q.created_at, q.expires_at, d.id as digest_id
     ), digested as (
         insert into notify.history (id, contact_ref, tenant_id, kind_id, channel, address, key, created_at, expires_at, digest_id,
             notification_id, status, reason)
         select gone.*, id, 'skipped', 'digested' from gone where id <> digest_id
-    ), begun as (
+    ), started as (
         -- Format 3 of message.Content has no text of its own.
         insert into notify.content (id, format, secret, items, more_items, keep, template_id, field_values)
-        select d.id, 3, '', d.items[:most_listed], greatest(cardinality(d.items) - most_listed, 0), k.keep_content, k.digest_template_id, (
+        select d.id, 3, '', d.new_items[:most_listed], greatest(cardinality(d.new_items) - most_listed, 0), k.keep_content, k.digest_template_id, (
             select array(
                 select coalesce(notify._field_value(f, c.id, coalesce(c.email, d.address), c.name, c.attributes), '') from unnest(t.fields) f)
             from notify.template t left join lateral notify._contact(d.contact_ref) c on true where t.id = k.digest_template_id)
-        from digest d, notify._kind(d.kind_id) k where d.begun_id is null and not d.is_lone
+        from digest d, notify._kind(d.kind_id) k where d.open_id is null and not d.is_lone
     ), continued as (
         update notify.content c
-        set items = (c.items || d.items)[:most_listed], more_items = c.more_items + greatest(d.listed + cardinality(d.items) - most_listed, 0)
-        from digest d where c.id between d.begun_id and d.begun_id and d.items <> '{}'
+        set items = (c.items || d.new_items)[:most_listed],
+            more_items = c.more_items + greatest(d.already_listed + cardinality(d.new_items) - most_listed, 0)
+        from digest d where c.id between d.open_id and d.open_id and d.new_items <> '{}'
     ), unlisted as (
-        delete from notify.content where not keep and id = any (array(select unnest(items[most_listed - listed + 1:]) from digest))
+        delete from notify.content where not keep and id = any (array(select unnest(new_items[most_listed - already_listed + 1:]) from digest))
     ), left_open as (
         insert into notify.queue as q (id, notification_id, contact_ref, tenant_id, kind_id, channel, address, expires_at, due_at,
             digest_key, joins_at, awaits, step, optional, deferred, ready)
         select id, id, contact_ref, tenant_id, kind_id, channel, address, nullif(expires_at, 'infinity'), least(due_at, now()),
-            digest_key, joined_at - interval '1 microsecond', 'route', 0, false, false, false
-        from digest where not is_whole and items <> '{}'
+            digest_key, '-infinity', 'route', 0, false, false, false
+        from digest where not is_whole and new_items <> '{}'
         on conflict (id) do update
         set expires_at = nullif(greatest(coalesce(q.expires_at, 'infinity'), coalesce(excluded.expires_at, 'infinity')), 'infinity')
     )
-    select coalesce(sum(cardinality(items)), 0), coalesce(array_agg(
+    select coalesce(sum(cardinality(new_items)), 0), coalesce(array_agg(
         (id, null, id, contact_ref, tenant_id, kind_id, address, case when is_lone then key end, null,
             case when is_lone then created_at else now() end, due_at, nullif(expires_at, 'infinity'), false)::notify.unrouted
         order by id) filter (where is_whole), '{}')

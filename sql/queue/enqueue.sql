@@ -30,7 +30,7 @@ declare
     address text;
     awaits notify.open_question;
     optional boolean := false;
-    is_simple boolean := true;
+    is_one_row boolean := true;
     stored bytea := sealed;
 begin
     key := nullif(key, '');
@@ -152,21 +152,21 @@ begin
     elsif due > now() then
         awaits := 'route';
     elsif declared.required || declared.recommended <> notify._default_channels() then
-        is_simple := false;
+        is_one_row := false;
     else
         -- The rule is asked with a constant, so that the plan for required mail leaves the opt-outs out.
         optional := declared.required = '{}';
         if optional then
-            select reason is null into is_simple from notify._email_block(person.tenant_id, person, person.email, declared.id, true);
+            select reason is null into is_one_row from notify._email_block(person.tenant_id, person, person.email, declared.id, true);
         else
-            select reason is null into is_simple from notify._email_block(person.tenant_id, person, person.email, declared.id, false);
+            select reason is null into is_one_row from notify._email_block(person.tenant_id, person, person.email, declared.id, false);
         end if;
-        if is_simple and kind is not null then
-            select channels = declared.recommended into is_simple from notify._chain(person.ref, declared.id, declared.recommended);
+        if is_one_row and kind is not null then
+            select channels = declared.recommended into is_one_row from notify._chain(person.ref, declared.id, declared.recommended);
         end if;
     end if;
 
-    if is_simple then
+    if is_one_row then
         address := coalesce(email, notify._listed_address(channel, person.email));
         insert into notify.queue (id, notification_id, contact_ref, tenant_id, kind_id, channel, address, key,
             expires_at, urgent, due_at, digest_key, joins_at, awaits, optional, ready, step, deferred)

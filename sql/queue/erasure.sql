@@ -23,19 +23,24 @@ language plpgsql as $$
 declare
     -- No index finds a contact by address, as that would slow imports down. In a larger tenant, the sweep looks instead.
     most_to_look_at constant integer := 500;
-    removed notify.erasure := (person, tenant, email, nextval('notify.delivery_id'), null, false, null);
-    bare notify.erasure := (null, tenant, email, removed.last_id, null, false, null);
+    removed notify.erasure;
+    may_be_shared boolean := false;
 begin
-    -- Earlier mail to the bare address is this person's too, unless another contact has the address.
-    removed.notification_ids := array(select distinct notification_id from notify._deliveries_of(bare));
+    removed.tenant_id := tenant;
+    removed.address := email;
+    removed.last_id := nextval('notify.delivery_id');
+    -- Without a ref, this finds only the earlier mail to the bare address. That is theirs too, unless another contact has the address.
+    removed.notification_ids := array(select distinct notification_id from notify._deliveries_of(removed));
+    removed.contact_ref := person;
     if removed.notification_ids = '{}' then
         removed.address := null;
+    else
+        select count(*) > most_to_look_at or bool_or(c.email = removed.address) into may_be_shared
+        from (select c.email from notify.contact c where c.tenant_id = tenant limit most_to_look_at + 1) c;
     end if;
     insert into notify.erasure values (removed.*);
-    if removed.address is not null and (
-        select count(*) > most_to_look_at or bool_or(c.email = removed.address)
-        from (select c.email from notify.contact c where c.tenant_id = tenant limit most_to_look_at + 1) c)
-    then
+
+    if may_be_shared then
         removed.address := null;
     end if;
     perform notify._erase_belongings(person, tenant), notify._erase_deliveries(removed);
@@ -124,6 +129,7 @@ declare
     oldest_open integer;
     pending notify.erasure[];
     removed notify.erasure;
+    texts bigint[];
     is_done boolean;
     headway integer := 0;
 begin
@@ -132,28 +138,32 @@ begin
     end if;
     oldest_open := coalesce(notify._oldest_open_transaction(), -1);
     pending := array(
-        select e from notify.erasure e where not e.is_settled or oldest_open < age(e.horizon)
+        select e from notify.erasure e where e.is_settled is not true or oldest_open < age(e.horizon)
         order by e.horizon is not null, age(e.horizon) desc limit most for update skip locked);
     if pending = '{}' then
         return 0;
     end if;
     perform notify._take_out_of_pages('{}', array(select contact_ref from unnest(pending)));
+    -- A removal that has come since the first look may have transactions older than itself.
+    oldest_open := greatest(oldest_open, notify._oldest_open_transaction());
     pending := notify._without_shared_addresses(pending);
 
     foreach removed in array pending loop
         perform notify._erase_belongings(removed.contact_ref, removed.tenant_id);
         delete from notify.subscription where contact_ref = removed.contact_ref;
-        removed.notification_ids := array(
-            select notification_id from notify._deliveries_of(removed) union select unnest(removed.notification_ids));
+        texts := array(
+            select notification_id from notify._deliveries_of(removed)
+            union
+            select h.id from unnest(removed.notification_ids) bare (id), notify._finished(bare.id) h where h.address is null);
         is_done := notify._erase_deliveries(removed);
         -- A delivery that a run holds may still need its text, and a digest that of its items.
         if not exists (select from notify._deliveries_of(removed) where is_queued) then
-            perform notify._delete_content(removed.notification_ids);
+            perform notify._delete_content(texts);
         end if;
 
         if is_done and (oldest_open = -1 or oldest_open < age(removed.horizon)) then
             delete from notify.erasure where contact_ref = removed.contact_ref;
-        elsif removed.horizon is null or is_done <> removed.is_settled then
+        elsif is_done is distinct from removed.is_settled then
             update notify.erasure set horizon = coalesce(horizon, pg_current_xact_id()::xid), is_settled = is_done
             where contact_ref = removed.contact_ref;
         else
@@ -173,7 +183,7 @@ language plpgsql as $$
 declare
     refs constant bigint[] := array(select contact_ref from unnest(pending));
 begin
-    update notify.erasure set address = null, notification_ids = null where contact_ref = any (array(
+    update notify.erasure set address = null where contact_ref = any (array(
         select e.contact_ref from unnest(pending) e where (e.address is not null and (e.tenant_id, e.address) in (
             select c.tenant_id, c.email from notify.contact c
             where c.tenant_id = any (array(select tenant_id from unnest(pending) where address is not null))

@@ -15,6 +15,8 @@ returns bigint[] language plpgsql set plan_cache_mode = force_generic_plan as $$
 declare
     share constant integer := greatest(most / cardinality(lanes), 1);
     batches constant bigint[] := array(select lane from unnest(lanes, are_paged) h (lane, paged) where paged);
+    -- Written as `not ready`, this would let the planner choose the index of all waiting rows.
+    is_ready constant boolean := false;
     ids bigint[];
 begin
     perform notify._lock_promotion();
@@ -22,21 +24,26 @@ begin
         select picked.id from unnest(lanes, channels, are_urgent, are_paged, from_due, from_id) h (lane, channel, urgent, paged, due_at, id),
         lateral (
             with due as materialized (
-                select q.id, q.tenant_id, q.kind_id, q.contact_ref, notify._bare_address(q.contact_ref, q.address) as bare_address,
-                    q.digest_key, s.state = 'item' and quiet.until is null as closes_digest
-                -- An urgent batch's rows are not urgent themselves. h.paged is false here, but a plain false would
-                -- let the planner choose the index of all waiting rows.
-                from notify._lane((h.lane, h.paged, h.channel, h.urgent and h.lane < 0, null, h.due_at, h.id)) q,
-                    notify._state(row(q.*)) s, notify._quiet_until(q.kind_id, q.contact_ref, q.tenant_id, q.urgent) quiet
-                where s.next_step = 'promote' limit share
+                select q.id, q.tenant_id, q.kind_id, q.contact_ref, notify._bare_address(q.contact_ref, q.address) as bare_address, q.digest_key,
+                    q.state = 'item' and (select until is null from notify._quiet_until(q.kind_id, q.contact_ref, q.tenant_id, q.urgent))
+                        as closes_digest
+                from notify._queue q
+                -- An urgent batch's rows are not urgent themselves.
+                where q.lane = h.lane and q.ready = is_ready and q.channel = h.channel and q.urgent = (h.urgent and h.lane < 0)
+                    and (q.due_at, q.id) >= (h.due_at, h.id) and q.due_at <= now() and q.next_step = 'promote'
+                order by q.due_at, q.id limit share for update skip locked
+            ), digests as (
+                select tenant_id, kind_id, contact_ref, bare_address, digest_key, min(id) as due_id
+                from due where closes_digest group by 1, 2, 3, 4, 5
             )
             select id from due where not closes_digest
             union all
-            (select item.id
-            from (select distinct tenant_id, kind_id, contact_ref, bare_address, digest_key from due where closes_digest) d,
-                notify._items(d.tenant_id, d.kind_id, d.contact_ref, d.bare_address, d.digest_key) item
+            (select item.id from digests d, lateral (
+                select d.due_id as id
+                union all
+                select id from notify._items(d.tenant_id, d.kind_id, d.contact_ref, d.bare_address, d.digest_key) where id <> d.due_id) item
             limit share)) picked
-        where h.paged is not true);
+        where not h.paged);
     if batches <> '{}' then
         ids := ids || notify._unpack_pages(batches, array_fill(share, array[cardinality(batches)]));
     end if;
@@ -55,11 +62,17 @@ begin
         select id from notify._queue
         where id = any (ids) and next_step = 'promote' and (state = 'item' or due_at <= now()) for update skip locked);
 
+    -- This comes before the check, so that a digest which it empties ends here, and absorbs nothing more.
+    if exists (select from notify.cancellation) then
+        perform notify._drop_cancelled_items(array(
+            select item from notify.queue q, notify._content(q.notification_id) d, unnest(d.items) item, notify._cancellations(item)
+            where q.id = any (ids)));
+    end if;
+
     select count(*) filter (where way <> 'fold') as count,
         array_agg(id) filter (where way = 'end') as obstructed, array_agg(obstacle) filter (where way = 'end') as obstacles,
         array_agg(id) filter (where way = 'postpone') as quiet, array_agg(id) filter (where way = 'fold') as items,
-        array_agg(id) filter (where way = 'route') as unrouted, array_agg(id) filter (where way = 'ready') as routed,
-        array_agg(id) filter (where obstacle = 'item_cancelled') as outdated_digests
+        array_agg(id) filter (where way = 'route') as unrouted, array_agg(id) filter (where way = 'ready') as routed
     into due
     from notify._obstacles(ids), lateral (
         select case
@@ -78,11 +91,6 @@ begin
     end if;
     if due.quiet is not null then
         perform notify._postpone_for_quiet_hours(due.quiet);
-    end if;
-    if due.outdated_digests is not null then
-        perform notify._drop_cancelled_items(array(
-            select item from notify.queue q, notify._content(q.notification_id) d, unnest(d.items) item, notify._cancellations(item)
-            where q.id = any (due.outdated_digests)));
     end if;
     if due.routed is not null then
         perform notify._readdress(array(select id from notify.queue where id = any (due.routed) and awaits = 'address'));

@@ -3,32 +3,31 @@
 -- A state is derived and never stored, so that a claim changes no indexed column and stays a HOT update.
 -- A batch's recipients are asked too, as they leave their page: only one who is ready goes into a bundle.
 
--- next_step says what moves the delivery on. Nothing takes a delivery whose next step is 'wait'.
-create or replace function notify._state(q notify.queue) returns table (state text, next_step text)
+-- next_step says what moves the delivery on: 'promote', 'claim' or 'record', or else 'wait'. A delivery in a state that
+-- has no step is withheld. No drain takes it, and the check before sending makes a run that has it already hand it back.
+create or replace function notify._state(q notify.queue) returns table (state text, next_step text, is_withheld boolean)
 language sql stable as $$
-    select state, case state
-        when 'in_attempt' then 'record'
-        when 'claimed' then 'record'
-        when 'item' then 'promote'
-        when 'unrouted' then 'promote'
-        when 'fallback' then 'promote'
-        when 'postponed' then 'promote'
-        when 'ready' then 'claim'
-        else 'wait'
-    end
+    select coalesce(in_flight, at_rest), case when in_flight is not null then 'record' else coalesce(step, 'wait') end, step is null
     from (
         select case
             when q.attempt_key is not null then 'in_attempt'
             when q.run_id <> 0 and (
                 q.run_id > (select newest from notify._leases) or q.run_id = any ((select holders from notify._leases)::bigint[]))
                 then 'claimed'
-            -- A new state goes here: after the two that a run holds, and before those in which a drain would take the delivery.
+        end as in_flight,
+        case
+            -- A new state goes here, ahead of those in which a drain would take the delivery.
             when q.digest_key is not null then 'item'
             when q.awaits = 'route' then 'unrouted'
             when q.deferred then 'fallback'
             when not q.ready then 'postponed'
             else 'ready'
-        end as state) derived
+        end as at_rest) derived,
+    lateral (
+        select case
+            when at_rest = 'ready' then 'claim'
+            when at_rest in ('item', 'unrouted', 'fallback', 'postponed') then 'promote'
+        end as step) moved_on
 $$;
 
 -- A batch's recipient, as the row that they would have in the queue if they were ready for an e-mail.

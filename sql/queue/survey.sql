@@ -64,6 +64,8 @@ begin
             s.next_step in ('promote', 'claim') as is_workable
         from notify._lane(known.head) q, notify._state(row(q.*)) s limit 1) first;
 
+    -- The rows of a transaction that is still open were read too, although they could not be seen.
+    has_news := has_news or exists (select from pg_snapshot_xip(present) open where open >= pg_snapshot_xmax(last.seen));
     if last.seen is null then
         delete from notify.bookmark where written_by = any (array(select written_by from notify.bookmark for update skip locked));
         insert into notify.bookmark values (pg_current_xact_id(), present, now(), firsts);
@@ -75,7 +77,8 @@ begin
 end $$;
 
 -- Every lane with due work that no run holds, by channel and tenant, and within a tenant in sending order. A lane that
--- is not ready has work to promote. A batch's pages are a lane of their own, after its rows in the queue.
+-- is not ready has work to promote. A batch's pages are a lane of their own, after its rows in the queue. They are
+-- ready if the batch is e-mail only, since its recipients then need no routing.
 create or replace function notify._survey()
 returns table (channel text, tenant_id integer, lane bigint, ready boolean, urgent boolean, paged boolean,
     is_limited boolean, due_at timestamptz, id bigint)

@@ -4,13 +4,13 @@
 -- A run above newest started after this statement did. A locking read can meet its claims although it cannot see its row.
 create or replace view notify._leases as
 select
-    (select last_run_id from notify.installation) as newest,
-    array(select id from notify.run) as holders,
-    array(select id from notify.run where lease_until > now()) as live;
+    (select last_run_id from notify.installation where singleton) as newest,
+    array(select id from notify.run where id > 0) as holders,
+    array(select id from notify.run where id > 0 and lease_until > now()) as live;
 
 -- The queue, with each row's state.
 create or replace view notify._queue as
-select q.*, s.state, s.next_step from notify.queue q, notify._state(row(q.*)) s;
+select q.*, s.* from notify.queue q, notify._state(row(q.*)) s;
 
 -- Deliveries in pages and bundles, in the queue and in the history, as one relation. No index reaches into a
 -- page, so a look-up by id or contact_ref names id_span or ref_span too, to open only the right one.
@@ -81,7 +81,7 @@ select b.id, b.tenant_id, k.urgent is true as urgent,
 from notify.batch b
 left join lateral (select * from notify.kind where name = b.spec ->> 'kind' offset 0) k on true
 where b.finished_at is null and b.state = 'active' and b.starts_at <= now()
-    and b.id <> all (array(select batch_id from notify.batch_cancellation))
+    and b.id <> all (array(select batch_id from notify.batch_cancellation where id > 0))
     and b.tenant_id <> all (array(select t.id from notify.tenant t where t.paused));
 
 -- Open attempts that no run holds and whose time has come. One whose members are waiting, with none

@@ -22,8 +22,8 @@ type Obstacle struct {
 
 // newObstacle takes what notify._consequence makes of a reason.
 func newObstacle(reason, consequence string) Obstacle {
-	if consequence == "paused" || consequence == "postponed" {
-		return Obstacle{Reason: reason, Next: Pending, Postponed: consequence == "postponed"}
+	if consequence == "stay" || consequence == "promote_again" {
+		return Obstacle{Reason: reason, Next: Pending, Postponed: consequence == "promote_again"}
 	}
 	return Obstacle{Reason: reason, Next: Status(consequence)}
 }

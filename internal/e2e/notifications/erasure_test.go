@@ -81,3 +81,14 @@ func TestContactRemovedWhileAPushIsInFlight(t *testing.T) {
 		})
 	}
 }
+
+func TestTextIsErasedAlthoughSomeoneTakesTheAddressBeforeTheSweep(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.contact("ada", 0)
+	s.SQL(`select notify.send(email => 'ada@example.org', subject => 'Private', send_at => now() + '1 day')`)
+	s.SQL(`select notify.remove_contact('default', 'ada')`)
+	s.SQL(`select notify.upsert_contact('default', 'heir', 'ada@example.org')`)
+	s.drain()
+	s.expectStored(apptest.Contents, 0)
+}
