@@ -4,14 +4,14 @@
 
 -- The obstacle in a delivery's way, or null if it may be sent. The contact comes along, since a claim needs it too.
 -- The planner inlines this, and drops the tests that cannot apply to a recipient from a page.
-create or replace function notify._check(q notify.queue)
+create or replace function notify._obstacle(q notify.queue)
 returns table (obstacle text, contact_id text, contact_tenant_id integer, locale text) language sql stable as $$
     select case
         when q.cancel_requested then 'cancelled'
-        when q.notification_id is not null and exists (select from notify.cancellation)
-            and exists (select from notify._cancellations(q.notification_id)) then 'cancelled'
         when exists (select from notify.departure)
             and exists (select from notify.departure d where d.contact_ref = q.contact_ref and d.origin = q.origin offset 0) then 'contact_removed'
+        when q.notification_id is not null and exists (select from notify.cancellation)
+            and exists (select from notify._cancellations(q.notification_id)) then 'cancelled'
         when q.batch_id = any (array(select id from notify._cancelled_batches)) then 'batch_cancelled'
         when q.contact_ref <> 0 and c.ref is null then 'contact_removed'
         when q.contact_ref = 0 and q.batch_id is null and removed.is_erased then 'contact_removed'
@@ -58,7 +58,7 @@ $$;
 create or replace function notify._obstacles(ids bigint[]) returns table (id bigint, state text, obstacle text)
 language sql stable as $$
     select q.id, s.state, c.obstacle
-    from notify.queue q, notify._state(row(q.*)) s, notify._check(row(q.*)) c
+    from notify.queue q, notify._state(row(q.*)) s, notify._obstacle(row(q.*)) c
     where q.id = any (ids) offset 0
 $$;
 

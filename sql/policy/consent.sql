@@ -3,7 +3,7 @@
 -- Why a person may not get an e-mail at an address, or null if they may. This is the rule's one home: enqueueing,
 -- preview, finalize, notify.settings, the page behind a link and the check before sending all ask it. The planner inlines it.
 --
--- A new reason needs nothing else. Its deliveries are skipped with that reason, and preview counts them as suppressed.
+-- A new reason needs no other code. Its deliveries are skipped with that reason, and preview counts them as suppressed.
 -- tenant is the sender. For a bare address, the person has no id and no attributes.
 create or replace function notify._email_block(tenant integer, person notify.contact, email text, kind integer, optional boolean)
 returns table (reason text) language sql stable as $$

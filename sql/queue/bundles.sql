@@ -42,7 +42,7 @@ begin
                     coalesce(sum(octet_length(e.field_values)) / count(*), 0) as bytes_each
                 from notify._page_entries(p, given.share) e,
                     notify._as_queued(e.id, p.batch_id, p.tenant_id, p.kind_id, kind.optional, e.contact_ref, e.address) q,
-                    notify._check(q) c, notify._chain(e.contact_ref, p.kind_id, notify._default_channels()) chain
+                    notify._obstacle(q) c, notify._chain(e.contact_ref, p.kind_id, notify._default_channels()) chain
                 group by 1) alike
         ), bundled as (
             insert into notify.bundle (first_id, run_id, batch_id, created_at, due_at, tenant_id, kind_id, optional, unsent,

@@ -65,7 +65,7 @@ begin
         case when octet_length(c.secret) <= inline_bytes then c.secret end, c.key_id,
         coalesce(q.subscription_id, 0), s.secret, s.key_id, q.contact_ref
     from claimed q
-    cross join lateral (select * from notify._check(row(q.*)) offset 0) checked
+    cross join lateral (select * from notify._obstacle(row(q.*)) offset 0) checked
     left join lateral notify._content(q.notification_id) c on true
     left join lateral notify._live_subscription(q.subscription_id) s on true;
 end $$;
@@ -82,6 +82,6 @@ begin
         select id from notify._obstacles(ids) where obstacle is null
         except
         select e.id from notify.bundle b, notify._bundle_entries(b) e,
-            notify._as_queued(e.id, b.batch_id, b.tenant_id, b.kind_id, b.optional, e.contact_ref, e.address) q, notify._check(q) c
+            notify._as_queued(e.id, b.batch_id, b.tenant_id, b.kind_id, b.optional, e.contact_ref, e.address) q, notify._obstacle(q) c
         where b.run_id = this_run and b.id_span && id_set and e.id <@ id_set and c.obstacle is null);
 end $$;

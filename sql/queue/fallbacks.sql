@@ -52,7 +52,7 @@ language plpgsql set plan_cache_mode = force_generic_plan as $$
 begin
     perform notify._start_fallback_clocks(array(
         select distinct (s.contact_ref, s.origin, s.channel, s.step, null)::notify.ended
-        from notify.queue f, notify._queued_for(f.contact_ref, f.origin) s, notify._check(row(s.*)) c
+        from notify.queue f, notify._queued_for(f.contact_ref, f.origin) s, notify._obstacle(row(s.*)) c
         where not f.ready and f.due_at = 'infinity' and f.channel <> unavailable
             and s.channel = unavailable and s.due_at <= now() and coalesce(c.obstacle, '') not in ('paused', 'quiet_hours')
             and not (notify._counts_toward_limit(s.channel, s.urgent) and s.tenant_id = any (array(select id from notify._tenants_at_limit)))));

@@ -22,7 +22,8 @@ func TestRemovalCoversEarlierMailToTheBareAddressThatADrainHolds(t *testing.T) {
 	})
 	s.SQL(`select notify.remove_contact('default', 'ann')`)
 	s.Until("the drain has dropped it", func() bool { return s.Statuses()[queue.Cancelled] == 1 })
-	s.check(running.Kill())
+	_ = running.Kill() // With nothing left to do, it may have ended by itself.
+	running.Wait()
 
 	farewell := apptest.Value[int64](s.App, send, "farewell")
 	s.drain("--rate", "0")
