@@ -17,9 +17,11 @@ import (
 
 // KindDeclaration is one entry of an application's kinds file.
 type KindDeclaration struct {
-	Key         string          `json:"key"`
-	Label       string          `json:"label"`
-	Description string          `json:"description"`
+	Key         string     `json:"key"`
+	Label       Translated `json:"label"`
+	Description Translated `json:"description"`
+	// Listed is nil or false. It is stored as text, since a declaration leaves out whatever is false.
+	Listed      *bool           `json:"listed,string"`
 	Required    []string        `json:"required"`
 	Recommended []string        `json:"recommended"`
 	Meta        json.RawMessage `json:"meta"`
@@ -34,6 +36,23 @@ type KindDeclaration struct {
 	// DigestTemplate is read from DigestTemplateFile.
 	DigestTemplateFile string            `json:"-"`
 	DigestTemplate     *message.Template `json:"digest_template"`
+}
+
+// Translated is a text in one language or several, of which the first is the default.
+type Translated []Translation
+
+// Translation is a text in one language. Locale is empty if the file names none.
+type Translation struct {
+	Locale string `json:"locale"`
+	Text   string `json:"text"`
+}
+
+// MarshalJSON writes a text without a language as a plain string, as notify._translated reads it.
+func (t Translated) MarshalJSON() ([]byte, error) {
+	if len(t) == 1 && t[0].Locale == "" {
+		return json.Marshal(t[0].Text)
+	}
+	return json.Marshal([]Translation(t))
 }
 
 // ChannelDeclaration is a channel that the operator's own endpoint serves.

@@ -19,8 +19,12 @@ type Words struct {
 	ThisSender string
 	// What it says afterwards.
 	Unsubscribed, StoppedKind, StoppedAll, RequiredStillComes string
-	// Its list of kinds.
-	Preferences, Choose, Saved, On, Off, TurnOn, TurnOff, StopAll, Resubscribe string
+	// What its choices do not reach: other tenants' mail, and the state of a person who has moved.
+	OthersStillCome, Moved string
+	// Its checkboxes, of which Rest is the last.
+	Preferences, StopAll, Choose, Rest, RestCovers, Save, Saved string
+	// What it notes about a checkbox.
+	Suppressed, IsRequired, HasNoEmail, OffElsewhere, OffInWorkspace, IsFallback string
 	// What it says when it cannot help.
 	BadLink, BadLinkHint, Trouble, TroubleHint string
 }

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"notifyctl/store"
-	"notifyctl/store/queue"
 )
 
 const (
@@ -23,21 +22,19 @@ const (
 // subscriber is a store that knows one person. If it is down, it cannot unsubscribe them.
 type subscriber struct {
 	Store
-	unsubscribed atomic.Bool
-	isDown       bool
+	unsubscribed       atomic.Bool
+	isDown, cannotRead bool
 }
 
 func (s *subscriber) config() Config { return Config{Store: s, Sender: hostileSender} }
 
-func (s *subscriber) MailChoices(_ context.Context, token string) (store.MailChoices, error) {
+func (s *subscriber) MailChoices(_ context.Context, token, sender string, _ []string) (store.MailChoices, error) {
 	if token != goodToken {
 		return store.MailChoices{}, errNeverIssued
+	} else if s.cannotRead {
+		return store.MailChoices{}, context.DeadlineExceeded
 	}
-	return store.MailChoices{StoppedAll: s.unsubscribed.Load()}, nil
-}
-
-func (s *subscriber) Identity(context.Context, string) (queue.Identity, error) {
-	return queue.Identity{}, nil
+	return store.MailChoices{Sender: sender, StoppedAll: s.unsubscribed.Load()}, nil
 }
 
 func (s *subscriber) Unsubscribe(_ context.Context, token string) error {

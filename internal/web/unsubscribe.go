@@ -1,13 +1,7 @@
 package web
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
-	"fmt"
-	"html/template"
 	"net/http"
 	"regexp"
 	"slices"
@@ -15,149 +9,153 @@ import (
 
 	"golang.org/x/text/language"
 
-	"notifyctl/internal/i18n"
 	"notifyctl/internal/problem"
-	"notifyctl/internal/render"
-	"notifyctl/internal/render/brand"
 	"notifyctl/store"
-	"notifyctl/store/queue"
 )
 
-// These keep what PostgreSQL cannot hold as text, such as %00, from counting as an outage.
+// action is the value of the button that was pressed. Each states the wanted result, so repeating it changes nothing.
+type action string
+
+const (
+	unsubscribe action = "unsubscribe"
+	stopAll     action = "stop-all"
+	save        action = "save"
+)
+
+// everythingElse is what a checkbox has in place of a kind's name, which always holds a dot.
+const everythingElse = "rest"
+
 var (
-	plausibleToken = regexp.MustCompile(`^[!-~]{1,500}$`)
-	plausibleKind  = regexp.MustCompile(`^[!-~]{1,201}$`)
+	// tokenInPath passes over the punctuation that mail programs take for part of a link.
+	tokenInPath = regexp.MustCompile(`^([\w-]{1,500})[^\w-]*$`)
+	// plausibleKind keeps what PostgreSQL cannot hold as text, such as %00, from counting as an outage.
+	plausibleKind = regexp.MustCompile(`^[!-~]{1,201}$`)
 )
 
-var errNeverIssued error = problem.Input.Errorf("unknown unsubscribe token or kind")
+var errNeverIssued error = problem.Input.Errorf("unknown unsubscribe token")
 
-// allKinds is what a button has in place of a kind's name, which always holds a dot.
-const allKinds = "all"
+// visit is one request to the page.
+type visit struct {
+	routes
+	w http.ResponseWriter
+	// token is empty if the path cannot hold one.
+	token string
+	// accepted are the browser's languages.
+	accepted []string
+}
+
+func (r routes) newVisit(w http.ResponseWriter, request *http.Request) visit {
+	const mostLanguages = 10
+	v := visit{routes: r, w: w}
+	if found := tokenInPath.FindStringSubmatch(request.PathValue("token")); found != nil {
+		v.token = found[1]
+	}
+	tags, _, _ := language.ParseAcceptLanguage(request.Header.Get("Accept-Language")) // A malformed header names none.
+	for _, tag := range tags[:min(len(tags), mostLanguages)] {
+		v.accepted = append(v.accepted, tag.String())
+	}
+	return v
+}
 
 // showChoices changes nothing, because mail scanners open every link.
 func (r routes) showChoices(w http.ResponseWriter, request *http.Request) {
-	r.answerToken(w, request, "", func(context.Context, string) error { return nil })
+	ctx, cancel := storeContext(request)
+	defer cancel()
+	v := r.newVisit(w, request)
+	if err := v.show(ctx, action(request.URL.Query().Get("done"))); err != nil {
+		v.fail(err)
+	}
 }
 
 // choose serves the page's buttons and a mail client's one-click request (RFC 8058). The token is the only
 // credential, and any body that is not a button's redeems it.
 func (r routes) choose(w http.ResponseWriter, request *http.Request) {
-	pressed, wanted := request.PostFormValue("off"), false
-	if pressed == "" {
-		pressed, wanted = request.PostFormValue("on"), true
-	}
-	r.answerToken(w, request, pressed, func(ctx context.Context, token string) error {
-		switch {
-		case pressed == "":
-			return r.Store.Unsubscribe(ctx, token)
-		case pressed == allKinds:
-			return r.Store.ChooseMail(ctx, token, "", wanted)
-		case plausibleKind.MatchString(pressed):
-			return r.Store.ChooseMail(ctx, token, pressed, wanted)
-		}
-		return errNeverIssued
-	})
-}
-
-func (r routes) answerToken(w http.ResponseWriter, request *http.Request, pressed string, act func(context.Context, string) error) {
-	token := request.PathValue("token")
 	ctx, cancel := storeContext(request)
 	defer cancel()
-	var choices store.MailChoices
-	var identity queue.Identity
-	err := errNeverIssued
-	if plausibleToken.MatchString(token) {
-		err = act(ctx, token)
-	}
-	if err == nil {
-		choices, err = r.Store.MailChoices(ctx, token)
-	}
-	if err == nil {
-		identity, err = r.Store.Identity(ctx, choices.Tenant)
-	}
-	identity.Name = cmp.Or(identity.Name, r.Sender)
-
-	shown := newPage(choices, identity.Brand, request.Header.Get("Accept-Language"))
+	v := r.newVisit(w, request)
+	pressed := action(request.PostFormValue("do"))
+	var err error
 	switch {
-	case problem.KindOf(err) == problem.Input:
-		shown.Heading, shown.Text = shown.Words.BadLink, shown.Words.BadLinkHint
-		shown.write(w, http.StatusNotFound)
-	case err != nil:
-		r.Log.Error("unsubscribe failed", "method", request.Method, "error", strings.ReplaceAll(err.Error(), token, "[token]"))
-		shown.Heading, shown.Text, shown.Asks = shown.Words.Trouble, shown.Words.TroubleHint, pressed == ""
-		shown.write(w, http.StatusServiceUnavailable)
+	case v.token == "":
+		err = errNeverIssued
+	case pressed == save:
+		err = r.Store.ChangeChoices(ctx, v.token, changesIn(request))
+	case pressed == stopAll:
+		err = r.Store.ChangeChoices(ctx, v.token, store.ChoiceChanges{Rest: new(false)})
 	default:
-		shown.describe(pressed)
+		err = r.Store.Unsubscribe(ctx, v.token)
+	}
+
+	switch {
+	case err != nil:
+		v.fail(err)
+	case pressed == save:
+		v.redirect("?done=save#saved")
+	case pressed == stopAll || pressed == unsubscribe:
+		v.redirect("?done=" + string(pressed) + "#top")
+	case v.show(ctx, unsubscribe) != nil:
+		// The opt-out is stored, although the page cannot be read.
+		shown := v.blankPage()
+		shown.Heading = shown.Words.Saved
 		shown.write(w, http.StatusOK)
 	}
 }
 
-var (
-	//go:embed page.html
-	pageSource string
-	//go:embed page.css
-	pageStyle string
-
-	pageTemplate = template.Must(template.New("page").Parse(pageSource))
-)
-
-// page is what page.html shows. It holds no personal data.
-type page struct {
-	store.MailChoices
-	// Either may be empty.
-	Sender, LogoURL string
-	Words           *i18n.Words
-	Style           template.CSS
-
-	Heading, Text, Note, Introduction string
-	// Asks shows the button that redeems the token.
-	Asks, CanStopAll bool
-	// Pressed is the value of the button that led here, which keeps the focus.
-	Pressed string
+// changesIn compares the checkboxes with what that page showed, so that an old tab undoes no later choice.
+func changesIn(request *http.Request) (changes store.ChoiceChanges) {
+	const mostBoxes = 2000
+	form := request.PostForm
+	boxes := slices.Concat(form["was_on"], form["was_off"])
+	for i, name := range boxes[:min(len(boxes), mostBoxes)] {
+		wasOn, wanted := i < len(form["was_on"]), slices.Contains(form["on"], name)
+		switch {
+		case name == everythingElse && wanted != wasOn:
+			changes.Rest = &wanted
+		case name == everythingElse || !plausibleKind.MatchString(name):
+		default:
+			changes.Shown = append(changes.Shown, name)
+			if wanted && !wasOn {
+				changes.TurnOn = append(changes.TurnOn, name)
+			} else if wasOn && !wanted {
+				changes.TurnOff = append(changes.TurnOff, name)
+			}
+		}
+	}
+	return changes
 }
 
-func newPage(choices store.MailChoices, tenant render.Brand, acceptLanguage string) *page {
-	locales := []string{choices.Locale, tenant.Locale}
-	accepted, _, _ := language.ParseAcceptLanguage(acceptLanguage) // A malformed header names none.
-	for _, tag := range accepted {
-		locales = append(locales, tag.String())
-	}
-	colors := brand.Colors(tenant.Color)
-	style := fmt.Sprintf(":root { --fill: %s; --on-fill: %s; --link: %s; --dark-link: %s; }\n%s",
-		colors.Fill, colors.OnFill, colors.Link, colors.DarkLink, pageStyle)
-	return &page{
-		MailChoices: choices, Sender: tenant.Name, LogoURL: tenant.LogoURL, Words: i18n.For(locales...),
-		Style: template.CSS(style), // A palette is safe in any style.
-	}
+// redirect keeps a reload or Back from posting again. Its target is relative, since a proxy may have given the path a prefix.
+func (v visit) redirect(target string) {
+	v.w.Header().Set("Location", target)
+	v.w.WriteHeader(http.StatusSeeOther)
 }
 
-// describe sets the page's texts. They ask whether to stop the mail that the link is for, or say that it is stopped.
-func (p *page) describe(pressed string) {
-	p.Pressed = pressed
-	p.CanStopAll = !p.StoppedAll || slices.ContainsFunc(p.Kinds, func(k store.KindChoice) bool { return k.On })
-	p.Asks = p.CanStopAll
-	ask, stopped, label := p.Words.AskAll, p.Words.StoppedAll, ""
-	if linked := slices.IndexFunc(p.Kinds, func(k store.KindChoice) bool { return k.Linked }); linked >= 0 && p.CanStopAll {
-		p.Asks = p.Kinds[linked].On
-		ask, stopped, label = p.Words.AskKind, p.Words.StoppedKind, p.Kinds[linked].Label
+// show writes the page, or else returns an error and writes nothing.
+func (v visit) show(ctx context.Context, done action) error {
+	if v.token == "" {
+		return errNeverIssued
 	}
-
-	fill := strings.NewReplacer("{kind}", label, "{sender}", cmp.Or(p.Sender, p.Words.ThisSender)).Replace
-	p.Note, p.Introduction = p.Words.RequiredStillComes, fill(p.Words.Choose)
-	if p.Asks {
-		p.Heading = fill(ask)
-	} else {
-		p.Heading, p.Text = p.Words.Unsubscribed, fill(stopped)
+	choices, err := v.Store.MailChoices(ctx, v.token, v.Sender, v.accepted)
+	if err != nil {
+		return err
 	}
+	shown := newPage(choices)
+	shown.describe(choices, done)
+	shown.write(v.w, http.StatusOK)
+	return nil
 }
 
-func (p *page) write(w http.ResponseWriter, status int) {
-	hash := sha256.Sum256([]byte(p.Style))
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'sha256-"+base64.StdEncoding.EncodeToString(hash[:])+
-		"'; img-src https: http:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
-	w.Header().Set("X-Robots-Tag", "noindex")
-	w.WriteHeader(status)
-	// Only the write can fail, and then nobody is left to tell.
-	_ = pageTemplate.Execute(w, p)
+func (v visit) blankPage() *page { return newPage(store.MailChoices{Locales: v.accepted}) }
+
+// fail never says that nothing has changed, since a statement that timed out may have been committed.
+func (v visit) fail(err error) {
+	shown := v.blankPage()
+	if problem.KindOf(err) == problem.Input {
+		shown.Heading, shown.Text = shown.Words.BadLink, shown.Words.BadLinkHint
+		shown.write(v.w, http.StatusNotFound)
+		return
+	}
+	v.Log.Error("unsubscribe failed", "error", strings.ReplaceAll(err.Error(), v.token, "[token]"))
+	shown.Heading, shown.Text = shown.Words.Trouble, shown.Words.TroubleHint
+	shown.write(v.w, http.StatusServiceUnavailable)
 }

@@ -33,9 +33,9 @@ func TestOnlyPostUnsubscribes(t *testing.T) {
 	wantAnswer(t, answer(person.config(), httptest.NewRequest("GET", goodLink, nil)), 200, "You are unsubscribed")
 }
 
-func TestUnsubscribeNeverRedirects(t *testing.T) {
+func TestOneClickNeverRedirects(t *testing.T) {
 	t.Parallel()
-	for _, target := range []string{goodLink + "/", "/" + goodLink, "/unsubscribe//" + goodToken} {
+	for _, target := range []string{goodLink + "/", goodLink + ".", goodLink + ").", "/" + goodLink, "/unsubscribe//" + goodToken} {
 		var person subscriber
 		wantAnswer(t, answer(person.config(), oneClick(target)), 200, "You are unsubscribed")
 	}
@@ -61,7 +61,7 @@ func TestUnknownToken(t *testing.T) {
 	for _, method := range []string{"GET", "POST"} {
 		wantAnswer(t, answer(person.config(), httptest.NewRequest(method, "/unsubscribe/other", nil)), 404, "does not work")
 		// With no store at all, these show that it is not asked.
-		for _, token := range []string{"%00", "%ff", strings.Repeat("a", 501)} {
+		for _, token := range []string{"", "%00", "%ff", strings.Repeat("a", 501)} {
 			wantAnswer(t, answer(Config{}, httptest.NewRequest(method, "/unsubscribe/"+token, nil)), 404, "does not work")
 		}
 	}
@@ -75,4 +75,11 @@ func TestFailedUnsubscribeSaysSoAndLogsNoToken(t *testing.T) {
 	if !strings.Contains(log.String(), "database is down") || strings.Contains(log.String(), goodToken) {
 		t.Errorf("log: %s", log)
 	}
+}
+
+func TestAStoredOptOutIsNotDeniedWhenThePageCannotBeRead(t *testing.T) {
+	t.Parallel()
+	person := subscriber{cannotRead: true}
+	wantAnswer(t, answer(person.config(), oneClick(goodLink)), 200, "Your choices are saved")
+	wantAnswer(t, answer(person.config(), httptest.NewRequest("GET", goodLink+"?done=unsubscribe", nil)), 503, "cannot confirm")
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"notifyctl/store"
-	"notifyctl/store/queue"
 )
 
 const (
@@ -27,13 +26,12 @@ const (
 	drainGrace = 30 * time.Second
 )
 
-// Store is what the routes need of the database. Its error for a token, or a kind, that was never issued is a problem.Input.
+// Store is what the routes need of the database. Its error for a token that was never issued is a problem.Input.
 type Store interface {
-	MailChoices(ctx context.Context, token string) (store.MailChoices, error)
-	Identity(ctx context.Context, tenant string) (queue.Identity, error)
+	MailChoices(ctx context.Context, token, sender string, locales []string) (store.MailChoices, error)
 	// These must be harmless to repeat.
 	Unsubscribe(ctx context.Context, token string) error
-	ChooseMail(ctx context.Context, token, kind string, wanted bool) error
+	ChangeChoices(ctx context.Context, token string, changes store.ChoiceChanges) error
 	RecordEvent(ctx context.Context, providerID string, feedback store.Feedback) (known bool, err error)
 }
 
@@ -61,6 +59,7 @@ func newHandler(serving context.Context, config Config) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /unsubscribe/{token}", r.showChoices)
 	mux.HandleFunc("POST /unsubscribe/{token}", r.choose)
+	mux.HandleFunc("/unsubscribe", r.showChoices) // It explains that the link was cut off.
 	mux.HandleFunc("POST /webhooks/resend", r.resendWebhook)
 	mux.HandleFunc("POST /drain", r.drain)
 

@@ -115,13 +115,14 @@ begin
 
     insert into notify.kind (name, app, active, declaration, label, description, required, recommended, meta, urgent,
         template_id, keep_content, quiet_from, quiet_until, digest_period, digest_time, digest_weekday, digest_template_id)
-    select application || '.' || k.key, application, true, given, k.label, coalesce(k.description, ''),
+    select application || '.' || k.key, application, true, given,
+        notify._translated(k.label, null), coalesce(notify._translated(k.description, null), ''),
         coalesce(k.required, '{}'), coalesce(k.recommended, '{}'), coalesce(nullif(given -> 'meta', 'null'), '{}'), k.urgent is true,
         notify._store_template(k.template), k.keep_content is true,
         quiet."from", quiet.until, make_interval(secs => digest.seconds), digest.at, digest.weekday,
         notify._store_template(k.digest_template)
     from jsonb_array_elements(kinds) given, jsonb_to_record(notify._declaration(given)) k (
-        key text, label text, description text, required notify.channel[], recommended notify.channel[], urgent boolean,
+        key text, label jsonb, description jsonb, required notify.channel[], recommended notify.channel[], urgent boolean,
         template jsonb, keep_content boolean, quiet_hours jsonb, digest jsonb, digest_template jsonb)
     -- Nothing holds an urgent kind.
     left join jsonb_to_record(k.quiet_hours) quiet ("from" time, until time) on k.urgent is not true

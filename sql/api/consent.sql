@@ -2,14 +2,17 @@
 
 -- For an application's own settings page. channels are those that are tried: the required ones, and then the chain.
 create or replace function notify.settings(tenant text, contact text)
-returns table (kind text, label text, description text, required text[], channels text[], blocked text)
+returns table (kind text, label text, description text, required text[], channels text[], blocked text, meta jsonb)
 language plpgsql stable security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan as $$
 declare
     person constant notify.contact := notify._find_contact(tenant, contact);
+    locales constant text[] := array[left(person.attributes ->> 'locale', 40),
+        (select t.locale from notify._identities t where t.id = coalesce(person.tenant_id, notify._shared_tenant()))];
 begin
     return query
-    select k.name collate "default", k.label, k.description, k.required::text[],
-        (k.required || array(select wanted from unnest(chain.channels) wanted where wanted <> all (k.required)))::text[], block.reason
+    select k.name collate "default", notify._kind_text(k, 'label', locales), notify._kind_text(k, 'description', locales), k.required::text[],
+        (k.required || array(select wanted from unnest(chain.channels) wanted where wanted <> all (k.required)))::text[],
+        block.reason, k.meta
     from notify.kind k, notify._chain(person.ref, k.id, k.recommended) chain,
         notify._email_block(person.tenant_id, person, person.email, k.id, 'email' <> all (k.required)) block
     where k.active order by k.name;

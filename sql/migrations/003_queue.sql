@@ -178,3 +178,11 @@ create table notify.departure (
     origin      bigint not null
 );
 create index departure_recipient on notify.departure (contact_ref, origin);
+
+-- Its result gains a column. If an application's own view depends on it, it stays for that under another name.
+do $$
+begin
+    drop function if exists notify.settings;
+exception when dependent_objects_still_exist then
+    execute format('alter function notify.settings rename to %I', 'settings_' || 'notify.settings'::regproc::oid);
+end $$;

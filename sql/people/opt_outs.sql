@@ -48,14 +48,14 @@ for each row when (old.email is distinct from new.email) execute function notify
 
 -- For an opt-out that comes from mail to an address which the contact may have left. Without a tenant, it is from their own.
 -- The lock makes it wait for a move that is under way, which would otherwise miss it.
-create or replace function notify._stop_mail_if_moved(person bigint, mailed text, tenant integer, kind integer) returns void
-language plpgsql as $$
+create or replace function notify._stop_mail_if_moved(person bigint, mailed text, tenant integer, kind integer, exceptions integer[] default '{}')
+returns void language plpgsql as $$
 declare
     present notify.contact;
 begin
     select * into present from notify.contact where ref = person for share;
     if found and present.email is distinct from mailed then
-        perform notify._keep_opt_out(present, coalesce(tenant, present.tenant_id), kind, '{}');
+        perform notify._keep_opt_out(present, coalesce(tenant, present.tenant_id), kind, exceptions);
     end if;
 end $$;
 

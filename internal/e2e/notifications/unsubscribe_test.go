@@ -22,11 +22,16 @@ func newClub(t *testing.T) club {
 		"key: reminder, label: Booking reminders, recommended: [email]", "key: receipt, required: [email]",
 		"key: ping, recommended: [push]")
 	c.contact("ada", 0)
+	c.serve()
+	return c
+}
+
+// serve answers the links of the mail that is sent from now on.
+func (c club) serve() {
 	server := c.Start("serve", "--listen", "127.0.0.1:0")
 	listening := regexp.MustCompile(`address=(\S+)\n`)
 	c.Until("serve listens", func() bool { return listening.MatchString(server.Stderr()) })
 	c.Env["NOTIFY_UNSUBSCRIBE_URL"] = "http://" + listening.FindStringSubmatch(server.Stderr())[1] + "/unsubscribe/{token}"
-	return c
 }
 
 func linkOf(mail readmail.Message) string {
@@ -105,42 +110,10 @@ func TestAKindsLinkStopsThatKindAlone(t *testing.T) {
 	c.expectGets("comment", "reminder", "receipt", "batch")
 
 	c.page(link, "List-Unsubscribe=One-Click")
-	c.page(link, "on=all")
-	c.expectGets("reminder", "receipt", "batch")
+	c.page(link, "do=stop-all")
+	c.expectGets("receipt")
 	c.SQL(`select notify.set_unsubscribed('default', 'ada@example.org', false)`)
 	c.expectGets("comment", "reminder", "receipt", "batch")
-}
-
-func TestThePageTurnsKindsOffAndOn(t *testing.T) {
-	t.Parallel()
-	c := newClub(t)
-	link := c.link("club.comment")
-	c.SQL(`select notify.set_preference('default', 'ada', 'club.reminder', '{}')`)
-	apptest.Contains(t, c.page(link, "off=club.comment"), `name="on" value="club.comment"`, `name="on" value="club.reminder"`)
-	c.page(link, "on=club.reminder")
-	c.expectGets("reminder", "receipt", "batch")
-
-	apptest.Contains(t, c.page(link, "off=all"), "no more optional e-mail", "Subscribe again")
-	c.expectGets("receipt")
-	c.page(link, "on=club.comment")
-	c.expectGets("comment", "receipt")
-	c.OK("contact", "unsubscribe", "ada@example.org")
-	c.expectGets("receipt")
-	c.page(link, "on=all")
-	for _, odd := range []string{"off=club.typo", "on=%00", "off=" + strings.Repeat("x", 300)} {
-		apptest.Contains(t, c.page(link, odd), "404")
-	}
-	c.expectGets("comment", "reminder", "receipt", "batch")
-}
-
-func TestThePageSpeaksThePersonsLanguage(t *testing.T) {
-	t.Parallel()
-	c := newClub(t)
-	link := c.link("club.comment")
-	c.OK("tenant", "set", "default", "--locale", "nl")
-	apptest.Contains(t, c.page(link, ""), `lang="nl"`)
-	c.SQL(`select notify.upsert_contact('default', 'ada', attributes => '{"locale": "de-AT"}')`)
-	apptest.Contains(t, c.page(link, ""), `lang="de"`, "E-Mails „Comments“ von Club abbestellen?")
 }
 
 func TestWithoutAPageTheLinkIsAMailThatReceiveRedeems(t *testing.T) {

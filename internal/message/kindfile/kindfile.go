@@ -3,6 +3,7 @@ package kindfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"notifyctl/internal/i18n"
 	"notifyctl/internal/message"
 	"notifyctl/internal/message/messagefile"
 	"notifyctl/internal/render"
@@ -36,14 +38,15 @@ type channel struct {
 }
 
 type entry struct {
-	Key         string   `yaml:"key"`
-	Label       string   `yaml:"label"`
-	Description string   `yaml:"description"`
-	Required    []string `yaml:"required"`
-	Recommended []string `yaml:"recommended"`
-	Urgent      bool     `yaml:"urgent"`
-	Template    string   `yaml:"template"`
-	KeepContent bool     `yaml:"keep_content"`
+	Key         string    `yaml:"key"`
+	Label       yaml.Node `yaml:"label"`
+	Description yaml.Node `yaml:"description"`
+	Listed      *bool     `yaml:"listed"`
+	Required    []string  `yaml:"required"`
+	Recommended []string  `yaml:"recommended"`
+	Urgent      bool      `yaml:"urgent"`
+	Template    string    `yaml:"template"`
+	KeepContent bool      `yaml:"keep_content"`
 
 	QuietHours     yaml.Node `yaml:"quiet_hours"`
 	Digest         yaml.Node `yaml:"digest"`
@@ -125,8 +128,17 @@ func decode(r io.Reader) (doc document, err error) {
 
 func (e entry) declaration() (kind store.KindDeclaration, err error) {
 	kind = store.KindDeclaration{
-		Key: e.Key, Label: e.Label, Description: e.Description, Required: e.Required, Recommended: e.Recommended,
+		Key: e.Key, Required: e.Required, Recommended: e.Recommended,
 		Urgent: e.Urgent, TemplateFile: e.Template, KeepContent: e.KeepContent, DigestTemplateFile: e.DigestTemplate,
+	}
+	if e.Listed != nil && !*e.Listed {
+		kind.Listed = e.Listed
+	}
+	if kind.Label, err = translated("label", &e.Label); err != nil {
+		return kind, err
+	}
+	if kind.Description, err = translated("description", &e.Description); err != nil {
+		return kind, err
 	}
 	if kind.Meta, err = asJSON(&e.Meta); err != nil {
 		return kind, fmt.Errorf("line %d: the meta of %q cannot be kept as JSON: check its keys", e.Meta.Line, e.Key)
@@ -141,6 +153,32 @@ func (e entry) declaration() (kind store.KindDeclaration, err error) {
 		return kind, fmt.Errorf("kind %s has a digest_template but no digest: say when it is sent, as in `digest: 10m`", e.Key)
 	}
 	return kind, nil
+}
+
+// translated reads a text, or one for each language.
+func translated(key string, node *yaml.Node) (texts store.Translated, err error) {
+	node = cmp.Or(node.Alias, node)
+	if node.Kind != yaml.MappingNode {
+		var text string
+		if err := node.Decode(&text); err != nil {
+			return nil, inPlainWords(err)
+		}
+		return store.Translated{{Text: text}}, nil
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		given := store.Translation{Locale: i18n.Canonical(pair[0].Value)}
+		switch {
+		case given.Locale == "":
+			return nil, fmt.Errorf("line %d: %s: %.40q is not a language tag, such as de or pt-BR; quote text that starts with a bracket",
+				pair[0].Line, key, pair[0].Value)
+		case slices.ContainsFunc(texts, func(t store.Translation) bool { return t.Locale == given.Locale }):
+			return nil, fmt.Errorf("line %d: %s: the language %s is given twice", pair[0].Line, key, given.Locale)
+		case pair[1].Decode(&given.Text) != nil || strings.TrimSpace(given.Text) == "":
+			return nil, fmt.Errorf("line %d: %s: expected text for the language %s; quote text that holds a comma", pair[0].Line, key, given.Locale)
+		}
+		texts = append(texts, given)
+	}
+	return texts, nil
 }
 
 // parseValue returns nil for a key that is absent or null.

@@ -21,6 +21,8 @@ func parse(t rapid.TB, text string) store.Declarations {
 	return file
 }
 
+func plain(text string) store.Translated { return store.Translated{{Text: text}} }
+
 func TestFileIsReadHoweverItWasSaved(t *testing.T) {
 	const text = `app: billing
 kinds:
@@ -34,8 +36,9 @@ kinds:
     meta: {icon: receipt}
 `
 	want := store.Declarations{App: "billing", Kinds: []store.KindDeclaration{
-		{Key: "404", Label: "Café", Description: "No", Recommended: []string{"push", "email"}, Meta: json.RawMessage(`null`)},
-		{Key: "receipt", Required: []string{"email"}, Meta: json.RawMessage(`{"icon":"receipt"}`)},
+		{Key: "404", Label: plain("Café"), Description: plain("No"),
+			Recommended: []string{"push", "email"}, Meta: json.RawMessage(`null`)},
+		{Key: "receipt", Label: plain(""), Description: plain(""), Required: []string{"email"}, Meta: json.RawMessage(`{"icon":"receipt"}`)},
 	}}
 	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "---\n" + text + "---\n"} {
 		if got := parse(t, saved); !reflect.DeepEqual(got, want) {
@@ -66,7 +69,7 @@ func TestAnyTextSurvivesAsALabelAndInMeta(t *testing.T) {
 		}
 		kind := parse(t, "app: a\nkinds:\n- label: "+string(scalar)+"  meta:\n  - "+string(scalar)).Kinds[0]
 		var meta []string
-		if err := json.Unmarshal(kind.Meta, &meta); err != nil || kind.Label != text || meta[0] != text {
+		if err := json.Unmarshal(kind.Meta, &meta); err != nil || kind.Label[0].Text != text || meta[0] != text {
 			t.Errorf("got the label %q and the meta %s", kind.Label, kind.Meta)
 		}
 	})
