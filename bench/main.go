@@ -48,6 +48,7 @@ func scenarios() []scenario {
 		{"backlog", sentUnderSnapshot},
 		{"million", million},
 		{"results", segmentsAndResults},
+		{"workspaces", sharedPeople},
 		{"brake", brake},
 		{"workbook", workbook},
 	}
