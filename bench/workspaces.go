@@ -52,7 +52,7 @@ func (b *bench) installProduct(isShared bool) *product {
 	free := must(net.Listen("tcp", "127.0.0.1:0"))
 	p.site = free.Addr().String()
 	check(free.Close())
-	b.later(p.start("serve", "--listen", p.site))
+	b.later(p.start("serve", "--listen", p.site, "--log-level", "warn"))
 	for range 200 {
 		if conn, err := net.Dial("tcp", p.site); err == nil {
 			check(conn.Close())
@@ -102,18 +102,17 @@ func sharedPeople(b *bench) (figures []figure) {
 		name    string
 		samples int
 		seconds func(*product) float64
-	}{{"`notify.send`", 3001, (*product).send}, {"the page", 501, (*product).page}, {"a workspace's preview", 41, (*product).preview}} {
-		// They take turns, so that both meet the same noise.
-		var ofOwn, ofShared []float64
-		for range step.samples {
-			ofOwn, ofShared = append(ofOwn, step.seconds(own)), append(ofShared, step.seconds(shared))
+	}{{"`notify.send`", 3000, (*product).send}, {"the page", 2000, (*product).page}, {"a workspace's preview", 40, (*product).preview}} {
+		// They take turns in no fixed order, so that both meet the same noise.
+		taken := map[*product][]float64{}
+		for range 2 * step.samples {
+			p := []*product{own, shared}[rand.N(2)]
+			taken[p] = append(taken[p], step.seconds(p))
 		}
-		slices.Sort(ofOwn)
-		slices.Sort(ofShared)
-		median := step.samples / 2
+		median := func(p *product) float64 { return slices.Sorted(slices.Values(taken[p]))[len(taken[p])/2] }
 		figures = append(figures,
-			figure{"A million shared people in 10,000 workspaces: " + step.name, ofShared[median] * 1000, "ms", target{}},
-			figure{"… against a tenant's own contacts", ofShared[median] / ofOwn[median], times, atMost(1.2)})
+			figure{"A million shared people in 10,000 workspaces: " + step.name, median(shared) * 1000, "ms", target{}},
+			figure{"… against a tenant's own contacts", median(shared) / median(own), times, atMost(1.2)})
 	}
 	return figures
 }

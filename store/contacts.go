@@ -81,7 +81,7 @@ func (s *Store) FieldValues(ctx context.Context, tenant, id string, fields []str
 // RemoveContact cancels a contact's queued mail and erases their data. From a workspace, they only leave.
 func (s *Store) RemoveContact(ctx context.Context, tenant, id string) (onlyLeft bool, err error) {
 	onlyLeft, err = pg.Value[bool](ctx, s.pool, `
-		select notify._is_workspace(notify._find_tenant($1)) from notify._find_contact($1, $2) c, notify.remove_contact($1, c.id)`, tenant, id)
+		select notify._is_workspace(notify._find_tenant($1)) from notify._find_member($1, $2) c, notify.remove_contact($1, c.id)`, tenant, id)
 	if err != nil {
 		return false, err
 	}

@@ -18,17 +18,18 @@ language sql stable as $$
     select (tenant <> notify._shared_tenant()) is true
 $$;
 
--- A workspace's members are the people in its groups.
+-- A workspace's members are the people in its groups. `offset 0` keeps the planner from reading all memberships in order.
 create or replace function notify._members(workspace integer) returns table (ref bigint)
 language sql stable as $$
-    select distinct contact_ref from notify.membership
-    where group_id = any (array(select id from notify.contact_group where tenant_id = workspace))
+    select distinct m.contact_ref
+    from notify.contact_group g, lateral (select contact_ref from notify.membership where group_id = g.id offset 0) m
+    where g.tenant_id = workspace
 $$;
 
 -- Whom a tenant's batches and listings are about: its own contacts or, for a workspace, its members.
 create or replace function notify._people(tenant integer) returns setof notify.contact
 language sql stable as $$
-    select * from notify.contact where tenant_id = tenant
+    select * from notify.contact where tenant_id = tenant and not notify._is_workspace(tenant)
     union all
     select c.* from notify._members(tenant) m, notify._contact(m.ref) c where notify._is_workspace(tenant)
 $$;
@@ -75,7 +76,7 @@ begin
     from notify.tenant t where t.shared and t.id <> chosen;
     perform notify._refuse('tenant ' || notify._shown(t.name) || ' has contacts of its own',
         'move them to ' || notify._shown(tenant) || ' first, as docs/workspaces.md shows')
-    from notify.tenant t where wanted and t.id <> chosen and exists (select from notify.contact c where c.tenant_id = t.id offset 0);
+    from notify.tenant t where wanted and t.id = (select c.tenant_id from notify.contact c where c.tenant_id <> chosen limit 1);
     update notify.tenant set shared = wanted where id = chosen;
     -- Erasing a person would otherwise look through every workspace's groups. Other installations spare their imports this index.
     create index if not exists membership_contact on notify.membership (contact_ref);
