@@ -56,7 +56,7 @@ begin
             where k.id = link.kind_id and 'email' <> all (k.required)),
         'stopped_all', exists (
             select from notify.opt_out o
-            where (o.tenant_id, o.address) = (link.keeper, link.address) and not exists (
+            where (o.tenant_id, o.address) = (link.keeper, link.address) and not o.is_bounce and not exists (
                 select from unnest(o.except_kinds) kind, notify._opted_out(link.keeper, link.address, kind) where not is_stopped)),
         'choices', case when not link.has_moved then array(
             select notify._choice(link, person, k, locales)
