@@ -37,7 +37,10 @@ func builtSchema() schemaState {
 }
 
 func storedSchema(ctx context.Context, db pg.Database) (schemaState, error) {
-	installed, err := pg.Value[bool](ctx, db, `select to_regprocedure('notify.schema_state()') is not null`, pg.InOneTrip)
+	// A look-up by name may answer from a cache that has not heard of the migration which we waited for.
+	installed, err := pg.Value[bool](ctx, db, `
+		select exists (select from pg_proc p join pg_namespace n on n.oid = p.pronamespace
+			where n.nspname = 'notify' and p.proname = 'schema_state')`, pg.InOneTrip)
 	if err != nil || !installed {
 		return schemaState{}, err
 	}
