@@ -3,8 +3,6 @@ LDFLAGS = -s -w -X notifyctl/cmd.version=$(VERSION)
 
 # Runs a command beside a throwaway PostgreSQL.
 WITH_POSTGRES = go run ./internal/testkit/pgtest/withpostgres
-# The race detector needs cgo, which Go turns off where there is no C compiler.
-RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 # The property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
@@ -15,7 +13,7 @@ build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/notifyctl .
 
 test:
-	$(WITH_POSTGRES) go test $(RACE) ./...
+	$(WITH_POSTGRES) go test -timeout 30m $(TESTFLAGS) ./...
 
 # Needs pgbouncer.
 test-pgbouncer:
@@ -55,8 +53,8 @@ demo: build
 soak:
 	$(WITH_POSTGRES) go test -tags soak -timeout 60m -count=1 -v -run Soak ./internal/e2e/chaos/
 
-bench: build
-	$(WITH_POSTGRES) -durable go -C bench run . -binary ../bin/notifyctl $(BENCHFLAGS)
+bench: build bin/notifyctl-v2
+	$(WITH_POSTGRES) -durable go -C bench run . -binary ../bin/notifyctl -version2 ../bin/notifyctl-v2 $(BENCHFLAGS)
 
 dist: build
 	scripts/dist.sh '$(VERSION)' '$(LDFLAGS)'

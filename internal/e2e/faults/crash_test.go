@@ -70,8 +70,7 @@ func killWithRequestsInFlight(t *testing.T, kills int) {
 		})
 		process := app.With("NOTIFY_FROM", fmt.Sprintf("run%d@club.example", n)).Start("drain", "--wait", "--window", "3")
 		inFlight.await(app, process)
-		kill(process)
-		app.Advance("1 minute")
+		crashAndLapse(app, process, "1 minute")
 	}
 	resend.SetHook(nil)
 	drainToEnd(app)
@@ -134,8 +133,7 @@ func TestACrashPutsInDoubtOnlyWhatMayHaveLeft(t *testing.T) {
 	queueBurst(app, "club", people)
 	process := app.Start("drain", "--concurrency", "10")
 	app.Until("the drain is at full speed", func() bool { return relay.Count() > 500 })
-	kill(process)
-	app.Advance("1 minute")
+	crashAndLapse(app, process, "1 minute")
 	app.OK("batch", "cancel", "1")
 
 	rest := apptest.JSON[struct{ Target, Uncertain int }](app, "batch", "preview", "--rest-of", "1")
@@ -159,8 +157,7 @@ func TestRunsThatDieBeforeAnythingLeavesCostNothing(t *testing.T) {
 		})
 		process := app.Start("drain")
 		greeting.await(app, process)
-		kill(process)
-		app.Advance("1 minute")
+		crashAndLapse(app, process, "1 minute")
 	}
 	relay.SetHook(fakesmtp.Always(fakesmtp.RcptTo, mailboxFull()))
 	tryOnce(app, 0, 3)
@@ -190,10 +187,9 @@ func TestAMessageThatCrashesEveryRunFailsAfterMaxAttempts(t *testing.T) {
 				return fakesmtp.Hang()
 			})
 			for crashes := int64(1); crashes <= maxAttempts; crashes++ {
-				process := app.Start("drain")
-				app.Until("every mail waits for its answer", func() bool { return written.Load() == crashes*mails || process.Ended() })
-				kill(process)
-				app.Advance("1 hour")
+				process := app.Start("drain", "--wait", "--max-time", "10m")
+				app.Until("every mail waits for its answer", func() bool { return written.Load() == crashes*mails })
+				crashAndLapse(app, process, "1 hour")
 			}
 			relay.SetHook(nil)
 			runDrain(app)

@@ -123,8 +123,7 @@ func TestKilledRunsRepeatToAnEndpointOnlyUnderTheSameID(t *testing.T) {
 	for n := 1; n <= kills; n++ {
 		process := app.With("NOTIFY_CHANNEL_SMS_RATE", crashRate).Start("drain")
 		app.Until("the drain is under way", func() bool { return len(sms.Accepted()) > 40*n })
-		kill(process)
-		app.Advance("1 minute")
+		crashAndLapse(app, process, "1 minute")
 	}
 	runDrain(app)
 

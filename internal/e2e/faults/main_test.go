@@ -76,6 +76,16 @@ func kill(process *apptest.Process) {
 	process.Wait()
 }
 
+// crashAndLapse kills the only drain and lets its lease run out. Its last statement may still renew the lease, so that ends first.
+func crashAndLapse(app *apptest.App, process *apptest.Process, interval string) {
+	app.T.Helper()
+	kill(process)
+	app.Until("the dead run's connections have closed", func() bool {
+		return apptest.Value[bool](app, `select count(*) = 0 from pg_stat_activity where datname = current_database() and application_name = 'notifyctl'`)
+	})
+	app.Advance(interval)
+}
+
 // gate holds a provider's hook at an exact moment, until the test opens it.
 type gate struct {
 	reached, opened chan struct{}
