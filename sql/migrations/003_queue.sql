@@ -179,10 +179,18 @@ create table notify.departure (
 );
 create index departure_recipient on notify.departure (contact_ref, origin);
 
--- Its result gains a column. If an application's own view depends on it, it stays for that under another name.
+-- Its result gains a column. If an application's own view depends on it, it stays for that under another name, with the old columns.
 do $$
+declare
+    kept name;
 begin
     drop function if exists notify.settings;
 exception when dependent_objects_still_exist then
-    execute format('alter function notify.settings rename to %I', 'settings_' || 'notify.settings'::regproc::oid);
+    kept := 'settings_' || 'notify.settings'::regproc::oid;
+    execute format('alter function notify.settings rename to %I', kept);
+    execute format($define$
+        create or replace function notify.%I(tenant text, contact text)
+        returns table (kind text, label text, description text, required text[], channels text[], blocked text) language plpgsql stable as
+        'begin return query select s.kind, s.label, s.description, s.required, s.channels, s.blocked from notify.settings(tenant, contact) s; end'
+        $define$, kept);
 end $$;

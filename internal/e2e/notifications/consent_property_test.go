@@ -28,7 +28,7 @@ type consentRun struct {
 
 func TestConsentHoldsWhateverHappens(t *testing.T) {
 	t.Parallel()
-	const rounds, stepsInRound = 6, 14
+	const rounds, stepsInRound = 6, 20
 	seed := crc64.Checksum([]byte(os.Getenv("RAPID_SEED")), crc64.MakeTable(crc64.ISO))
 	for stream, mode := range []string{"own", "shared"} {
 		t.Run(mode, func(t *testing.T) {
@@ -42,6 +42,7 @@ func TestConsentHoldsWhateverHappens(t *testing.T) {
 				r.mailEveryone()
 				for range stepsInRound {
 					pick(r, steps)()
+					r.checkSettings()
 					r.checkAudiences()
 				}
 			}
@@ -71,7 +72,7 @@ func newConsentRun(t *testing.T, isShared bool, random *rand.Rand) *consentRun {
 
 func pick[T any](r *consentRun, from []T) T { return from[r.random.IntN(len(from))] }
 
-func (r *consentRun) someAddress() string { return fmt.Sprintf("box%d@example.org", r.random.IntN(6)) }
+func (r *consentRun) someAddress() string { return fmt.Sprintf("box%d@example.org", r.random.IntN(5)) }
 
 func (r *consentRun) homeOf(tenant string) string {
 	if r.isShared {
@@ -258,6 +259,20 @@ func (r *consentRun) forget() {
 	r.SQL(`select notify.add_to_group($1, 'members')`, tenant)
 	for _, p := range slices.Clone(r.everyone) {
 		r.lose(p, tenant)
+	}
+}
+
+// checkSettings expects nothing that was declined to be on. It costs no drain, and so can follow every step.
+func (r *consentRun) checkSettings() {
+	for _, p := range r.everyone {
+		for _, sender := range r.sendersTo(p) {
+			const on = `select kind from notify.settings($1, $2) where blocked is null and 'email' = any (channels)`
+			for _, kind := range apptest.Column[string](r.App, on, sender, p.id) {
+				if p.hasDeclined(sender, kind) {
+					r.T.Fatalf("%s has declined %s from %s, but it is on: %+v", p.id, kind, sender, p.declines)
+				}
+			}
+		}
 	}
 }
 
