@@ -45,6 +45,8 @@ type claimer struct {
 func (c *claimer) keepClaiming(ctx context.Context) error {
 	for ctx.Err() == nil {
 		c.inbox.busy()
+		// An outcome that comes in during this round may free held mail, which only the next round sees.
+		wasSettled := c.recorder.outstanding() == 0
 		state := c.judge.State()
 		// After an outage or a hold the lanes are read from their heads again, because what was handed back lies there.
 		if view := c.inbox.latest.Load(); view != c.view || state.Down != c.state.Down || state.HoldsVersion != c.state.HoldsVersion {
@@ -57,7 +59,7 @@ func (c *claimer) keepClaiming(ctx context.Context) error {
 			return err
 		}
 		if !claimed {
-			c.pause(ctx, state)
+			c.pause(ctx, state, wasSettled)
 		}
 	}
 	return nil
@@ -142,8 +144,8 @@ func (c *claimer) urgentWindow() int {
 	return size
 }
 
-// pause waits for something to change. If nothing is under way, it tells the scheduler so.
-func (c *claimer) pause(ctx context.Context, state blame.State) {
+// pause waits for something to change. If nothing was under way in this whole round, it tells the scheduler so.
+func (c *claimer) pause(ctx context.Context, state blame.State, wasSettled bool) {
 	outstanding := c.recorder.outstanding()
 	if outstanding > 0 && outstanding == c.judge.Undecided() {
 		c.judge.Conclude()
@@ -154,7 +156,7 @@ func (c *claimer) pause(ctx context.Context, state blame.State) {
 		probeDue, awaitsProbe = c.probeTimer(state)
 	}
 	awaitsRetry := !c.view.began.After(c.recorder.stayUntil()) && !state.LongDown
-	if outstanding == 0 && (c.allowance.isSpent() || !awaitsProbe && !awaitsRetry) {
+	if wasSettled && outstanding == 0 && (c.allowance.isSpent() || !awaitsProbe && !awaitsRetry) {
 		c.inbox.rest(c.view.number)
 	}
 	select {
