@@ -83,9 +83,11 @@ func (p *product) send() float64 {
 
 func (p *product) page() float64 {
 	return secondsOf(func() {
-		response := must(http.Get("http://" + p.site + p.links[rand.N(len(p.links))]))
+		response, err := http.Get("http://" + p.site + p.links[rand.N(len(p.links))])
+		check(err)
+		defer response.Body.Close()
 		must(io.Copy(io.Discard, response.Body))
-		if check(response.Body.Close()); response.StatusCode != http.StatusOK {
+		if response.StatusCode != http.StatusOK {
 			panic("the page answered " + response.Status)
 		}
 	})
